@@ -1,0 +1,331 @@
+"""Writing an IR function as Python that reads like the author's: their names, loops and lines."""
+
+import ast
+import itertools
+import operator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from adcompiler import support
+from adcompiler.backend.buffers import plan_buffers
+from adcompiler.backend.folding import fold
+from adcompiler.backend.liveness import Liveness
+from adcompiler.backend.module import Module
+from adcompiler.backend.spelling import BINARY, Speller, range_arguments
+from adcompiler.errors import Location
+from adcompiler.ir import primitives as p
+from adcompiler.ir.nodes import (
+    Block,
+    Function,
+    If,
+    Loop,
+    Op,
+    Operand,
+    Var,
+    blocks_of,
+    clone,
+    operands_of,
+    operations,
+    reads,
+    type_of,
+    variables,
+    walk,
+)
+from adcompiler.ir.shapes import is_basic
+from adcompiler.ir.simplify import made_by
+
+
+@dataclass(frozen=True)
+class Style:
+    careful: bool = False  # zero wins over an infinity or a NaN
+    private: tuple[int, ...] = ()  # results that must share memory with nothing
+    grouped: int | None = None  # the results from this position on are returned as one tuple
+    decorator: str = ""
+
+
+def emit(
+    function: Function, module: Module, style: Style, names: list[str] | None = None
+) -> tuple[str, list[str]]:
+    """The source of a function, and the names that it gave to its results.
+
+    `names` are wishes for the parameters.
+    """
+    mapping: dict[Var, Operand] = {}
+    body = clone(function.body, mapping)
+    own = Function(function.name, body, {mapping[var] for var in function.owned})
+    return _Emitter(own, module, style).function(names)
+
+
+class _Emitter:
+    def __init__(self, function: Function, module: Module, style: Style) -> None:
+        self.source, self.module, self.style = function, module, style
+        self.plan = plan_buffers(function, style.private)
+        _drop_spent_spreads(function.body)
+        self.folded = fold(function.body, self.plan)
+        self.live = Liveness(function.body, self.reads)
+        self.speller = Speller(module, self.variable, style.careful)
+        self.names: dict[Var, str] = {}
+        self.holders: dict[str, Var] = {}
+        self.wishes: dict[Var, str] = {}
+        self.lines: list[str] = []
+        self.depth = 1
+        self.quoted: tuple[str, int] | None = None
+
+    def reads(self, operands: Operand) -> Iterator[Var]:
+        for var in variables(operands):
+            yield from self.reads(operands_of(self.folded[var])) if var in self.folded else (var,)
+
+    def variable(self, var: Var) -> ast.expr:
+        return self.value_of(self.folded[var]) if var in self.folded else ast.Name(self.names[var])
+
+    def value_of(self, op: Op) -> ast.expr:
+        node = self.speller.expression(op)
+        if op.packing and self.plan.copied_views.intersection(op.results):
+            return self.speller.call(support.copied, node)
+        copied = op.results and op.results[0] in self.plan.copied_views
+        return self.speller.copy(node, op.results[0]) if copied else node
+
+    def text(self, operand: Operand) -> str:
+        return ast.unparse(self.speller.operand(operand))
+
+    def line(self, text: str) -> None:
+        self.lines.append("    " * self.depth + text)
+
+    def quote(self, location: Location | None) -> None:
+        """Show the author's line above the first statement that comes from it."""
+        if location and (location.filename, location.line) != self.quoted and location.text:
+            self.quoted = location.filename, location.line
+            comment = f"{location.label}: {location.text}" if self.style.careful else location.text
+            comment = "# " + "".join(c if c.isprintable() else " " for c in comment)
+            self.module.locations.setdefault(comment, location)
+            self.line(comment)
+
+    def name(self, var: Var, avoid: Iterable[str] = (), busy: Any = None) -> str:
+        """Give a variable the first name like its own that holds nothing still needed."""
+        wish = var.name or self.wishes.get(var) or var.hint
+        busy, avoid = busy or self.live.is_needed, set(avoid)
+        if wish is None:
+            choices: Iterable[str] = (f"t{n or ''}" for n in itertools.count())
+        else:
+            choices = itertools.chain([wish], (f"{wish}_{n}" for n in itertools.count(1)))
+        for name in choices:
+            holder = self.holders.get(name)
+            if not (name in avoid or self.module.is_taken(name) or (holder and busy(holder))):
+                break
+        return self.take(var, name)
+
+    def take(self, var: Var, name: str) -> str:
+        self.names[var], self.holders[name] = name, var
+        self.module.locals.add(name)
+        return name
+
+    def name_all(self, values: list[Var], busy: Any = None) -> list[str]:
+        names: list[str] = []
+        for var in values:
+            names.append(self.name(var, names, busy))
+        return names
+
+    def function(self, wishes: list[str] | None) -> tuple[str, list[str]]:
+        body, style = self.source.body, self.style
+        for param, wish in zip(body.params, wishes or (), strict=False):
+            param.name = wish or param.name
+        with self.live.inside(body):
+            params = self.name_all(body.params)
+            for op in operations(body.statements):
+                if (
+                    op.fn is p.pop
+                    and op.args[0] in body.params
+                    and op.args[0] not in self.source.owned
+                ):
+                    self.line(f"{self.text(op.args[0])} = {self.text(op.args[0])}.copy()")
+            self.statements(body)
+        results = [self.text(value) for value in body.yields]
+        returned = list(results)
+        if style.grouped is not None:
+            returned[style.grouped :] = [_tuple(results[style.grouped :])]
+        self.line(f"return {', '.join(returned) or '()'}")
+        head = [style.decorator] if style.decorator else []
+        head.append(f"def {self.source.name}({', '.join(params)}):")
+        return "\n".join(head + self.lines), [r if r.isidentifier() else "" for r in results]
+
+    def statements(self, block: Block) -> None:
+        for at, statement in enumerate(block.statements):
+            self.live.move_to(at)
+            if isinstance(statement, If):
+                self.branch(statement)
+            elif isinstance(statement, Loop):
+                self.loop(statement)
+            else:
+                self.quote(statement.location)
+                self.operation(statement)
+        self.live.move_to(len(block.statements))
+
+    def nested(self, block: Block, targets: list[str]) -> list[str]:
+        """The lines of an inner block, which ends by assigning what it yields."""
+        outer, holders, self.lines = self.lines, dict(self.holders), []
+        self.wishes |= {
+            v: t for v, t in zip(block.yields, targets, strict=True) if isinstance(v, Var)
+        }
+        self.depth += 1
+        with self.live.inside(block):
+            self.statements(block)
+            self.assign_all(targets, block.yields)
+        self.depth -= 1
+        lines, self.lines, self.holders = self.lines, outer, holders
+        return lines
+
+    def assign(self, target: str, op: Op | None, text: str) -> None:
+        """`target = text`, as an augmented assignment where that means the same."""
+        fn = op and p.AUGMENTED.get(op.fn, op.fn)
+        if op and fn in p.AUGMENTED.values() and op.results[0].type.is_scalar:
+            sides = (op.args, op.args[::-1]) if fn in (operator.add, operator.mul) else (op.args,)
+            for own, other in sides if isinstance(self.value_of(op), ast.BinOp) else ():
+                if isinstance(own, Var) and own.type.is_scalar and self.names.get(own) == target:
+                    self.augment(ast.Name(target), fn, other)
+                    return
+        if text != target:
+            self.line(f"{target} = {text}")
+
+    def augment(self, target: ast.expr, fn: Any, value: Operand) -> None:
+        if (
+            fn is operator.add
+            and (negated := made_by(value, operator.neg))
+            and value in self.folded
+        ):
+            fn, value = operator.sub, negated[0]
+        self.line(ast.unparse(ast.AugAssign(target, BINARY[fn](), self.speller.operand(value))))  # type: ignore[arg-type]
+
+    def assign_all(self, targets: list[str], values: list[Operand]) -> None:
+        """Assign all at once: one by one in a safe order, and what is left as a tuple."""
+        moves = {t: v for t, v in zip(targets, values, strict=True) if self.text(v) != t}
+        needs = {t: {self.names[var] for var in self.reads(v)} for t, v in moves.items()}
+        while free := [t for t in moves if not any(t in needs[o] for o in moves if o != t)]:
+            value = moves.pop(free[0])
+            op = self.folded.get(value) if isinstance(value, Var) else None
+            self.quote(op and op.location)
+            self.assign(free[0], op, self.text(value))
+        if moves:
+            self.line(f"{', '.join(moves)} = {', '.join(map(self.text, moves.values()))}")
+
+    def operation(self, op: Op) -> None:
+        if op in self.plan.in_place:
+            self.write(op)
+            self.take(op.results[0], self.names[op.args[0]])
+        elif op.fn is p.push:
+            values = [self.text(value) for value in op.args[1:]]
+            self.line(
+                f"{self.text(op.args[0])}.append({values[0] if len(values) == 1 else _tuple(values)})"
+            )
+        elif op.fn is p.pop:
+            self.line(f"{', '.join(self.name_all(op.results))} = {self.text(op.args[0])}.pop()")
+        elif op.fn is p.throw:
+            self.line(f"raise {ast.unparse(self.speller.call(*op.args))}")
+        else:
+            text = ast.unparse(self.value_of(op))
+            names = self.name_all(op.results)
+            if op.packing or not names:
+                self.line(f"{_tuple(names)} = {text}" if names else text)
+            else:
+                self.assign(names[0], op, text)
+
+    def write(self, op: Op) -> None:
+        array, *rest = op.args
+        if op.fn in p.AUGMENTED:
+            self.augment(self.variable(array), p.AUGMENTED[op.fn], rest[0])
+        elif op.fn in (p.append_item, p.drop_last):
+            self.line(ast.unparse(self.speller.method(array, "append" if rest else "pop", *rest)))
+        else:
+            index, value = rest
+            target = self.speller.subscript(array, index)
+            if op.fn is p.set_item:
+                self.line(f"{ast.unparse(target)} = {self.text(value)}")
+            elif array.type.item and array.type.item.is_array:
+                total = ast.BinOp(target, ast.Add(), self.speller.operand(value))
+                self.line(f"{ast.unparse(target)} = {ast.unparse(total)}")
+            elif _names_each_once(index):
+                self.augment(target, operator.add, value)
+            else:
+                at = ast.Attribute(ast.Name(self.module.reference(np.add)), "at")
+                self.line(ast.unparse(self.speller.call(at, array, index, value)))
+
+    def branch(self, statement: If) -> None:
+        self.quote(statement.location)
+        test = self.speller.operand(statement.test)
+        before = dict(self.holders)
+        targets = self.name_all(statement.results)
+        after, self.holders = self.holders, before
+        (then, orelse), quoted = statement.arms, self.quoted
+        if len(targets) == 1 and not then.statements and not orelse.statements:
+            options = [self.speller.operand(arm.yields[0]) for arm in statement.arms]
+            if targets[0] not in map(ast.unparse, options):
+                self.line(f"{targets[0]} = {ast.unparse(ast.IfExp(test, *options))}")
+                self.holders = after
+                return
+        first = self.nested(then, targets)
+        self.quoted = quoted
+        second = self.nested(orelse, targets)
+        self.holders = after
+        if not first:
+            negated = isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not)
+            test = test.operand if negated else ast.UnaryOp(ast.Not(), test)  # type: ignore[attr-defined]
+            first, second = second, first
+        if first:
+            self.line(f"if {ast.unparse(test)}:")
+            self.lines += first
+        if second:
+            self.line("else:")
+            self.lines += second
+
+    def loop(self, loop: Loop) -> None:
+        body, bounds = loop.body, set(self.reads(loop.bounds))
+
+        def busy(var: Var) -> bool:
+            return var in bounds or self.live.is_needed_by(loop, var)
+
+        targets: list[str] = []
+        for param, init in zip(body.params, loop.inits, strict=True):
+            if isinstance(init, Var) and init in self.names and not param.name:
+                self.wishes[param] = self.names[init]
+            targets.append(self.name(param, targets, busy))
+        self.assign_all(targets, loop.inits)
+        going = loop.going and self.names[loop.going]
+        if loop.index:
+            span = self.speller.call(range, *range_arguments(loop.bounds))
+            span = self.speller.call(reversed, span) if loop.reverse else span
+            used = loop.index in self.live.last_use[body]
+            loop.index.name = (loop.index.name or "i") if used else "_"
+            self.line(f"for {self.name(loop.index, targets, busy)} in {ast.unparse(span)}:")
+        else:
+            self.quote(loop.location)
+            self.line(f"while {going}:")
+        self.quoted = None
+        self.lines += self.nested(body, targets) or ["    " * (self.depth + 1) + "pass"]
+        if going and loop.index:
+            self.line(f"    if not {going}:")
+            self.line("        break")
+        self.quoted = None
+        for result, target in zip(loop.results, targets, strict=True):
+            self.take(result, target)
+
+
+def _tuple(items: list[str]) -> str:
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
+
+
+def _names_each_once(index: Operand) -> bool:
+    parts = index if isinstance(index, tuple) else (index,)
+    return all(is_basic(part) or type_of(part).dtype == bool for part in parts)
+
+
+def _drop_spent_spreads(body: Block) -> None:
+    """Remove broadcasts whose only use was replaced by a filled array."""
+    used = {*reads(body.statements), *variables(body.yields)}
+    for block in (body, *(inner for s in walk(body.statements) for inner in blocks_of(s))):
+        block.statements = [
+            s
+            for s in block.statements
+            if not (isinstance(s, Op) and s.fn is support.spread and s.results[0] not in used)
+        ]

@@ -1,0 +1,171 @@
+"""A generated module: its text, and the objects that the names in it stand for."""
+
+import ast
+import builtins
+import functools
+import inspect
+import keyword
+import sys
+import types
+from collections.abc import Iterator
+from typing import Any
+
+from adcompiler import support, table
+from adcompiler.frontend import syntax
+
+# Generated code uses these freely, so a local of the author's with such a name is renamed.
+RESERVED = frozenset(
+    {"np", "math", "cmath", "scipy", "operator", "range", "len", "reversed", "abs", "bool", "int"}
+    | {"float", "complex", "min", "type", "slice", "print", "round", "__debug__"}
+    | {name for name, value in vars(support).items() if isinstance(value, types.FunctionType)}
+    | set(keyword.kwlist)
+)
+
+
+class Module:
+    def __init__(self, title: str, summary: str = "") -> None:
+        self.title, self.summary = title, summary
+        self.namespace: dict[str, Any] = {"__name__": "adcompiler.generated"}
+        self.functions: list[str] = []
+        self.locals: set[str] = set()
+        self.locations: dict[str, Any] = {}  # of the author's line, by the comment that quotes it
+        self._imports: dict[str, None] = {}
+        self._helpers: dict[str, str] = {}
+        self._names: dict[int, str] = {}
+
+    def is_taken(self, name: str) -> bool:
+        return name in RESERVED or name in self.namespace
+
+    def claim(self, name: str, value: Any = None) -> str:
+        """A global name like this one that nothing else uses."""
+        while name in self.namespace or name in self.locals or keyword.iskeyword(name):
+            name += "_"
+        self.namespace[name] = value
+        return name
+
+    def module(self, name: str, module: Any) -> str:
+        if id(module) not in self._names:
+            top, dotted = name.partition(".")[0], name.startswith("scipy.")
+            if dotted:
+                self.namespace[top], alias = sys.modules[top], name
+            else:
+                wish = "np" if name == "numpy" else name.rpartition(".")[2]
+                known = sys.modules.get(name) is module and wish in RESERVED
+                alias = self.claim(wish if known or wish not in RESERVED else f"{wish}_", module)
+            self._imports[f"import {name}" + (f" as {alias}" if alias != name else "")] = None
+            self._names[id(module)] = alias
+        return self._names[id(module)]
+
+    def globals_of(self, namespace: dict[str, Any]) -> str:
+        """A name whose attributes are the globals of one of the author's modules."""
+        name = str(namespace.get("__name__"))
+        module = sys.modules.get(name)
+        if getattr(module, "__dict__", None) is not namespace:
+            module = type("Globals", (), {})()
+            module.__dict__ = namespace
+        return self.module(name if all(map(str.isidentifier, name.split("."))) else "model", module)
+
+    def reference(self, value: Any) -> str:
+        """An expression for a function or a class."""
+        if id(value) not in self._names:
+            self._names[id(value)] = self._spell(value)
+        return self._names[id(value)]
+
+    def _spell(self, value: Any) -> str:
+        if isinstance(value, types.FunctionType) and syntax.is_own(value.__code__.co_filename):
+            self._carry(value.__globals__["__name__"], value.__name__)
+            return self._alias(value.__name__, value)
+        home, _, name = table.name_of(value).rpartition(".")
+        if not home:
+            return self._alias(name, value)
+        top = home.partition(".")[0]
+        if top == "numpy":
+            spelling = self.module(top, sys.modules[top]) + home[len(top) :] + f".{name}"
+        elif home in sys.modules:
+            spelling = f"{self.module(home, sys.modules[home])}.{name}"
+        else:
+            spelling = ""
+        try:
+            if eval(spelling, dict(self.namespace)) == value:
+                return spelling
+        except (AttributeError, SyntaxError):
+            pass
+        owner = getattr(value, "__self__", None)
+        if type(owner).__name__ == "RandomState":
+            return f"{self.module('numpy', sys.modules['numpy'])}.random.{name}"
+        return self.claim(name if name.isidentifier() else "constant", value)
+
+    def _alias(self, name: str, value: Any) -> str:
+        alias = self.claim(name, value)
+        if alias != name:
+            self._helpers[alias] = f"{alias} = {name}"
+        return alias
+
+    def _carry(self, module: str, name: str) -> None:
+        """Copy a helper of adcompiler's into the text, with all that it needs."""
+        statement = _definitions(module).get(name)
+        if statement is None or name in self._helpers:
+            return
+        if isinstance(statement, ast.ImportFrom) and statement.module in sys.modules:
+            if statement.module.startswith("adcompiler"):
+                self._carry(statement.module, name)
+                return
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            self._imports[ast.unparse(statement)] = None
+            return
+        self._helpers[name] = ast.unparse(statement)
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Name):
+                self._carry(module, node.id)
+
+    def add_import(self, text: str, name: str, value: Any) -> str:
+        self._imports[text] = None
+        self.namespace[name] = value
+        return name
+
+    def _head(self) -> str:
+        summary = self.summary.replace("\\", "\\\\").replace('"', '\\"')
+        imports = "\n".join(
+            sorted(self._imports, key=lambda line: ("numpy" in line, "\n" in line, line))
+        )
+        return "\n\n".join(part for part in (summary and f'"""{summary}"""', imports) if part)
+
+    @property
+    def text(self) -> str:
+        parts = (self._head(), *self.functions, *self._helpers.values())
+        return "\n\n\n".join(part for part in parts if part) + "\n"
+
+    def load(self) -> dict[str, Any]:
+        """Run the functions' text. What the rest of the text would import is already bound."""
+        head = self._head()
+        filename = syntax.register(self.title, self.text)
+        text = "\n" * (head.count("\n") + 3 if head else 0) + "\n\n\n".join(self.functions)
+        self.namespace |= {"__builtins__": builtins, "__locations__": self.locations}
+        exec(compile(text, filename, "exec", dont_inherit=True), self.namespace)
+        return self.namespace
+
+
+@functools.cache
+def _definitions(module: str) -> dict[str, ast.stmt]:
+    """The top-level statement behind each name of a module, without annotations."""
+    return dict(_named(ast.parse(inspect.getsource(sys.modules[module])).body))
+
+
+def _named(statements: list[ast.stmt]) -> Iterator[tuple[str, ast.stmt]]:
+    for node in statements:
+        if isinstance(node, ast.FunctionDef):
+            node.returns, node.decorator_list = None, []
+            for argument in ast.walk(node.args):
+                if isinstance(argument, ast.arg):
+                    argument.annotation = None
+            yield node.name, node
+        elif isinstance(node, ast.Import):
+            yield from ((a.asname or a.name.partition(".")[0], ast.Import([a])) for a in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (
+                (a.asname or a.name, ast.ImportFrom(node.module, [a], 0)) for a in node.names
+            )
+        elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            if isinstance(target, ast.Name):
+                yield target.id, ast.Assign([target], node.value, lineno=0)

@@ -1,0 +1,193 @@
+"""Spelling operations and constants as Python expressions."""
+
+import ast
+import cmath
+import enum
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from adcompiler import support
+from adcompiler.backend.module import Module
+from adcompiler.ir import primitives as p
+from adcompiler.ir.nodes import Op, Operand, Var, type_of
+from adcompiler.ir.simplify import SCALAR_FUNCTIONS
+from adcompiler.ir.types import Form
+
+BINARY: dict[Any, Any] = {
+    operator.add: ast.Add, operator.sub: ast.Sub, operator.mul: ast.Mult, operator.truediv: ast.Div,
+    operator.floordiv: ast.FloorDiv, operator.mod: ast.Mod, operator.pow: ast.Pow,
+    operator.matmul: ast.MatMult, operator.lshift: ast.LShift, operator.rshift: ast.RShift,
+    operator.or_: ast.BitOr, operator.and_: ast.BitAnd, operator.xor: ast.BitXor,
+}  # fmt: skip
+_UNARY: dict[Any, Any] = {
+    operator.neg: ast.USub, operator.pos: ast.UAdd, operator.invert: ast.Invert,
+    operator.not_: ast.Not,
+}  # fmt: skip
+_COMPARISONS: dict[Any, Any] = {
+    operator.eq: ast.Eq, operator.ne: ast.NotEq, operator.lt: ast.Lt, operator.le: ast.LtE,
+    operator.gt: ast.Gt, operator.ge: ast.GtE,
+}  # fmt: skip
+# On an array, the method or attribute skips NumPy's dispatch.
+_METHODS = {np.sum: "sum", np.max: "max", np.min: "min", np.reshape: "reshape"}
+_ATTRIBUTES = {
+    np.shape: "shape",
+    np.size: "size",
+    np.transpose: "T",
+    np.real: "real",
+    np.imag: "imag",
+}
+_ARRAY_FUNCTIONS = {scalar: array for array, scalar in SCALAR_FUNCTIONS.items()}
+
+
+def parsed(text: str) -> ast.expr:
+    return ast.parse(text, mode="eval").body
+
+
+def can_be_careful(op: Op) -> bool:
+    """Whether the operation reads differently where zero has to win."""
+    if not op.derived or not op.results or not op.results[0].type.is_inexact:
+        return False
+    if op.fn in (operator.mul, operator.truediv):
+        factors = op.args if op.fn is operator.mul else op.args[1:]
+        return not any(not isinstance(x, Var) and x != 0 and cmath.isfinite(x) for x in factors)
+    if op.fn in (np.vdot, np.outer, np.dot):
+        ranks = {type_of(arg).rank for arg in op.args}
+        real = not op.results[0].type.is_complex
+        return real if op.fn is np.vdot else ranks <= ({1} if op.fn is np.outer else {1, 2})
+    return op.fn in (operator.matmul, np.matmul, operator.pow) or op.fn in _ARRAY_FUNCTIONS
+
+
+class Speller:
+    def __init__(self, module: Module, variable: Callable[[Var], ast.expr], careful: bool) -> None:
+        self.module, self.variable, self.careful = module, variable, careful
+
+    def operand(self, value: Operand) -> ast.expr:
+        if isinstance(value, Var):
+            return self.variable(value)
+        if isinstance(value, tuple | list):
+            node = ast.Tuple if isinstance(value, tuple) else ast.List
+            return node([self.operand(item) for item in value], ast.Load())
+        if isinstance(value, slice):
+            return self.call(slice, value.start, value.stop, value.step)
+        return parsed(literal(value, self.module))
+
+    def index(self, index: Operand) -> ast.expr:
+        if isinstance(index, slice):
+            bounds = (index.start, index.stop, index.step)
+            return ast.Slice(*(None if bound is None else self.operand(bound) for bound in bounds))
+        if isinstance(index, tuple):
+            parts = [self.index(x) if isinstance(x, slice) else self.operand(x) for x in index]
+            return ast.Tuple(parts, ast.Load())
+        return self.operand(index)
+
+    def subscript(self, array: Operand, index: Operand) -> ast.expr:
+        return ast.Subscript(self.operand(array), self.index(index), ast.Load())
+
+    def call(self, fn: Any, /, *args: Any, **kwargs: Any) -> ast.expr:
+        def node(value: Any) -> ast.expr:
+            return value if isinstance(value, ast.expr) else self.operand(value)
+
+        function = fn if isinstance(fn, ast.expr) else parsed(self.module.reference(fn))
+        keywords = [ast.keyword(name, node(value)) for name, value in kwargs.items()]
+        return ast.Call(function, [node(arg) for arg in args], keywords)
+
+    def method(self, receiver: Any, name: str, /, *args: Any, **kwargs: Any) -> ast.expr:
+        owner = receiver if isinstance(receiver, ast.expr) else self.operand(receiver)
+        return self.call(ast.Attribute(owner, name, ast.Load()), *args, **kwargs)
+
+    def copy(self, node: ast.expr, of: Var) -> ast.expr:
+        if of.type.form is Form.ANY or of.type.unset:
+            return self.call(support.copied, node)
+        return self.method(node, "copy")
+
+    def expression(self, op: Op) -> ast.expr:
+        fn, args = p.AUGMENTED.get(op.fn, op.fn), op.args
+        if self.careful and can_be_careful(op):
+            return self._careful(op)
+        if fn in BINARY:
+            return ast.BinOp(self.operand(args[0]), BINARY[fn](), self.operand(args[1]))
+        if fn in _UNARY:
+            return ast.UnaryOp(_UNARY[fn](), self.operand(args[0]))
+        if fn in _COMPARISONS:
+            return ast.Compare(self.operand(args[0]), [_COMPARISONS[fn]()], [self.operand(args[1])])
+        if fn in _SPECIAL:
+            return _SPECIAL[fn](self, *args)
+        first = type_of(args[0]) if args else None
+        if first and first.form is Form.ARRAY and not first.unset:
+            if fn in _METHODS and "shape" not in op.kwargs:
+                return self.method(args[0], _METHODS[fn], *args[1:], **op.kwargs)
+            if fn in _ATTRIBUTES and len(args) == 1 and not op.kwargs:
+                return ast.Attribute(self.operand(args[0]), _ATTRIBUTES[fn], ast.Load())
+        if hasattr(fn, "__objclass__") or (
+            first
+            and first.cls
+            and hasattr(first.cls, fn.__name__)
+            and getattr(first.cls, fn.__name__) is fn
+        ):
+            return self.method(args[0], fn.__name__, *args[1:], **op.kwargs)
+        return self.call(fn, *args, **op.kwargs)
+
+    def _careful(self, op: Op) -> ast.expr:
+        if op.fn in _ARRAY_FUNCTIONS:
+            return self.call(float, self.call(_ARRAY_FUNCTIONS[op.fn], *op.args))
+        a, b = op.args
+        if op.fn is np.vdot:
+            return self.call(np.sum, self.call(support.times, a, b))
+        if op.fn is np.outer:
+            return self.call(support.times, self.subscript(a, (slice(None), None)), b)
+        guarded = {
+            operator.mul: support.times,
+            operator.truediv: support.over,
+            operator.pow: support.power,
+        }
+        return self.call(guarded.get(op.fn, support.contract), a, b)
+
+    def _cast(self, x: Operand, dtype: Any) -> ast.expr:
+        if type_of(x).form is Form.ANY:
+            return self.method(self.call(np.asarray, x), "astype", dtype)
+        return (
+            self.method(x, "astype", dtype)
+            if type_of(x).is_array
+            else self.call(np.dtype(dtype).type, x)
+        )
+
+
+_SPECIAL: dict[Any, Callable[..., ast.expr]] = {
+    operator.getitem: Speller.subscript,
+    p.cast: Speller._cast,
+    **dict.fromkeys((p.make_list, p.same, p.detached), Speller.operand),
+    p.new_tape: lambda s: s.operand([]),
+    support.copied: lambda s, x: s.copy(s.operand(x), x),
+    p.renew: lambda s, x: ast.BinOp(s.operand(x), ast.Mult(), ast.Constant(1)),
+    p.least: lambda s, *counts: s.call(min, *counts),
+    p.trip_count: lambda s, *bounds: s.call(len, s.call(range, *range_arguments(bounds))),
+}
+
+
+def range_arguments(bounds: tuple[Operand, ...]) -> tuple[Operand, ...]:
+    start, stop, step = bounds
+    return bounds if step != 1 else (start, stop) if start != 0 else (stop,)
+
+
+def literal(value: Any, module: Module) -> str:
+    """Source for a constant."""
+    if isinstance(value, np.generic):
+        return f"{module.reference(type(value))}({literal(value.item(), module)})"
+    if isinstance(value, np.dtype):
+        return module.reference(value.type)
+    if type(value) is float and (value == math.pi or not math.isfinite(value)):
+        name = "pi" if value == math.pi else repr(abs(value))
+        return f"{'-' * (value < 0)}{module.module('math', math)}.{name}"
+    if type(value) is complex and (value.real or not cmath.isfinite(value) or value.imag <= 0):
+        return f"complex({literal(value.real, module)}, {literal(value.imag, module)})"
+    if isinstance(value, enum.Enum):
+        return f"{module.reference(type(value))}[{value.name!r}]"
+    if type(value) in (bool, int, float, complex, str, bytes, range) or value is None:
+        return repr(value)
+    if type(value) is tuple:
+        return f"({''.join(literal(item, module) + ', ' for item in value)})"
+    return "..." if value is Ellipsis else module.reference(value)

@@ -1,0 +1,206 @@
+"""Lowering arrays: views, writes, and calls to the functions of the table."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from adcompiler import table
+from adcompiler.errors import Unsupported
+from adcompiler.frontend.containers import Containers
+from adcompiler.frontend.values import (
+    TRANSPOSED,
+    Array,
+    Buffer,
+    Value,
+    is_constant,
+    is_numeric,
+)
+from adcompiler.ir import primitives as p
+from adcompiler.ir.nodes import Operand, Var, map_leaves, type_of, variables
+from adcompiler.ir.shapes import index_parts, is_basic
+from adcompiler.ir.types import Form
+
+_IN_PLACE = {plain: augmented for augmented, plain in p.AUGMENTED.items()}
+
+
+class Arrays(Containers):
+    def read(self, array: Array) -> Var:
+        """The current contents."""
+        value: Var = self.heap[array.buffer]
+        for step in array.steps:
+            value = self._view(value, step)
+        return value
+
+    def _view(self, value: Var, step: Operand) -> Any:
+        if step is TRANSPOSED:
+            return self.apply(np.transpose, value)
+        return self.apply(operator.getitem, value, step)
+
+    def operand(self, value: Value, seen: dict[Var, list[Buffer]] | None = None) -> Operand:
+        """A value as the IR takes it. `seen` is told which buffers were read."""
+
+        def convert(leaf: Value) -> Operand:
+            if isinstance(leaf, Array):
+                var = self.read(leaf)
+                if seen is not None:
+                    seen.setdefault(var, []).append(leaf.buffer)
+                return var
+            if isinstance(leaf, Var) or is_constant(leaf):
+                return leaf
+            if self.is_sequence(leaf):
+                return map_leaves(convert, self.elements(leaf))
+            raise Unsupported(f"a {self.class_of(leaf).__name__} is passed to compiled code")
+
+        return map_leaves(convert, value)
+
+    def operate(self, fn: Callable[..., Any], /, *args: Value, **kwargs: Value) -> Value:
+        """Apply a primitive. A result that may be a view is linked to what it may be a view of."""
+        seen: dict[Var, list[Buffer]] = {}
+        operands, options = self.operand((args, kwargs), seen)
+
+        def adopt(result: Operand) -> Value:
+            value = self.wrap(result)
+            if fn in p.UPDATES:
+                return value
+            if isinstance(value, Array):
+                sources = [result] if result in seen else result.op.shares if result.op else []
+                for source in sources:
+                    value.buffer.listed |= bool(source.type.item)
+                    for buffer in seen.get(source, ()):
+                        value.buffer.link(buffer)
+            return value
+
+        return map_leaves(adopt, self.apply(fn, *operands, **options))
+
+    def primitive(
+        self, rule: table.Rule, args: tuple[Value, ...], kwargs: dict[str, Value]
+    ) -> Value:
+        if not rule.pure:
+            raise Unsupported(
+                f"{rule.name} cannot be compiled" + (rule.reason and f": {rule.reason}")
+            )
+        try:
+            keys = list(rule.bind(tuple(range(len(args))), dict.fromkeys(kwargs)))
+            names = list(rule.signature.parameters) if rule.signature else keys
+        except TypeError as error:
+            raise Unsupported(
+                f"the rule for {rule.name} does not handle this call: {error}"
+            ) from None
+        if rule.kind is table.Kind.ELEMENTWISE and kwargs:
+            raise Unsupported(f"the rule for {rule.name} does not handle {', '.join(kwargs)}=")
+
+        def prepared(name: Any, value: Value) -> Value:
+            if name in rule.static:
+                return self.fixed(self.operand(value))
+            if name in rule.vjps and not rule.sequence and rule.target not in p.UPDATES:
+                return self.as_array(value)
+            return value
+
+        if rule.target in (p.set_item, p.add_item):
+            args = (args[0], self.index(args[1]), args[2])
+        names += [None] * len(args)
+        positional = [prepared(name, value) for name, value in zip(names, args, strict=False)]
+        return self.operate(
+            rule.target, *positional, **{k: prepared(k, v) for k, v in kwargs.items()}
+        )
+
+    def as_array(self, value: Value) -> Value:
+        """A list or tuple as the array that NumPy would make of it; anything else as it is."""
+        listed = self.is_sequence(value) and type_of(value).form is not Form.SHAPE
+        return self.call(np.array, value) if listed else value
+
+    def index(self, value: Value) -> Operand:
+        """An index in which lists that hold variables have become arrays."""
+
+        def part(item: Value) -> Operand:
+            found = self.operand(item)
+            listed = isinstance(found, list | tuple) and any(True for _ in variables(found))
+            return self.operand(self.as_array(item)) if listed or type_of(found).item else found
+
+        if type_of(value).form is Form.SHAPE:
+            value = tuple(self.static_items(value))
+        return tuple(map(part, value)) if isinstance(value, tuple) else part(value)
+
+    def _compose(self, array: Array, index: Operand) -> tuple[Array, Operand]:
+        """`a[i][j]` as `a[i, j]`, so that neither it nor its derivative touches a whole row."""
+        last = index_parts(array.steps[-1]) if array.steps else (None,)
+        if is_basic(index) and all(type_of(part).is_int for part in last):
+            return Array(array.buffer, array.steps[:-1]), last + index_parts(index)
+        return array, index
+
+    def array_item(self, value: Value, key: Value) -> Value:
+        index = self.index(key)
+        if not isinstance(value, Array):
+            return self.operate(operator.getitem, value, index)
+        array, index = self._compose(value, index)
+        result = self._view(self.read(array), index)
+        if type_of(result).form is Form.ARRAY and is_basic(index):
+            return Array(array.buffer, (*array.steps, index))
+        item = self.wrap(result)
+        if isinstance(item, Array) and result.op and result.op.shares:
+            item.buffer.link(array.buffer)
+        return item
+
+    def store(self, target: Array, key: Value, value: Value, add: bool = False) -> None:
+        array, index = self._compose(target, self.index(key))
+        stored = self.as_array(value)
+        if not is_numeric(stored):
+            raise Unsupported(f"a {self.class_of(stored).__name__} is written to an array")
+        operand = self.operand(stored)
+        self.apply(operator.getitem, self.read(array), index)  # refuses an index that is not valid
+        self.update(
+            array, lambda a: self.apply(p.add_item if add else p.set_item, a, index, operand)
+        )
+
+    def update(self, array: Array, change: Callable[[Var], Var]) -> None:
+        """Replace the contents of an array, or of a view and so of its base."""
+
+        def through(value: Var, steps: tuple[Operand, ...]) -> Any:
+            if not steps:
+                return change(value)
+            inner = through(self._view(value, steps[0]), steps[1:])
+            if steps[0] is TRANSPOSED:
+                return self.apply(np.transpose, inner)
+            return self.apply(p.set_item, value, steps[0], inner)
+
+        version = through(self.heap[array.buffer], array.steps)
+        self.christen(version, array.buffer.name)
+        self.overwrite(array.buffer, version)
+
+    def update_in_place(self, op: Callable[..., Any], array: Array, value: Value) -> Value:
+        """`array op= value`."""
+        before, other = self.read(array), self.operand(self.as_array(value))
+        after = self.apply(op, before, other)
+        if before.type.form is Form.ANY:
+            # A scalar is rebound and an array overwritten, so only the result stays known.
+            self.overwrite(array.buffer, self.unknown(array.buffer))
+            result = self.wrap(after)
+            result.buffer.listed = False
+            return result
+        if not np.can_cast(after.type.dtype, before.type.dtype, "same_kind"):
+            raise Unsupported("the result cannot be cast to the dtype of the array")
+        if None not in (before.type.rank, after.type.rank) and before.type.rank != after.type.rank:
+            raise Unsupported("the result does not have the rank of the array")
+        if array.steps and array.steps[-1] is not TRANSPOSED and self.is_additive(op, array):
+            self.add_to(op, Array(array.buffer, array.steps[:-1]), array.steps[-1], value)
+        elif op in _IN_PLACE and after.type.dtype == before.type.dtype and before.type.rank != 0:
+            self.update(array, lambda a: self.apply(_IN_PLACE[op], a, other))
+        else:
+            self.update(array, lambda a: self.apply(p.set_item, a, ..., after))
+        return array
+
+    def is_additive(self, op: Callable[..., Any], array: Array) -> bool:
+        return op in (operator.add, operator.sub) and self.heap[array.buffer].type.is_inexact
+
+    def add_to(self, op: Callable[..., Any], array: Array, index: Operand, value: Value) -> None:
+        """`array[index] += value` or `-= value` as one operation, whose adjoint is just a read."""
+        value = self.as_array(value)
+        if op is operator.sub:
+            if not type_of(self.operand(value)).is_inexact:
+                value = self.operate(operator.mul, value, 1.0)
+            value = self.operate(operator.neg, value)
+        self.store(array, index, value, add=True)

@@ -1,0 +1,320 @@
+"""Lowering calls. Python functions are inlined; the rest is in the table or is built in here."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import operator
+import types
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import gast
+import numpy as np
+
+from adcompiler import table
+from adcompiler.errors import Unsupported
+from adcompiler.frontend import protocols, scopes, syntax
+from adcompiler.frontend.iteration import Iteration
+from adcompiler.frontend.syntax import Node
+from adcompiler.frontend.values import (
+    UNSET,
+    Bound,
+    Builtin,
+    Cell,
+    Closure,
+    Container,
+    External,
+    Frame,
+    OneShot,
+    Super,
+    Value,
+    Walk,
+    is_constant,
+    is_numeric,
+)
+from adcompiler.ir.inference import answer
+from adcompiler.ir.nodes import Var, type_of
+
+DEEPEST_CALL = 40
+# Functions that the front end evaluates itself. Each is given the lowering, then the arguments.
+INTRINSICS: dict[Any, Callable[..., Value]] = {}
+# Functions that need the runtime, so that a region ends at a call to one.
+AT_RUN_TIME: set[Any] = set()
+_PURE_ON_CONSTANTS = (str, repr, ord, chr, frozenset, issubclass, np.dtype, hash)
+
+
+class Calls(Iteration):
+    active_calls: tuple[tuple[Node, int], ...] = ()  # each with the depth of its block
+
+    @abstractmethod
+    def run_function(self, node: Node) -> Value: ...
+
+    def call(self, function: Value, /, *args: Value, **kwargs: Value) -> Value:
+        if isinstance(function, Bound):
+            return self.call(function.function, *function.args, *args, **function.kwargs | kwargs)
+        if isinstance(function, Builtin):
+            return self._checked(function.run, *args, **kwargs)
+        if isinstance(function, Closure):
+            return self._inline(function, function.node, args, kwargs)
+        if not isinstance(function, External | Container) and not callable(function):
+            raise Unsupported(f"a {self.class_of(function).__name__} is called")
+        live = function.live if isinstance(function, External) else function
+        if table.user_rule(live):
+            raise Unsupported(f"{table.name_of(live)} has a rule of its own")
+        if self.class_of(function) is functools.partial and isinstance(function, External):
+            return self.call(self._partial(function), *args, **kwargs)
+        if self.is_instance(function) and not isinstance(live, types.FunctionType):
+            if not table.lookup(live):
+                return self.call(self.attribute(function, "__call__"), *args, **kwargs)
+        if args and live in protocols.DELEGATED and self.is_instance(args[0]):
+            return self.call_special(args[0], protocols.DELEGATED[live], *args[1:])
+        if live in INTRINSICS:
+            return self._checked(INTRINSICS[live], self, *args, **kwargs)
+        if live in AT_RUN_TIME:
+            raise Unsupported(f"{live.__qualname__} runs outside regions")
+        if rule := table.lookup(live) or (isinstance(live, np.ufunc) and _ruleless(live)):
+            return self._call_rule(rule, args, kwargs)
+        if isinstance(live, types.FunctionType):
+            outside = function if isinstance(function, External) else External(live, None)
+            return self._inline(outside, syntax.definition(live), args, kwargs)
+        if live in _PURE_ON_CONSTANTS or isinstance(getattr(live, "__self__", None), str):
+            return self._on_constants(live, args, kwargs)
+        if isinstance(live, type):
+            return self._instantiate(live, args, kwargs)
+        raise Unsupported(f"{table.name_of(live)} is compiled code without a rule")
+
+    @staticmethod
+    def _checked(fn: Callable[..., Value], /, *args: Value, **kwargs: Value) -> Value:
+        try:
+            return fn(*args, **kwargs)
+        except TypeError as error:
+            traceback = error.__traceback__
+            if traceback and traceback.tb_next:
+                raise
+            raise Unsupported("this form of call is not compiled") from None
+
+    def _on_constants(self, fn: Any, args: tuple[Value, ...], kwargs: dict[str, Value]) -> Value:
+        operands, options = self.operand((args, kwargs))
+        flat = tuple(tuple(x) if isinstance(x, list) else x for x in (*operands, *options.values()))
+        if not is_constant(flat):
+            raise Unsupported(f"{table.name_of(fn)} is compiled only for constants")
+        result = self._plainly(fn, *operands, **options)
+        return Container(list, result) if isinstance(result, list) else result
+
+    def _partial(self, partial: External) -> Bound:
+        inputs, path = self.inputs, partial.path
+        function, args, keywords = (
+            inputs.load(getattr(partial.live, name), path and inputs.attribute(path, name))
+            for name in ("func", "args", "keywords")
+        )
+        return Bound(function, tuple(self.static_items(args)), self.entries(keywords))
+
+    def _call_rule(
+        self, rule: table.Rule, args: tuple[Value, ...], kwargs: dict[str, Value]
+    ) -> Value:
+        if split := protocols.without_output(rule.target, args, kwargs):
+            target = self.inputs.load(rule.target, None)
+            return self.call(External(protocols.call_into, None), target, *split[0], **split[1])
+        if rule.restatement:
+            result = self.call(External(rule.restatement, None), *args, **kwargs)
+            if result is not NotImplemented:
+                return result
+        return self.primitive(rule, args, kwargs)
+
+    def _instantiate(self, cls: Any, args: tuple[Value, ...], kwargs: dict[str, Value]) -> Value:
+        maker = protocols.find(cls, "__new__")[0]
+        if type(cls).__call__ is type.__call__ and not getattr(cls, "__abstractmethods__", None):
+            if maker and "_fields" in vars(maker):
+                return self._plainly(cls, *args, **kwargs)
+            if maker is object and not hasattr(cls, "__del__"):
+                instance = Container(cls, {})
+                self.call(self._from_class(cls, "__init__", instance), *args, **kwargs)
+                return instance
+        raise Unsupported(f"making a {cls.__name__} is not compiled")
+
+    def _inline(self, function: Closure | External, node: Node, args: Any, kwargs: Any) -> Value:
+        depth = len(self.builder.open)
+        repeats = [at for other, at in self.active_calls if other is node]
+        if isinstance(function, Closure):
+            outer = function.frame
+            filename, namespace, hidden = outer.filename, outer.namespace, outer.hidden
+        else:
+            filename, namespace = function.live.__code__.co_filename, function.live.__globals__
+            hidden = syntax.is_hidden(function.live)
+        if len(self.active_calls) > DEEPEST_CALL or (repeats and repeats[0] < depth and not hidden):
+            raise Unsupported("the depth of this recursion is not known in advance")
+        local, nonlocal_global = _scope(node)
+        cells = {name: Cell(name=name) for name in local}
+        frame = Frame(
+            getattr(node, "name", "<lambda>"),
+            filename,
+            namespace,
+            cells,
+            function.frame if isinstance(function, Closure) else function,
+            self.builder.location,
+            nonlocal_global,
+            args[0] if args else UNSET,
+            hidden,
+        )
+        for name, value in self._bind(function, node, args, kwargs).items():
+            cells[name].initial = value
+            if not hidden:
+                self.label(value, name, firmly=False)
+        saved = self.frame, self.builder.location, self.active_calls
+        self.frame, self.active_calls = frame, (*self.active_calls, (node, depth))
+        try:
+            return self.run_function(node)
+        except Unsupported as error:
+            error.location = error.location or self.builder.location
+            raise
+        finally:
+            self.frame, self.builder.location, self.active_calls = saved
+
+    def _bind(self, function: Closure | External, node: Node, args: Any, kwargs: Any) -> Any:
+        spec, title = node.args, getattr(node, "name", "the lambda")
+        positional = [parameter.id for parameter in (*spec.posonlyargs, *spec.args)]
+        keyword_only = [parameter.id for parameter in spec.kwonlyargs]
+        bound = dict(zip(positional, args, strict=False))
+        if len(args) > len(positional) and not spec.vararg:
+            raise Unsupported(f"{title} takes no argument at position {len(positional) + 1}")
+        extra = {}
+        for name, value in kwargs.items():
+            if name in (*positional[len(spec.posonlyargs) :], *keyword_only) and name not in bound:
+                bound[name] = value
+            elif spec.kwarg and name not in positional[len(spec.posonlyargs) :]:
+                extra[name] = value
+            else:
+                raise Unsupported(f"{title} does not take the argument {name}=")
+        for name in (*positional, *keyword_only):
+            if name not in bound:
+                bound[name] = self._default(function, name)
+                if bound[name] is UNSET:
+                    raise Unsupported(f"{title} is called without its argument {name}")
+        if spec.vararg:
+            bound[spec.vararg.id] = tuple(args[len(positional) :])
+        if spec.kwarg:
+            bound[spec.kwarg.id] = Container(dict, extra)
+        return bound
+
+    def _default(self, function: Closure | External, name: str) -> Value:
+        if isinstance(function, Closure):
+            return function.defaults.get(name, UNSET)
+        return self.inputs.default(function, name)
+
+
+@functools.lru_cache(maxsize=4096)
+def _scope(node: Node) -> tuple[list[str], set[str]]:
+    """A function's local names, and those that it declares global."""
+    body = scopes.body_of(node)
+    if scopes.contains(body, gast.Yield, gast.YieldFrom):
+        raise Unsupported(f"{getattr(node, 'name', 'the lambda')} is a generator")
+    outside = scopes.declared(body, gast.Global)
+    local = scopes.assigned(body) - outside - scopes.declared(body, gast.Nonlocal)
+    return sorted({*scopes.parameters(node), *local}), outside
+
+
+def _ruleless(ufunc: np.ufunc) -> table.Rule:
+    """Every ufunc is pure, so it may at least compute with constants."""
+    return table.Rule(ufunc, table.Kind.REFUSED)
+
+
+def _length(ctx: Calls, value: Value) -> Value:
+    if isinstance(value, Walk):
+        return ctx.count(value)
+    if ctx.is_sequence(value) or ctx.is_dict(value):
+        return ctx.length(value)
+    if is_numeric(value) and type_of(ctx.operand(value)).rank != 0:
+        return ctx.operate(len, value)
+    return ctx._on_constants(len, (value,), {})
+
+
+def _is_instance(ctx: Calls, value: Value, classes: Value) -> bool:
+    if not is_constant(classes) or isinstance(value, Bound | Builtin | OneShot):
+        raise Unsupported("this isinstance test is not compiled")
+    if is_numeric(value):
+        query = table.Rule(isinstance, table.Kind.TYPE_QUERY)
+        return bool(answer(query, (ctx.operand(value), classes), {}))
+    cls = range if isinstance(value, Walk) else ctx.class_of(value)
+    return bool(ctx._plainly(issubclass, cls, classes))
+
+
+def _type(ctx: Calls, value: Value) -> Any:
+    cls = ctx.class_of(value)
+    if cls is np.number or isinstance(value, Bound | Builtin | OneShot | Walk):
+        raise Unsupported("the exact type is not known in advance")
+    return cls
+
+
+def _dict(ctx: Calls, source: Value = (), /, **more: Value) -> Value:
+    if ctx.is_dict(source):
+        return Container(dict, ctx.entries(source) | more)
+    pairs = (ctx.unpacked(pair, 2) for pair in ctx.listed(source))
+    return Container(dict, {ctx.key(key): value for key, value in pairs} | more)
+
+
+def _get_attribute(ctx: Calls, value: Value, name: Value, default: Value = UNSET) -> Value:
+    found = ctx.find_attribute(value, ctx.key(name))
+    if found is UNSET and default is UNSET:
+        return ctx.attribute(value, name)
+    return default if found is UNSET else found
+
+
+def _has_attribute(ctx: Calls, value: Value, name: Value) -> bool:
+    if is_numeric(value):
+        query = table.Rule(hasattr, table.Kind.TYPE_QUERY)
+        return bool(answer(query, (ctx.operand(value), ctx.key(name)), {}))
+    return ctx.find_attribute(value, ctx.key(name)) is not UNSET
+
+
+def _replace_fields(ctx: Calls, value: Value, /, **changes: Value) -> Value:
+    cls = ctx.class_of(value)
+    names = [f.name for f in ctx._plainly(dataclasses.fields, cls) if f.init]
+    return ctx.call(cls, **{name: ctx.attribute(value, name) for name in names} | changes)
+
+
+def _callable(ctx: Calls, value: Value) -> bool:
+    return any("__call__" in vars(base) for base in ctx.class_of(value).__mro__)
+
+
+def _dimensions(ctx: Calls, value: Value) -> Value:
+    operand = ctx.operand(ctx.as_array(value))
+    rank = type_of(operand).rank
+    return ctx.apply(len, ctx.apply(np.shape, operand)) if rank is None else rank
+
+
+def _operator(method: Callable[..., Value], op: Any) -> Callable[..., Value]:
+    return lambda ctx, *operands: method(ctx, op, *operands)
+
+
+INTRINSICS |= {
+    len: _length,
+    range: Calls.ranged,
+    zip: Calls.zipped,
+    enumerate: Calls.enumerated,
+    reversed: Calls.backwards,
+    list: lambda ctx, items=(): ctx.collect(items),
+    tuple: lambda ctx, items=(): items if isinstance(items, Var) else tuple(ctx.listed(items)),
+    dict: _dict,
+    slice: lambda ctx, *bounds: slice(*bounds),
+    bool: lambda ctx, value=False: ctx.truth(value),
+    isinstance: _is_instance,
+    type: _type,
+    callable: _callable,
+    getattr: _get_attribute,
+    hasattr: _has_attribute,
+    setattr: lambda ctx, value, name, item: ctx.set_attribute(value, ctx.key(name), item),
+    object.__setattr__: lambda ctx, value, name, item: ctx.set_attribute(value, name, item, True),
+    super: lambda ctx, cls, receiver: Super(cls, receiver),
+    functools.partial: lambda ctx, fn, /, *args, **kwargs: Bound(fn, args, kwargs),
+    dataclasses.replace: _replace_fields,
+    np.ndim: _dimensions,
+    np.shape: lambda ctx, a: ctx.operate(np.shape, ctx.as_array(a)),
+    operator.call: lambda ctx, fn, /, *args, **kwargs: ctx.call(fn, *args, **kwargs),
+    operator.getitem: Calls.item,
+    operator.setitem: Calls.set_item,
+    **{op: _operator(Calls.unary, op) for op in protocols.UNARY},
+    **{op: _operator(Calls.binary, op) for op in protocols.BINARY},
+    **{iop: _operator(Calls.augmented, op) for op, iop in protocols.IN_PLACE.items()},
+}

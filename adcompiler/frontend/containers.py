@@ -1,0 +1,272 @@
+"""Lowering tuples, lists and dicts."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import types
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from adcompiler.errors import Unsupported
+from adcompiler.frontend.control import Control
+from adcompiler.frontend.inputs import LONGEST_UNROLLED
+from adcompiler.frontend.values import (
+    Array,
+    Bound,
+    Buffer,
+    Builtin,
+    Cell,
+    Closure,
+    Container,
+    External,
+    Stale,
+    Value,
+    is_constant,
+    is_numeric,
+)
+from adcompiler.ir import primitives as p
+from adcompiler.ir.nodes import Operand, Var, type_of
+from adcompiler.ir.types import Form
+
+DICTS = (dict, OrderedDict)
+
+
+class Containers(Control):
+    def wrap(self, operand: Operand) -> Value:
+        """An IR value as a new Python object."""
+        if isinstance(operand, Var) and operand.type.is_array:
+            return Array(Buffer(operand))
+        if isinstance(operand, Var) and operand.type.item:
+            return Container(list, operand)
+        return operand
+
+    @staticmethod
+    def unknown(cell: Cell) -> Stale:
+        return Stale(f"whether {cell.name or 'a value'} was changed in place is not known")
+
+    def class_of(self, value: Value) -> Any:
+        if isinstance(value, Container):
+            return value.cls
+        if isinstance(value, External):
+            return type(value.live)
+        if isinstance(value, Closure | Bound | Builtin):
+            return types.FunctionType
+        if isinstance(value, Var | Array):
+            kind = self.read(value).type if isinstance(value, Array) else value.type
+            exact = {
+                Form.PYTHON: kind.is_scalar and type(kind.dtype.type(0).item()),
+                Form.NUMPY: kind.dtype.type,
+                Form.ARRAY: np.ndarray,
+                Form.SHAPE: tuple,
+            }
+            return exact.get(kind.form) or kind.cls or np.number
+        return type(value)
+
+    def is_sequence(self, value: Value) -> bool:
+        if isinstance(value, Container | External):
+            return self.class_of(value) in (list, tuple)
+        return isinstance(value, tuple) or type_of(value).form is Form.SHAPE
+
+    def is_dict(self, value: Value) -> bool:
+        return isinstance(value, Container | External) and self.class_of(value) in DICTS
+
+    def elements(self, value: Value) -> list[Value] | Var:
+        """The items of a sequence: one by one, or as one variable if their number is not known."""
+        if isinstance(value, Container):
+            content: list[Value] | Var = self.heap[value]
+            return content
+        if isinstance(value, External):
+            whole = value.path and self.inputs.whole_list(value.live, value.path)
+            return whole or self.inputs.items(value)
+        if isinstance(value, Var) and value.type.rank is not None:
+            return [self.apply(operator.getitem, value, axis) for axis in range(value.type.rank)]
+        return value if isinstance(value, Var) else list(value)
+
+    def static_items(self, value: Value) -> list[Value]:
+        items = self.elements(value)
+        if isinstance(items, Var):
+            raise Unsupported("the length of this list is known only at run time")
+        return items
+
+    def packed(self, items: list[Value] | Var) -> Var:
+        """The items as one variable."""
+        if isinstance(items, Var):
+            return items
+        packed: Var = self.apply(p.make_list, [self._enlist(item) for item in items])
+        return packed
+
+    def _enlist(self, item: Value) -> Operand:
+        if not is_numeric(item):
+            raise Unsupported("a list whose length or index varies may hold only numbers or arrays")
+        if isinstance(item, Array):
+            item.buffer.listed = True
+            return self.read(item)
+        return item
+
+    def packed_item(self, items: Var, index: Operand) -> Value:
+        item = self.wrap(self.apply(operator.getitem, items, index))
+        if isinstance(item, Array):
+            item.buffer.listed = True
+        return item
+
+    def entries(self, value: Value) -> dict[Any, Value]:
+        if isinstance(value, External):
+            self.inputs.require_keys(value)
+            return {key: self.inputs.child(value, key) for key in value.live}
+        content: dict[Any, Value] = self.heap[value]
+        return content
+
+    def key(self, value: Value) -> Any:
+        key = self.fixed(value)
+        if not is_constant(key) or isinstance(key, slice):
+            raise Unsupported("the key of this dict is not a constant")
+        return key
+
+    def has_key(self, mapping: Value, key: Any) -> bool:
+        if isinstance(mapping, Container):
+            return key in self.heap[mapping]
+        found = key in mapping.live
+        if mapping.path:
+            self.inputs.require(f"({self.inputs.constant(key)} in {mapping.path.local}) is {found}")
+        return found
+
+    def length(self, value: Value) -> Operand:
+        if self.is_dict(value):
+            return len(self.entries(value))
+        if isinstance(value, External) and value.path and len(value.live) > LONGEST_UNROLLED:
+            path = self.inputs.reach(f"len({value.path.local})", None, "length")
+            path.spelling = value.path.spelling and f"len({value.path.spelling})"
+            return self.inputs.load(len(value.live), path)
+        if isinstance(value, External):
+            self.inputs.require_keys(value)
+            return len(value.live)
+        items = self.elements(value)
+        return self.apply(len, items) if isinstance(items, Var) else len(items)
+
+    def container_item(self, value: Value, key: Value) -> Value:
+        if self.is_dict(value):
+            key = self.key(key)
+            if not self.has_key(value, key):
+                raise Unsupported(f"the dict has no key {key!r}")
+            outside = isinstance(value, External)
+            return self.inputs.child(value, key) if outside else self.heap[value][key]
+        if isinstance(value, External) and isinstance(key, int):
+            self._plainly(operator.getitem, value.live, key)
+            return self.inputs.child(value, key)
+        if isinstance(key, Var) and isinstance(value, External) and not self.in_loop():
+            raise Unsupported("one item of a list is not worth a guard on all of them")
+        items = self.elements(value)
+        if isinstance(key, slice):
+            if isinstance(items, Var):
+                return self.call(External(_sliced, None), value, key.start, key.stop, key.step)
+            part = self._plainly(operator.getitem, items, self.fixed(key))
+            return Container(list, part) if self.class_of(value) is list else tuple(part)
+        if isinstance(key, Var) and not isinstance(items, Var):
+            if not self.in_loop() or not all(map(is_numeric, items)):
+                key = self.fixed(key)
+        if isinstance(items, Var) or isinstance(key, Var):
+            return self.packed_item(self.packed(items), key)
+        return self._plainly(operator.getitem, items, key)
+
+    def in_loop(self) -> bool:
+        return any(block.repeats for block in self.builder.open)
+
+    def own(self, value: Value) -> Container:
+        if not isinstance(value, Container):
+            raise Unsupported(f"it changes a {self.class_of(value).__name__} from outside")
+        return value
+
+    def change(self, container: Container, content: Value) -> None:
+        if isinstance(content, Var):
+            self.christen(content, container.name)
+        self.overwrite(container, content)
+
+    def store_in_container(self, value: Value, key: Value, item: Value) -> None:
+        container = self.own(value)
+        content = self.heap[container]
+        if container.cls in DICTS:
+            self.change(container, content | {self.key(key): item})
+        elif isinstance(key, slice):
+            raise Unsupported("it assigns to a slice of a list")
+        elif isinstance(content, Var) or isinstance(key, Var):
+            self.change(
+                container, self.apply(p.set_item, self.packed(content), key, self._enlist(item))
+            )
+        else:
+            self._edit(container, operator.setitem, key, item)
+
+    def append(self, value: Value, item: Value) -> None:
+        content = self.heap[self.own(value)]
+        if isinstance(content, Var):
+            self.change(value, self.apply(p.append_item, content, self._enlist(item)))
+        else:
+            self.change(value, [*content, item])
+
+    def container_method(self, value: Value, name: str) -> Value:
+        cls = self.class_of(value)
+        if cls is list and name == "append":
+            return Builtin(functools.partial(self.append, value))
+        if cls is list and name == "extend":
+            return Bound(External(_extend, None), (value,))
+        if name in (("copy", "get", "items", "keys", "values") if cls in DICTS else ("copy",)):
+            return Builtin(functools.partial(self._look, value, name))
+        if name in (
+            ("pop", "setdefault", "update") if cls in DICTS else ("insert", "pop", "reverse")
+        ):
+            return Builtin(functools.partial(self._method, value, name))
+        if name in ("index", "count") and is_constant(items := tuple(self.static_items(value))):
+            return Builtin(lambda item: self._plainly(getattr(items, name), self.key(item)))
+        raise Unsupported(f"{cls.__name__}.{name} is not compiled")
+
+    def _look(self, value: Value, name: str, *args: Value) -> Value:
+        cls = self.class_of(value)
+        if name == "get":
+            present = self.has_key(value, self.key(args[0]))
+            return self.container_item(value, args[0]) if present else (*args, None)[1]
+        if name == "copy":
+            return Container(cls, self.entries(value) if cls in DICTS else self.elements(value))
+        return tuple(getattr(self.entries(value), name)())
+
+    def _method(self, value: Value, name: str, /, *args: Value, **kwargs: Value) -> Value:
+        if name == "update":
+            if not all(map(self.is_dict, args)):
+                raise Unsupported("dict.update is given something other than a dict")
+            args = tuple(map(self.entries, args))
+        elif args:
+            args = (self.key(args[0]), *args[1:])
+        method = getattr(dict if self.is_dict(value) else list, name)
+        return self._edit(self.own(value), functools.partial(method, **kwargs), *args)
+
+    def _edit(self, container: Container, method: Callable[..., Any], *args: Value) -> Value:
+        """Let Python's own method work on a copy of the content."""
+        is_dict = container.cls in DICTS
+        content = (self.entries(container) if is_dict else self.static_items(container)).copy()
+        result = self._plainly(method, content, *args)
+        self.change(container, content)
+        return result
+
+    @staticmethod
+    def _plainly(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Evaluate now. An error is left for Python to raise when it runs the code."""
+        try:
+            return fn(*args, **kwargs)
+        except Exception as error:
+            raise Unsupported(f"it raises {type(error).__name__}: {error}") from None
+
+
+def _extend(items: list[Any], more: Any) -> None:
+    for item in list(more):
+        items.append(item)
+
+
+def _sliced(items: list[Any], start: Any, stop: Any, step: Any) -> list[Any]:
+    if step is not None:
+        return [items[i] for i in range(*slice(start, stop, step).indices(len(items)))]
+    n = len(items)
+    first = 0 if start is None else max(start + n, 0) if start < 0 else start
+    end = n if stop is None else stop + n if stop < 0 else min(stop, n)
+    return [items[i] for i in range(first, end)]

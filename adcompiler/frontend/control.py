@@ -1,0 +1,194 @@
+"""The state of a lowering, and the branches and loops that it builds.
+
+The lowering is one object, in layers that each add a subject: control, arrays, containers, objects,
+iteration, calls, expressions and statements.
+"""
+
+from __future__ import annotations
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from adcompiler.errors import Unsupported
+from adcompiler.frontend import merging
+from adcompiler.frontend.inputs import Inputs
+from adcompiler.frontend.merging import Layout, Link
+from adcompiler.frontend.values import Array, Cell, Frame, Heap, Stale, Value, clock
+from adcompiler.ir import primitives as p
+from adcompiler.ir.builder import Builder
+from adcompiler.ir.nodes import Block, If, Loop, Operand, Var, type_of
+from adcompiler.ir.types import INT, Type
+
+MOST_PASSES = 12
+
+
+class Raises(Exception):
+    """The path being lowered ends in a `raise`."""
+
+
+class Control(ABC):
+    frame: Frame
+
+    def __init__(self, builder: Builder, inputs: Inputs) -> None:
+        self.builder = builder
+        self.apply = builder.apply
+        self.inputs = inputs
+        self.heap = Heap()
+
+    @abstractmethod
+    def read(self, array: Array) -> Var: ...
+
+    @abstractmethod
+    def call(self, function: Value, /, *args: Value, **kwargs: Value) -> Value: ...
+
+    def overwrite(self, cell: Cell, content: Value) -> None:
+        """Change an object. Whatever may be that same object is no longer known."""
+        if any(alias.listed for alias in (cell, *cell.aliases)):
+            raise Unsupported("an array is written to after it was put in a list of unknown length")
+        if any(alias.path for alias in cell.aliases) or (cell.path and not self.inputs.shared):
+            raise Unsupported("it writes to an array that belongs to the caller")
+        for alias in cell.aliases:
+            name = alias.name or "a value"
+            self.heap[alias] = Stale(f"{name} may share memory with something written to since")
+        self.heap[cell] = content
+
+    def fixed(self, value: Value) -> Any:
+        """The value as a constant, specialising on the inputs that it comes from."""
+        if isinstance(value, tuple):
+            return tuple(map(self.fixed, value))
+        if isinstance(value, slice):
+            return slice(*self.fixed((value.start, value.stop, value.step)))
+        if not isinstance(value, Var):
+            return value
+        op = value.op
+        if op and op.fn.__module__ == "_operator" and all(type_of(a).is_scalar for a in op.args):
+            try:
+                return op.fn(*self.fixed(op.args))
+            except ArithmeticError as error:
+                raise Unsupported(str(error)) from None
+        return self.inputs.pin(value)
+
+    def branch(
+        self, test: Operand, then: Callable[[], Value], orelse: Callable[[], Value]
+    ) -> Value:
+        if not isinstance(test, Var):
+            return then() if test else orelse()
+        builder, location, outcome = self.builder, self.builder.location, Cell()
+        since = next(clock)
+        arms: list[tuple[Block, dict[Cell, Value]]] = []
+        for arm, other in ((then, orelse), (orelse, then)):
+            with builder.inside(builder.child()) as block, self.heap.layer({}) as written:
+                try:
+                    self.heap[outcome] = arm()
+                    arms.append((block, written))
+                    continue
+                except Raises:
+                    pass
+            # What follows the `if` can only be reached through the other arm.
+            builder.location = location
+            raising = test if arm is then else self.apply(operator.not_, test)
+            builder.add(If(raising, (block, builder.child()), [], location))
+            return other()
+        builder.location = location
+        changed = {cell: None for _, written in arms for cell in written if cell.born < since}
+        paths = []
+        for block, written in arms:
+            with builder.inside(block), self.heap.layer(written):
+                paths.append({cell: self._describe(cell) for cell in changed})
+        layouts = {
+            cell: merging.merged(paths[0][cell], paths[1][cell], cell.name) for cell in changed
+        }
+        yields = []
+        for (block, _), path in zip(arms, paths, strict=True):
+            with builder.inside(block):
+                yields.append(self._atoms(layouts, path))
+        statement = If(test, (arms[0][0], arms[1][0]), [], location)
+        pairs = zip(*yields, strict=True)
+
+        def result(kind: Type, name: str | None) -> Operand:
+            a, b = next(pairs)
+            if {type(a), type(b)} == {bool} and a != b:
+                return test if a else self.apply(operator.not_, test)
+            for block, atom in zip(statement.arms, (a, b), strict=True):
+                block.yields.append(atom)
+            statement.results.append(self._variable(kind, builder.block, name))
+            return statement.results[-1]
+
+        known = merging.links(layouts, paths[0], since) | merging.links(layouts, paths[1], since)
+        merging.install(layouts, known, self.heap, result)
+        builder.add(statement)
+        return self.heap[outcome]
+
+    def loop(self, bounds: Operand, body: Callable[[Any], None], going: Cell | None = None) -> None:
+        """Lower the body again and again, until the types that it carries round have settled."""
+        builder, location, since = self.builder, self.builder.location, next(clock)
+        layouts: dict[Cell, Layout] = {}
+        entry: dict[Cell, Layout] = {}
+        known: set[Link] = set()
+        for _ in range(MOST_PASSES):
+            block = builder.child(repeats=True)
+            index = Var(INT, block) if bounds else None
+            with builder.inside(block), self.heap.layer({}) as written:
+                block.params = self._install(layouts, known, block)
+                builder.survey(block)
+                head = self.heap.peek(going) if going else True
+                try:
+                    body(index)
+                except Raises:
+                    raise Unsupported("every pass through this loop raises") from None
+                builder.location = location
+                end = {cell: self._describe(cell) for cell in list(written) if cell.born < since}
+            entry |= {cell: self._describe(cell) for cell in end if cell not in entry}
+            wider = {c: merging.merged(layouts.get(c, entry[c]), end[c], c.name) for c in end}
+            more = known | merging.links(wider, entry, since) | merging.links(wider, end, since)
+            settled = all(
+                w.summary() == layouts.get(c, entry[c]).summary() for c, w in wider.items()
+            )
+            layouts, settled, known = wider, settled and more == known, more
+            if settled:
+                break
+        else:
+            raise Unsupported("the types in this loop do not settle")
+        if head is True and not bounds:
+            raise Unsupported("this loop never ends")
+        with builder.inside(block):
+            block.yields = self._atoms(layouts, end)
+        inits = self._atoms(layouts, entry)
+        results = self._install(layouts, known, builder.block)
+        flag = head if head in block.params else None
+        if flag is None and head is not True:
+            raise Unsupported("the condition of this loop never changes")
+        builder.add(Loop(index, bounds, inits, block, results, location, flag))
+
+    def _describe(self, cell: Cell) -> Layout:
+        return merging.describe(self.heap.peek(cell), self.heap, self.read)
+
+    def _atoms(self, layouts: dict[Cell, Layout], path: dict[Cell, Layout]) -> list[Operand]:
+        return [
+            self.builder.typed(p.make_list, kind, atom) if isinstance(atom, list) else atom
+            for kind, atom in merging.atoms(layouts, path)
+        ]
+
+    def _install(self, layouts: dict[Cell, Layout], known: set[Link], block: Block) -> list[Var]:
+        made: list[Var] = []
+
+        def new(kind: Type, name: str | None) -> Var:
+            made.append(self._variable(kind, block, name))
+            return made[-1]
+
+        merging.install(layouts, known, self.heap, new)
+        return made
+
+    def _variable(self, kind: Type, block: Block, name: str | None) -> Var:
+        var = Var(kind, block)
+        self.christen(var, name)
+        return var
+
+    def christen(self, var: Var, name: str | None, firmly: bool = True) -> None:
+        """Pass the author's name on. Names from adcompiler's own code are mere hints."""
+        if firmly and not self.frame.hidden:
+            var.name = var.name or name
+        else:
+            var.hint = var.hint or name

@@ -1,0 +1,303 @@
+"""Lowering expressions."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+
+import gast
+import numpy as np
+
+from adcompiler.errors import Location, Unsupported
+from adcompiler.frontend import scopes, syntax
+from adcompiler.frontend.calls import Calls
+from adcompiler.frontend.objects import TEXT
+from adcompiler.frontend.protocols import OPERATORS
+from adcompiler.frontend.syntax import Node
+from adcompiler.frontend.values import (
+    UNSET,
+    Cell,
+    Closure,
+    Container,
+    External,
+    Frame,
+    OneShot,
+    Super,
+    Value,
+    is_constant,
+    is_number,
+)
+from adcompiler.ir.nodes import type_of
+
+MOST_STEPS = 400_000
+# These run through a generator at once, so that making its list first changes nothing.
+_EXHAUSTING = (sum, min, max, list, tuple, dict, sorted, math.fsum, math.prod, np.fromiter)
+
+
+class Expressions(Calls):
+    steps = 0
+
+    @abstractmethod
+    def assign(self, target: Node, value: Value) -> None: ...
+
+    def locate(self, node: Node) -> None:
+        frame = self.frame
+        if not frame.hidden:
+            end = node.end_col_offset if node.end_lineno == node.lineno else 10_000
+            columns = node.col_offset, end
+            self.builder.location = Location(
+                frame.filename, node.lineno, frame.function, columns, frame.caller
+            )
+
+    def evaluate(self, node: Node) -> Value:
+        self.steps += 1
+        if self.steps > MOST_STEPS:
+            raise Unsupported("the code is too large to compile as one region")
+        method = getattr(self, f"_{type(node).__name__}", None)
+        if method is None:
+            self.locate(node)
+            raise Unsupported(f"a {type(node).__name__} expression is not compiled")
+        return method(node)
+
+    def evaluate_all(self, nodes: list[Node]) -> list[Value]:
+        values = []
+        for node in nodes:
+            if isinstance(node, gast.Starred):
+                values += self.listed(self.exhausted(node.value))
+            else:
+                values.append(self.evaluate(node))
+        return values
+
+    def exhausted(self, node: Node) -> Value:
+        """Evaluate something that is about to be iterated to its end."""
+        return self._ListComp(node) if isinstance(node, gast.GeneratorExp) else self.evaluate(node)
+
+    def cell(self, name: str) -> Cell | External | None:
+        """Where a variable lives: in a cell, in the closure of a live function, or in a module."""
+        scope: Frame | External | None = self.frame
+        while isinstance(scope, Frame):
+            if name in scope.globals:
+                return None
+            if name in scope.cells:
+                return scope.cells[name]
+            scope = scope.outer
+        return scope if scope and name in scope.live.__code__.co_freevars else None
+
+    def variable(self, name: str) -> Value:
+        home = self.cell(name)
+        if isinstance(home, Cell):
+            value = self.heap[home]
+        elif home:
+            value = self.inputs.captured(home, name)
+        else:
+            trusted = self.frame.hidden or syntax.is_library(self.frame.filename)
+            value = self.inputs.global_value(self.frame.namespace, name, trusted)
+        if value is UNSET:
+            raise Unsupported(f"{name} has no value here")
+        return value
+
+    def _Name(self, node: Node) -> Value:
+        try:
+            return self.variable(node.id)
+        except Unsupported:
+            self.locate(node)
+            raise
+
+    def _Constant(self, node: Node) -> Value:
+        return node.value
+
+    def _Tuple(self, node: Node) -> Value:
+        return tuple(self.evaluate_all(node.elts))
+
+    def _List(self, node: Node) -> Value:
+        return Container(list, self.evaluate_all(node.elts))
+
+    def _Dict(self, node: Node) -> Value:
+        entries = {}
+        for key, value in zip(node.keys, node.values, strict=True):
+            if key is None:
+                entries |= self._mapping(value)
+            else:
+                name = self.key(self.evaluate(key))
+                entries[name] = self.evaluate(value)
+        return Container(dict, entries)
+
+    def _mapping(self, node: Node) -> dict[str, Value]:
+        mapping = self.evaluate(node)
+        if not self.is_dict(mapping):
+            raise Unsupported("** is applied to something other than a dict")
+        return self.entries(mapping)
+
+    def _Slice(self, node: Node) -> Value:
+        return slice(
+            *(part and self.evaluate(part) for part in (node.lower, node.upper, node.step))
+        )
+
+    def _Attribute(self, node: Node) -> Value:
+        value = self.evaluate(node.value)
+        self.locate(node)
+        return self.attribute(value, node.attr)
+
+    def _Subscript(self, node: Node) -> Value:
+        value, key = self.evaluate(node.value), self.evaluate(node.slice)
+        self.locate(node)
+        return self.item(value, key)
+
+    def _UnaryOp(self, node: Node) -> Value:
+        value = self.evaluate(node.operand)
+        self.locate(node)
+        return self.unary(OPERATORS[type(node.op)], value)
+
+    def _BinOp(self, node: Node) -> Value:
+        a, b = self.evaluate(node.left), self.evaluate(node.right)
+        self.locate(node)
+        return self.binary(OPERATORS[type(node.op)], a, b)
+
+    def _BoolOp(self, node: Node) -> Value:
+        steps = [functools.partial(self.evaluate, value) for value in node.values]
+        return self._short_circuit(isinstance(node.op, gast.And), steps)
+
+    def test(self, node: Node) -> Value:
+        """Evaluate for truth alone, so that `a and b` need not give `a` and `b` one type."""
+        if isinstance(node, gast.BoolOp):
+            steps = [functools.partial(self.test, value) for value in node.values]
+            return self._short_circuit(isinstance(node.op, gast.And), steps)
+        value = self.evaluate(node)
+        self.locate(node)
+        return self.truth(value)
+
+    def _short_circuit(self, is_and: bool, steps: list[Callable[[], Value]]) -> Value:
+        first = steps[0]()
+        if len(steps) == 1:
+            return first
+        is_bool = is_number(first) and type_of(first).dtype == bool
+        arms = [
+            lambda: self._short_circuit(is_and, steps[1:]),
+            lambda: not is_and if is_bool else first,
+        ]
+        return self.branch(self.truth(first), *(arms if is_and else arms[::-1]))
+
+    def _Compare(self, node: Node) -> Value:
+        operands = [self.evaluate(node.left)]
+
+        def compare(at: int) -> Value:
+            operands[at + 1 :] = [self.evaluate(node.comparators[at])]
+            (a, b), op = operands[at:], node.ops[at]
+            self.locate(node)
+            if isinstance(op, gast.Is | gast.IsNot):
+                return self.identical(a, b) == isinstance(op, gast.Is)
+            if isinstance(op, gast.In | gast.NotIn):
+                found = self.contains(b, a)
+                return found if isinstance(op, gast.In) else self.unary(operator.not_, found)
+            return self.binary(OPERATORS[type(op)], a, b)
+
+        return self._short_circuit(
+            True, [functools.partial(compare, at) for at in range(len(node.ops))]
+        )
+
+    def _IfExp(self, node: Node) -> Value:
+        arms = (functools.partial(self.evaluate, arm) for arm in (node.body, node.orelse))
+        return self.branch(self.test(node.test), *arms)
+
+    def _NamedExpr(self, node: Node) -> Value:
+        value = self.evaluate(node.value)
+        self.assign(node.target, value)
+        return value
+
+    def _Lambda(self, node: Node) -> Value:
+        spec = node.args
+        positional = [*spec.posonlyargs, *spec.args]
+        pairs = [
+            *zip(positional[len(positional) - len(spec.defaults) :], spec.defaults, strict=True),
+            *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
+        ]
+        return Closure(
+            node, self.frame, {p.id: self.evaluate(value) for p, value in pairs if value}
+        )
+
+    def _Call(self, node: Node) -> Value:
+        function = self.evaluate(node.func)
+        if function is super and not node.args:
+            return Super(self.variable("__class__"), self.frame.receiver)
+        live = function.live if isinstance(function, External) else function
+        lazy = node.args and isinstance(node.args[0], gast.GeneratorExp)
+        if lazy and (live in _EXHAUSTING or (self.frame.hidden and live in (any, all))):
+            args = [self.exhausted(node.args[0]), *self.evaluate_all(node.args[1:])]
+        else:
+            args = self.evaluate_all(node.args)
+        kwargs: dict[str, Value] = {}
+        for keyword in node.keywords:
+            more = (
+                {keyword.arg: self.evaluate(keyword.value)}
+                if keyword.arg
+                else self._mapping(keyword.value)
+            )
+            if any(name in kwargs or not isinstance(name, str) for name in more):
+                raise Unsupported("a keyword is repeated, or is not a string")
+            kwargs |= more
+        self.locate(node)
+        if any(isinstance(arg, OneShot) for arg in args) and live in _EXHAUSTING:
+            args[0] = self.collect(args[0]) if live is not dict else args[0]
+        return self.call(function, *args, **kwargs)
+
+    def _JoinedStr(self, node: Node) -> Value:
+        template, fields = "", []
+        for part in node.values:
+            if isinstance(part, gast.Constant):
+                template += part.value.replace("{", "{{").replace("}", "}}")
+                continue
+            fields.append(self.operand(self.evaluate(part.value)))
+            spec = self.evaluate(part.format_spec) if part.format_spec else ""
+            if not isinstance(spec, str):
+                raise Unsupported("the format is known only at run time")
+            template += "{" + (f"!{chr(part.conversion)}" if part.conversion > 0 else "")
+            template += (spec and f":{spec}") + "}"
+        if is_constant(tuple(fields)):
+            return self._plainly(template.format, *fields)
+        return self.builder.typed(str.format, TEXT, template, *fields)
+
+    def _ListComp(self, node: Node) -> Value:
+        result = Container(list, [])
+        self._comprehend(node, lambda: self.append(result, self.evaluate(node.elt)))
+        return result
+
+    def _DictComp(self, node: Node) -> Value:
+        result = Container(dict, {})
+
+        def add() -> None:
+            self.store_in_container(result, self.evaluate(node.key), self.evaluate(node.value))
+
+        self._comprehend(node, add)
+        return result
+
+    def _comprehend(self, node: Node, add: Callable[[], None]) -> None:
+        def clause(at: int, iterable: Value) -> None:
+            generator = node.generators[at]
+
+            def filtered(tests: list[Node]) -> None:
+                if tests:
+                    self.branch(self.test(tests[0]), lambda: filtered(tests[1:]), lambda: None)
+                elif at + 1 < len(node.generators):
+                    clause(at + 1, self.evaluate(node.generators[at + 1].iter))
+                else:
+                    add()
+
+            def body(item: Value) -> None:
+                self.assign(generator.target, item)
+                filtered(generator.ifs)
+
+            self.locate(generator.iter)
+            self.repeat(self.walk(iterable), body, brief=True)
+
+        outermost, outer = self.evaluate(node.generators[0].iter), self.frame
+        names = scopes.assigned(generator.target for generator in node.generators)
+        cells = {name: Cell(name=name) for name in sorted(names)}
+        self.frame = replace(outer, cells=cells, outer=outer, globals=set())
+        try:
+            clause(0, outermost)
+        finally:
+            self.frame = outer

@@ -1,0 +1,333 @@
+"""What a region reads from outside, and the checks under which its compiled form stays valid."""
+
+from __future__ import annotations
+
+import builtins
+import keyword
+import re
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from adcompiler import table
+from adcompiler.errors import Unsupported
+from adcompiler.frontend import syntax
+from adcompiler.frontend.values import (
+    UNSET,
+    Array,
+    Bound,
+    Buffer,
+    External,
+    Path,
+    Value,
+    is_constant,
+)
+from adcompiler.ir.inference import SAMPLE_OBJECTS
+from adcompiler.ir.nodes import Block, Var
+from adcompiler.ir.types import Form, Type, list_of, type_of_value
+
+LONGEST_UNROLLED = 16  # a longer list of like items is one input, not one input per item
+MOST_ITEMS = 128
+
+
+class Symbolic:
+    """Stands for an argument of which only the type is known."""
+
+    def __init__(self, type: Type) -> None:
+        self.type = type
+
+
+class Inputs:
+    """Loads live objects as values, and writes down the guard as it goes."""
+
+    def __init__(self, block: Block, shared: bool = False) -> None:
+        self.block = block
+        # Whether the region runs among other code, which may hand it active values from anywhere,
+        # and whose arrays it may write to.
+        self.shared = shared
+        self.lines: list[str] = []  # the guard's body; a line that starts with "?" must be true
+        self.constants: dict[str, Any] = {}
+        self.paths: dict[Var, Path] = {}
+        self.buffers: dict[Var, Buffer] = {}
+        self.pinned: dict[Path, Any] = {}  # values that the code is specialised on
+        self.lengths: dict[Path, int] = {}
+        self.modules: dict[str, dict[str, Any]] = {}  # namespaces, by their name in spellings
+        self.cells_read: set[str] = set()
+        self._live: dict[Var, Any] = {}
+        self._reached: dict[str, Path] = {}
+        self._loaded: dict[Path, Value] = {}
+        self.require(f"{self.constant(table)}.version == {table.version}")
+
+    def constant(self, value: Any) -> str:
+        """The guard's name for an object."""
+        name = f"c{id(value):x}"
+        self.constants[name] = value
+        return name
+
+    def require(self, condition: str) -> None:
+        self.lines.append(f"?{condition}")
+
+    def reach(self, expression: str, spelling: str | None, label: str) -> Path:
+        if expression not in self._reached:
+            path = Path(f"v{len(self._reached)}", spelling, _identifier(label))
+            self._reached[expression] = path
+            self.lines.append(f"{path.local} = {expression}")
+        return self._reached[expression]
+
+    def item(self, parent: Path, key: Any) -> Path:
+        plain = type(key) in (int, str)
+        spelling = f"{parent.spelling}[{key!r}]" if parent.spelling and plain else None
+        label = key if isinstance(key, str) else f"{parent.label}_{key if plain else 'item'}"
+        return self.reach(
+            f"{parent.local}[{repr(key) if plain else self.constant(key)}]", spelling, label
+        )
+
+    def attribute(self, parent: Path, name: str, label: str = "", in_dict: bool = False) -> Path:
+        usable = name.isidentifier() and not keyword.iskeyword(name)
+        access = f".__dict__[{name!r}]" if in_dict or not usable else f".{name}"
+        spelling = parent.spelling and parent.spelling + (f".{name}" if usable else access)
+        return self.reach(parent.local + access, spelling, label or name)
+
+    def child(self, parent: External, key: Any) -> Value:
+        return self.load(parent.live[key], parent.path and self.item(parent.path, key))
+
+    def global_value(self, namespace: dict[str, Any], name: str, trusted: bool) -> Value:
+        if name not in namespace:
+            if not trusted:
+                self.require(f"{name!r} not in {self.constant(namespace)}")
+            return vars(builtins).get(name, UNSET)
+        if trusted:
+            return self.load(namespace[name], None)
+        spelling = f"{self._module_alias(namespace)}.{name}"
+        path = self.reach(f"{self.constant(namespace)}[{name!r}]", spelling, name)
+        return self.load(namespace[name], path)
+
+    def captured(self, function: External, name: str) -> Value:
+        at = function.live.__code__.co_freevars.index(name)
+        try:
+            live = function.live.__closure__[at].cell_contents
+        except ValueError:
+            raise Unsupported(f"the captured variable {name} has no value") from None
+        self.cells_read.add(name)
+        if function.path is None:
+            return self.load(live, None)
+        cell = self.item(self.attribute(function.path, "__closure__"), at)
+        return self.load(live, self.attribute(cell, "cell_contents", name))
+
+    def default_path(self, function: External, name: str) -> Path:
+        holder, key = _default_slot(function.live, name)
+        assert function.path
+        path = self.item(self.attribute(function.path, holder), key)
+        path.label = name
+        return path
+
+    def default(self, function: External, name: str) -> Value:
+        """The default of a parameter, or UNSET."""
+        holder, key = _default_slot(function.live, name)
+        try:
+            live = (getattr(function.live, holder) or {})[key]
+        except LookupError:
+            return UNSET
+        if function.path is None:
+            return self.load(live, None)
+        path = self.default_path(function, name)
+        # A float can be active, and a parameter of the exported function can be given another value.
+        is_parameter = path.spelling == f"\0{name}\0"
+        if is_constant(live) and not is_parameter and not (self.shared and holds_float(live)):
+            self.require(f"{path.local} is {self.constant(live)}")
+            return live
+        return self.load(live, path)
+
+    def require_apart(self, one: Path, other: Path) -> None:
+        self.require(f"not {self.constant(np.may_share_memory)}({one.local}, {other.local})")
+
+    def load(self, live: Any, path: Path | None) -> Value:
+        if path is None:
+            if is_constant(live):
+                return live
+            if isinstance(live, tuple):
+                return _same_kind(live, [self.load(item, None) for item in live])
+            if isinstance(live, types.FunctionType | list | dict):
+                return External(live, None)
+            path = self.reach(self.constant(live), None, "constant")
+        if path not in self._loaded:
+            self._loaded[path] = self._load(live, path)
+        return self._loaded[path]
+
+    def _load(self, live: Any, path: Path) -> Value:
+        v = path.local
+        if type(live) is not bool and (kind := type_of_live(live)):
+            var = self.leaf(live, kind, path)
+            if not kind.is_array:
+                return var
+            buffer = self.buffers[var] = Buffer(var, path.label)
+            buffer.path = path
+            return Array(buffer)
+        if isinstance(live, types.FunctionType):
+            return self._function(live, path)
+        if isinstance(live, str):
+            self.require(
+                f"type({v}) is {self.constant(type(live))} and {v} == {self.constant(live)}"
+            )
+            self.pinned[path] = live
+            return live
+        if not isinstance(live, tuple | slice) and is_constant(live):
+            self._require_same(live, path)
+            return live
+        self.require_type(live, path)
+        if isinstance(live, tuple) and len(live) <= LONGEST_UNROLLED:
+            return _same_kind(live, self.items(External(live, path)))
+        parts = {slice: ("start", "stop", "step"), types.MethodType: ("__func__", "__self__")}
+        if type(live) in parts:
+            found = [
+                self.load(getattr(live, n), self.attribute(path, n)) for n in parts[type(live)]
+            ]
+            return slice(*found) if type(live) is slice else Bound(found[0], (found[1],))
+        if type(live) in SAMPLE_OBJECTS:
+            return self._input(live, Type(Form.OBJECT, cls=type(live)), path)
+        return External(live, path)
+
+    def _require_same(self, live: Any, path: Path) -> None:
+        # These are made anew by each expression that names them.
+        by_value = isinstance(live, range | frozenset | np.dtype | types.BuiltinFunctionType)
+        if by_value:
+            self.require_type(live, path)
+        self.require(f"{path.local} {'==' if by_value else 'is'} {self.constant(live)}")
+        if live is None or isinstance(live, bool):
+            self.pinned[path] = live
+
+    def _function(self, live: types.FunctionType, path: Path) -> Value:
+        """A closure is known by its code, so that one made anew for each call is not recompiled."""
+        v, code = path.local, live.__code__
+        if (
+            table.lookup(live)
+            or table.user_rule(live)
+            or (syntax.is_library(code.co_filename) and not live.__closure__)
+        ):
+            self.require(f"{v} is {self.constant(live)}")
+            return External(live, None)
+        self.require_type(live, path)
+        self.require(f"{v}.__code__ is {self.constant(code)}")
+        self.require(f"{v}.__globals__ is {self.constant(live.__globals__)}")
+        if table.USER_RULES:
+            self.require(f"{v} not in {self.constant(table.USER_RULES)}")
+        return External(live, path)
+
+    def require_type(self, live: Any, path: Path) -> None:
+        self.require(f"type({path.local}) is {self.constant(type(live))}")
+
+    def require_keys(self, container: External) -> None:
+        """From here on, the length of a list or the keys of a dict are as they are now."""
+        live, path = container.live, container.path
+        if path and isinstance(live, dict):
+            if not all(map(_is_plain_key, live)) or len(live) > MOST_ITEMS:
+                raise Unsupported("the dict is too large, or its keys are not plain constants")
+            self.require(f"tuple({path.local}) == {self.constant(tuple(live))}")
+        elif path:
+            self.require(f"len({path.local}) == {len(live)}")
+        if path:
+            self.lengths[path] = len(live)
+
+    def items(self, container: External) -> list[Value]:
+        if len(container.live) > MOST_ITEMS:
+            raise Unsupported("the list is long, and its items are not all numbers or all arrays")
+        self.require_keys(container)
+        return [self.child(container, at) for at in range(len(container.live))]
+
+    def whole_list(self, live: Any, path: Path) -> Var | None:
+        """A long list of like numbers or arrays as one input; None for any other list."""
+        kinds = {type_of_live(item) for item in live} if len(live) > LONGEST_UNROLLED else set()
+        if len(kinds) != 1 or (kind := kinds.pop()) is None:
+            return None
+        whole = self.reach(f"list({path.local})", path.spelling, path.label)
+        if whole not in self._loaded:
+            self.require(f"all({self._matches(live[0], kind, 'x')} for x in {whole.local})")
+            self._loaded[whole] = self._input(live, list_of(kind), whole)
+        found: Var = self._loaded[whole]
+        return found
+
+    def leaf(self, live: Any, kind: Type, path: Path) -> Var:
+        self.require(self._matches(live, kind, path.local))
+        return self._input(live, kind, path)
+
+    def _matches(self, live: Any, kind: Type, v: str) -> str:
+        test = f"type({v}) is {self.constant(type(live))}"
+        if kind.is_array:
+            test += f" and {v}.ndim == {kind.rank} and {v}.dtype == {self.constant(kind.dtype)}"
+        return test
+
+    def _input(self, live: Any, kind: Type, path: Path) -> Var:
+        var = Var(kind, self.block, path.label)
+        self.block.params.append(var)
+        self.paths[var], self._live[var] = path, live
+        return var
+
+    def pin(self, var: Var) -> Any:
+        """Specialise on the value of a scalar input."""
+        live = self._live.get(var)
+        if live is None or isinstance(live, Symbolic) or var.type.is_inexact or var.type.is_array:
+            raise Unsupported("a value that decides a type is known only at run time")
+        self.require(f"{self.paths[var].local} == {self.constant(live)}")
+        self.pinned[self.paths[var]] = live = live.item() if isinstance(live, np.generic) else live
+        return live
+
+    def _module_alias(self, namespace: dict[str, Any]) -> str:
+        for alias, known in self.modules.items():
+            if known is namespace:
+                return alias
+        alias = f"\0{len(self.modules)}\0"  # the back end picks the real name
+        self.modules[alias] = namespace
+        return alias
+
+    def guard(
+        self, parameters: str, result: str, miss: object, /, **names: Any
+    ) -> Callable[..., Any]:
+        """A function that evaluates `result` if every check holds, and else returns `miss`."""
+        lines = [
+            f"if not ({line[1:]}): return miss" if line[0] == "?" else line
+            for line in dict.fromkeys(self.lines)
+        ]
+        text = (
+            f"def guard({parameters}):\n    try:\n        "
+            + "\n        ".join(lines)
+            + "\n    except (AttributeError, LookupError, TypeError, ValueError):\n"
+            + f"        return miss\n    return {result}\n"
+        )
+        namespace = {**self.constants, **names, "miss": miss}
+        exec(compile(text, f"{syntax.GENERATED}guard>", "exec"), namespace)
+        guard: Callable[..., Any] = namespace["guard"]
+        return guard
+
+
+def type_of_live(live: Any) -> Type | None:
+    return live.type if isinstance(live, Symbolic) else type_of_value(live)
+
+
+def holds_float(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return any(map(holds_float, value))
+    return isinstance(value, float | complex | np.inexact)
+
+
+def _default_slot(function: types.FunctionType, name: str) -> tuple[str, Any]:
+    code = function.__code__
+    at = code.co_varnames.index(name) - code.co_argcount
+    return ("__defaults__", at) if at < 0 else ("__kwdefaults__", name)
+
+
+def _same_kind(live: tuple[Any, ...], items: list[Value]) -> Value:
+    if type(live) is not tuple and not hasattr(live, "_fields"):
+        raise Unsupported(f"{type(live).__name__} is a subclass of tuple")
+    return tuple.__new__(type(live), items)
+
+
+def _is_plain_key(key: Any) -> bool:
+    """A float may be active, so it is no constant."""
+    return is_constant(key) and not holds_float(key)
+
+
+def _identifier(label: str) -> str:
+    name = label if label.isidentifier() else re.sub(r"\W+", "_", label, flags=re.ASCII).strip("_")
+    return name if name.isidentifier() else f"item_{name}".rstrip("_")

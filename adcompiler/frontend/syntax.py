@@ -1,0 +1,234 @@
+"""Finding the syntax tree of a live function, and making sure that it is the code that runs."""
+
+import ast
+import dataclasses
+import dis
+import functools
+import itertools
+import linecache
+import os
+import site
+import sys
+import sysconfig
+import types
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import gast
+
+from adcompiler.errors import Unsupported
+
+Node = Any  # gast has no annotations
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_OWN = (_PACKAGE + os.sep, os.path.realpath(os.path.join(_PACKAGE, "rules")) + os.sep)
+_INSTALLED = (
+    "<frozen ",
+    *(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")),
+    *(folder + os.sep for folder in (*site.getsitepackages(), site.getusersitepackages())),
+)
+GENERATED = "<adcompiler "
+_serial = itertools.count(1)
+# Keyed by identity: equal code objects can come from different files.
+_found: dict[int, tuple[types.CodeType, Node | str]] = {}
+
+
+def is_own(filename: str) -> bool:
+    return filename.startswith(_OWN)
+
+
+def is_hidden(function: types.FunctionType) -> bool:
+    """Whether adcompiler wrote it, so that its lines mean nothing to the user."""
+    return is_own(function.__code__.co_filename) or function.__globals__.get("__name__") == __name__
+
+
+def is_library(filename: str) -> bool:
+    """Whether the file belongs to Python or an installed package, which nobody edits live."""
+    return filename.startswith(_INSTALLED) or is_own(filename)
+
+
+def is_library_class(cls: type) -> bool:
+    module = sys.modules.get(cls.__module__)
+    builtin = cls.__module__ in sys.builtin_module_names
+    return builtin or is_library(getattr(module, "__file__", None) or "")
+
+
+def register(title: str, text: str) -> str:
+    """A file name under which tracebacks, debuggers and `definition` find generated text."""
+    filename = f"{GENERATED}{next(_serial)}: {title}>"
+    linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
+    return filename
+
+
+def definition(function: types.FunctionType) -> Node:
+    """The `def` or `lambda` that a function was compiled from."""
+    code = function.__code__
+    if id(code) not in _found:
+        found = _search(code, function.__globals__)
+        if isinstance(found, str):
+            linecache.checkcache(code.co_filename)
+            found = _search(code, function.__globals__)
+        _found[id(code)] = code, found
+    found = _found[id(code)][1]
+    if isinstance(found, str):
+        raise Unsupported(found)
+    return found
+
+
+def _search(code: types.CodeType, namespace: dict[str, Any]) -> Node | str:
+    filename = code.co_filename
+    if filename.startswith("<frozen "):
+        filename = namespace.get("__file__", filename)
+    text = "".join(linecache.getlines(filename, namespace))
+    if not text:
+        return (
+            f"Python keeps no source for {code.co_name}, as with code typed at an old prompt or "
+            "given to exec; define it in a file"
+        )
+    stale = f"{filename} has changed since {code.co_name} was defined; reload or restart"
+    try:
+        nodes = _functions(text).get((code.co_name, code.co_firstlineno), [])
+        trusted = is_library(code.co_filename) or filename.startswith(GENERATED)
+        if not nodes or not (trusted or _is_current(code, text)):
+            return stale
+    except SyntaxError:
+        return stale
+    node = _narrowest(nodes, code)
+    return gast.ast_to_gast(node) if node else f"{code.co_name} cannot be told from its neighbours"
+
+
+@functools.lru_cache(maxsize=32)
+def _functions(text: str) -> dict[tuple[str, int], list[Any]]:
+    found: dict[tuple[str, int], list[Any]] = {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        pending: list[tuple[Any, str]] = [(ast.parse(text.lstrip("\ufeff")), "")]
+    while pending:
+        node, owner = pending.pop()
+        if isinstance(node, ast.FunctionDef | ast.Lambda):
+            first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+            found.setdefault((getattr(node, "name", "<lambda>"), first), []).append(node)
+        if owner:
+            _mangle(node, owner)
+        inner = node.name.lstrip("_") if isinstance(node, ast.ClassDef) else owner
+        pending += [(child, inner) for child in ast.iter_child_nodes(node)]
+    return found
+
+
+def _mangle(node: ast.AST, owner: str) -> None:
+    """Spell `__private` names as the compiler does inside a class."""
+    field = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg"}.get(type(node))
+    name = getattr(node, field) if field else ""
+    if field and name.startswith("__") and not name.endswith("__"):
+        setattr(node, field, f"_{owner}{name}")
+
+
+def _narrowest(nodes: list[Any], code: types.CodeType) -> Any:
+    """Of several lambdas on one line, the smallest whose body spans all of the instructions."""
+    if len(nodes) == 1:
+        return nodes[0]
+    spans = [
+        ((at.lineno, at.col_offset), (at.end_lineno, at.end_col_offset))
+        for instruction in dis.get_instructions(code)
+        if (at := instruction.positions) and at.end_col_offset
+        if instruction.opname not in ("RESUME", "RETURN_VALUE")
+    ]
+
+    def start(node: Any) -> tuple[int, int]:
+        return node.lineno, node.col_offset
+
+    def covers(node: Any) -> bool:
+        end = node.end_lineno, node.end_col_offset
+        return all(start(node) <= a and b <= end and (a, b) != (start(node), end) for a, b in spans)
+
+    return max(filter(covers, nodes), key=start, default=None) if spans else None
+
+
+def _is_current(code: types.CodeType, text: str) -> bool:
+    if any(name.startswith("@py") for c in _nested(code) for name in (*c.co_names, *c.co_varnames)):
+        return True  # pytest has rewritten its asserts, so there is nothing to compare with
+    return _fingerprint(code) in map(_fingerprint, _compiled(text).get(code.co_firstlineno, []))
+
+
+@functools.lru_cache(maxsize=32)
+def _compiled(text: str) -> dict[int, list[types.CodeType]]:
+    found: dict[int, list[types.CodeType]] = {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+        module = compile(text.lstrip("\ufeff"), "", "exec", flags, dont_inherit=True)
+    for code in _nested(module):
+        found.setdefault(code.co_firstlineno, []).append(code)
+    return found
+
+
+def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _nested(constant)
+
+
+def _fingerprint(code: types.CodeType) -> list[Any]:
+    """The instructions, less what varies with the statements that were compiled alongside."""
+    marks: list[Any] = [code.co_name, code.co_varnames[: code.co_argcount]]
+    instructions = [i for i in dis.get_instructions(code) if i.opname not in _CONTEXTUAL]
+    places = {i.offset: at for at, i in enumerate(instructions)}
+    for instruction in instructions:
+        value = instruction.argval
+        if isinstance(value, types.CodeType):
+            value = _fingerprint(value)
+        elif instruction.opcode in dis.hasjrel:
+            value = next((at for offset, at in places.items() if offset >= value), None)
+        elif not isinstance(value, frozenset):
+            value = repr(value)
+        marks.append((instruction.opname.replace("LOAD_METHOD", "LOAD_ATTR"), value))
+    return marks
+
+
+_CONTEXTUAL = ("PUSH_NULL", "EXTENDED_ARG", "NOP")
+
+
+def initialiser(cls: type) -> Any:
+    """`cls.__init__`, restated with source where `dataclass` generated it without."""
+    owner = next(base for base in cls.__mro__ if "__init__" in vars(base))
+    init = vars(owner)["__init__"]
+    generated = isinstance(init, types.FunctionType) and init.__code__.co_filename == "<string>"
+    return _dataclass_init(owner, init) if generated and dataclasses.is_dataclass(owner) else init
+
+
+@functools.cache
+def _dataclass_init(cls: Any, init: types.FunctionType) -> Any:
+    code = init.__code__
+    this, *names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    positional = code.co_argcount - 1
+    defaults = dict(zip(names[:positional][::-1], (init.__defaults__ or ())[::-1], strict=False))
+    defaults |= init.__kwdefaults__ or {}
+    namespace: dict[str, Any] = {"__name__": __name__, "_set": object.__setattr__}
+    lines = []
+    for field in dataclasses.fields(cls):
+        name = value = field.name
+        if field.default_factory is not dataclasses.MISSING:
+            namespace[f"_make_{name}"] = field.default_factory
+            value = f"_make_{name}()"
+            if field.init:
+                defaults[name] = ...
+                value += f" if {name} is ... else {name}"
+        elif not field.init:
+            if field.default is dataclasses.MISSING:
+                continue
+            value = f"_default_{name}"
+            namespace[value] = field.default
+        frozen = cls.__dataclass_params__.frozen
+        lines.append(f"_set({this}, {name!r}, {value})" if frozen else f"{this}.{name} = {value}")
+    if hasattr(cls, "__post_init__"):
+        stored = {field.name for field in dataclasses.fields(cls)}
+        extra = [name for name in cls.__dataclass_fields__ if name in names and name not in stored]
+        lines.append(f"{this}.__post_init__({', '.join(extra)})")
+    namespace |= {f"_default_{name}": value for name, value in defaults.items()}
+    params = [f"{name}=_default_{name}" if name in defaults else name for name in names]
+    params[positional:positional] = ["*"] if code.co_kwonlyargcount else []
+    text = "\n    ".join([f"def __init__({', '.join([this, *params])}):", *(lines or ["pass"])])
+    exec(compile(text, register(f"{cls.__name__}.__init__", text + "\n"), "exec"), namespace)
+    return namespace["__init__"]

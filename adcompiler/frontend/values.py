@@ -1,0 +1,221 @@
+"""What the front end knows of a Python value while it lowers a function.
+
+A value is an IR variable (a scalar or a shape), a constant, a tuple or slice of values, or one of
+the classes here. All that can change is a `Cell`, whose content is kept in the `Heap`.
+"""
+
+from __future__ import annotations
+
+import enum
+import itertools
+import types
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from adcompiler.errors import Location, Unsupported
+from adcompiler.frontend.syntax import Node
+from adcompiler.ir.nodes import Operand, Var
+from adcompiler.ir.types import type_of_value
+
+Value = Any
+UNSET = enum.Enum("Unset", "UNSET").UNSET
+TRANSPOSED = enum.Enum("Step", "TRANSPOSED").TRANSPOSED
+clock = itertools.count()
+
+
+@dataclass(frozen=True)
+class Stale:
+    """The content of a cell that can no longer be known. Only reading it is an error."""
+
+    reason: str
+
+
+class Cell:
+    def __init__(self, initial: Value = UNSET, name: str | None = None) -> None:
+        self.initial = initial
+        self.name = name
+        self.born = next(clock)
+        self.load: Callable[[], Value] | None = None  # gives the initial content on first use
+        self.aliases: set[Cell] = set()  # cells that may be, or overlap, the same object
+        self.listed = False  # it sits in a list of unknown length, which would miss a write
+        self.path: Path | None = None  # set if it belongs to the caller
+
+    def link(self, other: Cell) -> None:
+        """Record that this cell may be the other one, or anything that that may be."""
+        for alias in (other, *other.aliases):
+            if alias is not self:
+                self.aliases.add(alias)
+                alias.aliases.add(self)
+
+    def overlaps(self, other: Cell) -> bool:
+        return other is self or other in self.aliases
+
+
+class Buffer(Cell):
+    """The memory of an array. Its content is the IR variable for the current version."""
+
+
+class Container(Cell):
+    """A list, a dict or an instance made in the region. Its content is replaced, never changed.
+
+    A list holds a Python list of values, or one IR variable when its length is not known. A dict
+    and an instance hold a Python dict.
+    """
+
+    def __init__(self, cls: type, initial: Value) -> None:
+        super().__init__(initial)
+        self.cls = cls
+
+
+class OneShot(Cell):
+    """An iterator. Its content is a `Walk` until something takes it."""
+
+
+@dataclass(frozen=True)
+class Array:
+    """A buffer, or a view of it that is reached by indices and transposes."""
+
+    buffer: Buffer
+    steps: tuple[Operand, ...] = ()
+
+
+@dataclass(eq=False)
+class Path:
+    """How to reach a live object from outside the region."""
+
+    local: str  # the guard's variable for it
+    spelling: str | None  # an expression for it in an exported module
+    label: str
+
+
+@dataclass(eq=False)
+class External:
+    """A function, list, dict or instance from outside, read piece by piece and never changed."""
+
+    live: Any
+    path: Path | None  # None within a library, whose globals need no guard
+
+
+@dataclass(eq=False)
+class Closure:
+    """A function defined in the region."""
+
+    node: Node
+    frame: Frame
+    defaults: dict[str, Value]
+
+
+@dataclass(eq=False)
+class Bound:
+    """A function with leading arguments: a method, or a `functools.partial`."""
+
+    function: Value
+    args: tuple[Value, ...]
+    kwargs: dict[str, Value] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Builtin:
+    """A function that the front end evaluates itself."""
+
+    run: Callable[..., Value]
+
+
+@dataclass(eq=False)
+class Super:
+    after: type
+    receiver: Value
+
+
+@dataclass(eq=False)
+class Walk:
+    """An iteration: a range of indices, and the item at each."""
+
+    bounds: tuple[Operand, Operand, Operand]
+    item: Callable[[Operand], Value]
+    unroll: bool = False  # the items are known one by one, and may differ in type
+    at_most: int | None = None  # a limit on their number, when that is not known
+    check: Callable[[], None] = lambda: None  # run after each pass through the loop's body
+
+
+@dataclass(eq=False)
+class Frame:
+    """One activation of a function, or of a comprehension."""
+
+    function: str
+    filename: str
+    namespace: dict[str, Any]
+    cells: dict[str, Cell]
+    outer: Frame | External | None  # where free variables are found
+    caller: Location | None
+    globals: set[str] = field(default_factory=set)
+    receiver: Value = UNSET  # the first argument, for `super()`
+    hidden: bool = False  # part of adcompiler: its lines and names are not shown
+    result: Cell = field(default_factory=lambda: Cell(name="result"))
+    running: Cell = field(default_factory=lambda: Cell(True, "running"))
+    returned: Cell = field(default_factory=lambda: Cell(False, "returned"))
+    unbroken: list[Cell] = field(default_factory=list)  # one for each loop that is open
+
+
+class Heap:
+    """The contents of cells, in layers so that a branch or a loop body can be taken back."""
+
+    def __init__(self) -> None:
+        self.layers: list[dict[Cell, Value]] = [{}]
+
+    def peek(self, cell: Cell) -> Value:
+        for layer in reversed(self.layers):
+            if cell in layer:
+                return layer[cell]
+        if cell.load:
+            cell.initial, cell.load = cell.load(), None
+        return cell.initial
+
+    def __getitem__(self, cell: Cell) -> Value:
+        content = self.peek(cell)
+        if isinstance(content, Stale):
+            raise Unsupported(content.reason)
+        return content
+
+    def __setitem__(self, cell: Cell, content: Value) -> None:
+        self.layers[-1][cell] = content
+
+    @contextmanager
+    def layer(self, written: dict[Cell, Value]) -> Iterator[dict[Cell, Value]]:
+        self.layers.append(written)
+        try:
+            yield written
+        finally:
+            self.layers.pop()
+
+
+_CONSTANT_TYPES = (
+    str, bytes, type, types.NoneType, types.EllipsisType, types.NotImplementedType, range,
+    frozenset, types.ModuleType, enum.Enum, np.dtype, np.ufunc, np.finfo, np.iinfo, types.UnionType,
+    types.BuiltinFunctionType, types.MethodDescriptorType, types.WrapperDescriptorType,
+    type(np.sum), type(np.r_), type(np.c_), type(np.s_),
+)  # fmt: skip
+
+
+def is_number(value: Value) -> bool:
+    kind = value.type if isinstance(value, Var) else type_of_value(value)
+    return kind is not None and kind.is_scalar
+
+
+def is_numeric(value: Value) -> bool:
+    return isinstance(value, Array) or is_number(value)
+
+
+def is_constant(value: Value) -> bool:
+    """Whether it is an immutable Python object that stands for itself."""
+    if isinstance(value, tuple):
+        return all(map(is_constant, value))
+    if isinstance(value, slice):
+        return is_constant((value.start, value.stop, value.step))
+    if isinstance(value, types.BuiltinFunctionType):  # not a method of something that can change
+        return is_constant(value.__self__) or type(value.__self__) is np.random.RandomState
+    return isinstance(value, _CONSTANT_TYPES) or (is_number(value) and not isinstance(value, Var))

@@ -1,0 +1,1 @@
+"""The structured SSA form, its types, and the analyses and rewrites on it."""

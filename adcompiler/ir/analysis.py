@@ -1,0 +1,132 @@
+"""Data-flow analyses: which values carry a derivative, and which code is dead."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from adcompiler import table
+from adcompiler.ir import primitives as p
+from adcompiler.ir.nodes import (
+    If,
+    Loop,
+    Op,
+    Operand,
+    Statement,
+    Var,
+    blocks_of,
+    operands_of,
+    operations,
+    variables,
+    walk,
+)
+
+T = TypeVar("T", bound=Hashable)
+
+
+def reachable(edges: Mapping[Any, Iterable[Any]], start: Iterable[T]) -> set[T]:
+    seen = set(start)
+    pending = list(seen)
+    while pending:
+        for node in edges.get(pending.pop(), ()):
+            if node not in seen:
+                seen.add(node)
+                pending.append(node)
+    return seen
+
+
+def pushes(statements: list[Statement]) -> dict[Var, Op]:
+    """The one operation that fills each tape."""
+    return {op.args[0]: op for op in operations(statements) if op.fn is p.push}
+
+
+def has_side_effects(statements: list[Statement]) -> bool:
+    """Whether running them twice would show."""
+    return any(op.effect and op.fn is not p.throw for op in operations(statements))
+
+
+def moves(statements: list[Statement]) -> Iterator[tuple[Operand, Var]]:
+    """Pairs (source, target) in which a value only changes its name: merges and tapes."""
+    filled = pushes(statements)
+    for statement in walk(statements):
+        if isinstance(statement, If):
+            for arm in statement.arms:
+                yield from zip(arm.yields, statement.results, strict=True)
+        elif isinstance(statement, Loop):
+            params = statement.body.params
+            for sources in (statement.inits, statement.body.yields, statement.results):
+                yield from zip(sources, params, strict=True)
+            yield from zip(params, statement.results, strict=True)
+        elif statement.fn is p.pop and statement.args[0] in filled:
+            yield from zip(filled[statement.args[0]].args[1:], statement.results, strict=True)
+
+
+def sensitive_operands(op: Op) -> Iterator[Var]:
+    """The operands whose derivatives reach the results."""
+    rule = table.lookup(op.fn)
+    if rule and (rule.kind is table.Kind.CONSTANT or (op.effect and not rule.reason)):
+        return iter(())
+    if rule and rule.steps:
+        bound = rule.bind(op.args, op.kwargs)
+        return variables([value for key, value in bound.items() if key not in rule.steps])
+    return variables(operands_of(op))
+
+
+def active(statements: list[Statement], inputs: Iterable[Var], outputs: Operand) -> set[Var]:
+    """The values that depend on the inputs and that the outputs depend on, both smoothly."""
+    flows = [(var, target) for source, target in moves(statements) for var in variables(source)]
+    for op in operations(statements):
+        flows += [(var, result) for var in sensitive_operands(op) for result in op.results]
+    onward, back = defaultdict(list), defaultdict(list)
+    for source, target in flows:
+        if source.type.is_inexact and target.type.is_inexact:
+            onward[source].append(target)
+            back[target].append(source)
+    return reachable(onward, inputs) & reachable(back, variables(outputs))
+
+
+def prune(statements: list[Statement], outputs: Operand, keep: Iterable[Op] = ()) -> None:
+    """Remove, in place, all that neither the outputs nor an effect nor `keep` depends on."""
+    needs: dict[Any, list[Any]] = defaultdict(list)
+    for source, target in moves(statements):
+        needs[target] += variables(source)
+    filled = pushes(statements)
+    for statement in walk(statements):
+        for result in statement.results:
+            needs[result].append(statement)
+        for block in blocks_of(statement):
+            for inner in block.statements:
+                needs[inner].append(statement)
+        if isinstance(statement, Loop):
+            needs[statement] += variables((statement.bounds, statement.going))
+        elif isinstance(statement, Op) and statement.fn in (p.push, p.pop):
+            tape = statement.args[0]
+            needs[statement] += [tape, filled.get(tape)]
+        else:
+            needs[statement] += variables(operands_of(statement))
+    effects = [op for op in operations(statements) if op.effect]
+    live: set[Any] = reachable(needs, [*variables(outputs), *effects, *keep])
+    for op in list(operations(statements)):
+        if op.fn is p.pop and op.args[0] in filled:
+            push, wanted = filled[op.args[0]], [result in live for result in op.results]
+            push.args = (push.args[0], *_only(push.args[1:], wanted))
+            op.results = _only(op.results, wanted)
+    _sweep(statements, live)
+
+
+def _only(items: Iterable[T], wanted: list[bool]) -> list[T]:
+    return [item for item, keep in zip(items, wanted, strict=True) if keep]
+
+
+def _sweep(statements: list[Statement], live: set[Any]) -> None:
+    statements[:] = [statement for statement in statements if statement in live]
+    for statement in statements:
+        if isinstance(statement, Op):
+            continue
+        wanted = [result in live for result in statement.results]
+        statement.results = _only(statement.results, wanted)
+        if isinstance(statement, Loop):
+            statement.inits = _only(statement.inits, wanted)
+            statement.body.params = _only(statement.body.params, wanted)
+        for block in blocks_of(statement):
+            block.yields = _only(block.yields, wanted)
+            _sweep(block.statements, live)

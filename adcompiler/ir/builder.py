@@ -1,0 +1,177 @@
+"""Building IR. Each operation is folded, simplified, shared, typed and hoisted as it is added."""
+
+import operator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from adcompiler import support, table
+from adcompiler.errors import Location, Unsupported
+from adcompiler.ir import primitives as p
+from adcompiler.ir import simplify
+from adcompiler.ir.inference import Inferred, answer, infer
+from adcompiler.ir.nodes import Block, Op, Operand, Statement, Var, key_of, type_of, variables
+from adcompiler.ir.types import OPAQUE, Form, Type
+
+# Each call of these is for a buffer of its own, so equal calls are not merged.
+ALLOCATIONS = p.UPDATES | {
+    np.zeros, np.ones, np.empty, np.full, np.zeros_like, np.ones_like, np.empty_like, np.full_like,
+    np.copy, np.ndarray.copy, np.array, p.make_list, support.copied, p.same, p.renew, *p.AUGMENTED,
+}  # fmt: skip
+MAX_DEPTH, MAX_LOOPS = 80, 16
+MEASURES = frozenset({np.shape, np.size, len})
+_NEVER_FAIL = frozenset({operator.add, operator.sub, operator.mul, operator.neg})
+
+
+class Builder:
+    def __init__(self, block: Block | None = None) -> None:
+        self.open = [block or Block()]  # the blocks being filled, outermost first
+        self.location: Location | None = None
+        self.derived = False  # whether a derivative is being built
+
+    @property
+    def block(self) -> Block:
+        return self.open[-1]
+
+    def child(self, repeats: bool = False, mirror: Block | None = None) -> Block:
+        if len(self.open) > MAX_DEPTH or sum(block.repeats for block in self.open) > MAX_LOOPS:
+            raise Unsupported("the code nests more deeply than Python can compile")
+        if mirror:
+            self.survey(mirror)
+        return Block(len(self.open), repeats, mirror)
+
+    @contextmanager
+    def inside(self, block: Block) -> Iterator[Block]:
+        self.open.append(block)
+        try:
+            yield block
+        finally:
+            self.open.pop()
+
+    @contextmanager
+    def deriving(self) -> Iterator[None]:
+        saved, self.derived = (self.derived, self.location), True
+        try:
+            yield
+        finally:
+            self.derived, self.location = saved
+
+    def add(self, statement: Statement, block: Block | None = None) -> None:
+        block = block or self.block
+        block.statements.append(statement)
+        if not self.derived:
+            self._remember_shapes(statement.results, block)
+        self._remember(statement, block)
+
+    def keep(self, statement: Statement) -> None:
+        """Put back a statement of the code that is being differentiated."""
+        self._remember_shapes(statement.results, self.block)
+        self.add(statement)
+
+    def survey(self, block: Block) -> None:
+        """Learn afresh what a block holds, after it was made or changed elsewhere."""
+        block.known = {}
+        self._remember_shapes(block.params, block)
+        for statement in block.statements:
+            self._remember_shapes(statement.results, block)
+            self._remember(statement, block)
+
+    def apply(self, fn: Callable[..., Any], *args: Operand, **kwargs: Operand) -> Operand:
+        """The value of a call to a function of the table."""
+        rule = table.lookup(fn)
+        if rule is None:
+            if not isinstance(fn, np.ufunc):
+                raise Unsupported(f"{table.name_of(fn)} has no entry in the rule table")
+            rule = table.Rule(fn, table.Kind.REFUSED)
+        if rule.kind is table.Kind.TYPE_QUERY:
+            return answer(rule, args, kwargs)
+        effect = rule.kind is table.Kind.EFFECT
+        if not effect:
+            simpler = simplify.simplified(self, fn, args, kwargs)
+            if simpler is not NotImplemented:
+                return simpler
+            if earlier := self._recall(_key(fn, args, kwargs)):
+                return earlier.value
+        return self.emit(fn, args, kwargs, infer(rule, args, kwargs), effect).value
+
+    def emit(
+        self,
+        fn: Callable[..., Any],
+        args: tuple[Operand, ...],
+        kwargs: dict[str, Operand],
+        inferred: Inferred,
+        effect: bool = False,
+    ) -> Op:
+        """Add an operation as it stands."""
+        block = self._home(args) if _cannot_fail(fn, args) else self.block
+        results = [Var(t, block) for t in inferred.types]
+        op = Op(fn, args, kwargs, results, self.location, self.derived, effect, inferred.shares)
+        op.packing = inferred.packing
+        for result in results:
+            result.op = op
+        self.add(op, block)
+        return op
+
+    def typed(self, fn: Callable[..., Any], result: Type, *args: Operand) -> Var:
+        return self.emit(fn, args, {}, Inferred([result])).results[0]
+
+    def tape(self) -> Var:
+        """A new tape. Its definition is left for the caller to place."""
+        tape = Var(OPAQUE, self.block, "saved")
+        tape.op = Op(p.new_tape, (), {}, [tape], None, derived=True)
+        return tape
+
+    def shape(self, x: Operand) -> Operand:
+        return self.apply(np.shape, x)
+
+    def zeros(self, like: Operand) -> Operand:
+        """The zero derivative of a value."""
+        return simplify.zeros(self, like)
+
+    def eldest_of_shape(self, x: Var) -> Var:
+        """The outermost value in scope that has the shape of `x`."""
+        found: Var | None = self._recall((Form.SHAPE, x.type.dims))
+        return found or x
+
+    def _recall(self, key: Any) -> Any:
+        for block in self.open:
+            for source in (block.mirror, block):
+                if source and key in source.known:
+                    return source.known[key]
+        return None
+
+    def _remember(self, statement: Statement, block: Block) -> None:
+        if isinstance(statement, Op) and not statement.effect:
+            if statement.fn not in ALLOCATIONS and statement.fn not in (p.push, p.pop, p.new_tape):
+                block.known[_key(statement.fn, statement.args, statement.kwargs)] = statement
+
+    @staticmethod
+    def _remember_shapes(values: list[Var], block: Block) -> None:
+        for var in values:
+            if var.type.is_array and not var.type.unset:
+                block.known.setdefault((Form.SHAPE, var.type.dims), var)
+
+    def _home(self, args: tuple[Operand, ...]) -> Block:
+        """The block just outside the outermost loop in which these operands do not change."""
+        depth = max((var.block.depth for var in variables(args)), default=0)
+        loops = (at for at in range(depth + 1, len(self.open)) if self.open[at].repeats)
+        return self.open[next(loops, len(self.open)) - 1]
+
+
+def _key(fn: Any, args: Operand, kwargs: Operand) -> Any:
+    return fn, key_of(args), key_of(kwargs)
+
+
+def _cannot_fail(fn: Any, args: tuple[Operand, ...]) -> bool:
+    """Whether it is cheap and harmless to run an operation that might not have been reached."""
+    types = [type_of(arg) for arg in args]
+    if any(t.unset for t in types):
+        return False
+    if fn is operator.getitem:
+        return types[0].form is Form.SHAPE and bool(types[0].rank) and isinstance(args[1], int)
+    if fn in MEASURES or fn is np.transpose:
+        return len(args) == 1 and bool(types[0].rank or types[0].item or fn is np.shape)
+    by_constant = fn is operator.truediv and not isinstance(args[1], Var) and args[1] != 0
+    return (fn in _NEVER_FAIL or by_constant) and all(t.is_scalar for t in types)

@@ -1,0 +1,244 @@
+"""The IR: pure operations on values, inside nested `if` and loop blocks.
+
+Arrays are values too. `u[i] = v` is the operation `set_item(u, i, v)`, which defines a new version
+of `u`; the back end turns it into a write again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from adcompiler.errors import Location
+from adcompiler.ir.types import OPAQUE, Type, type_of_value
+
+# A Var, a Python constant, or a tuple, list or slice of operands.
+Operand = Any
+
+
+class Var:
+    """A value with a single definition."""
+
+    __slots__ = ("block", "hint", "name", "op", "type")
+
+    def __init__(self, type: Type, block: Block, name: str | None = None) -> None:
+        self.type = type.with_symbols()
+        self.block = block
+        self.name = name  # the author's name, which earns it a line in generated source
+        self.hint: str | None = None  # what to call it, should it need a name anyway
+        self.op: Op | None = None
+
+    def __repr__(self) -> str:
+        return f"<{self.name or self.hint or 'value'}: {self.type}>"
+
+
+@dataclass(eq=False)
+class Block:
+    depth: int = 0
+    repeats: bool = False
+    # A backward block undoes its mirror, and reads that block's values until tapes are added.
+    mirror: Block | None = None
+    params: list[Var] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
+    yields: list[Operand] = field(default_factory=list)
+    known: dict[Any, Any] = field(default_factory=dict)  # the builder's memory of what is here
+
+
+@dataclass(eq=False)
+class Op:
+    fn: Callable[..., Any]
+    args: tuple[Operand, ...]
+    kwargs: dict[str, Operand]
+    results: list[Var]
+    location: Location | None
+    derived: bool = False  # made by differentiation, not by the author
+    effect: bool = False
+    shares: tuple[Var, ...] = ()  # operands whose memory a result may share
+    packing: Callable[[Iterable[Any]], Any] | None = None  # builds the tuple that `fn` returns
+
+    @property
+    def value(self) -> Operand:
+        if self.packing:
+            return self.packing(self.results)
+        return self.results[0] if self.results else None
+
+
+@dataclass(eq=False)
+class If:
+    test: Operand
+    arms: tuple[Block, Block]
+    results: list[Var]
+    location: Location | None
+
+
+@dataclass(eq=False)
+class Loop:
+    """`for index in range(*bounds)`, `while going`, or the first cut short by the second."""
+
+    index: Var | None
+    bounds: tuple[Operand, ...]
+    inits: list[Operand]
+    body: Block
+    results: list[Var]
+    location: Location | None
+    going: Var | None = None  # one of the body's parameters
+    reverse: bool = False
+
+
+Statement = Op | If | Loop
+
+
+@dataclass(eq=False)
+class Function:
+    """A block that reads nothing but its parameters."""
+
+    name: str
+    body: Block
+    owned: set[Var] = field(default_factory=set)  # parameters that it may overwrite
+
+
+def type_of(operand: Operand) -> Type:
+    return operand.type if isinstance(operand, Var) else type_of_value(operand) or OPAQUE
+
+
+def variables(operand: Operand) -> Iterator[Var]:
+    if isinstance(operand, Var):
+        yield operand
+    elif isinstance(operand, tuple | list):
+        for part in operand:
+            yield from variables(part)
+    elif isinstance(operand, slice):
+        yield from variables((operand.start, operand.stop, operand.step))
+    elif isinstance(operand, dict):
+        yield from variables(tuple(operand.values()))
+
+
+def map_leaves(fn: Callable[[Any], Any], operand: Operand) -> Any:
+    """The same nesting of tuples, lists, slices and dicts, with `fn` applied at the leaves."""
+    if isinstance(operand, tuple | list):
+        parts = [map_leaves(fn, part) for part in operand]
+        return getattr(operand, "_make", type(operand))(parts)
+    if isinstance(operand, slice):
+        return slice(*map_leaves(fn, (operand.start, operand.stop, operand.step)))
+    if isinstance(operand, dict):
+        return {key: map_leaves(fn, part) for key, part in operand.items()}
+    return fn(operand)
+
+
+def replaced(operand: Operand, mapping: dict[Var, Operand]) -> Any:
+    return map_leaves(lambda x: mapping.get(x, x) if isinstance(x, Var) else x, operand)
+
+
+def key_of(operand: Operand) -> Any:
+    """A hashable key that tells 1 from 1.0 and True, and 0.0 from -0.0."""
+    if isinstance(operand, Var):
+        return operand
+    if isinstance(operand, tuple | list):
+        return type(operand), *map(key_of, operand)
+    if isinstance(operand, slice):
+        return slice, *map(key_of, (operand.start, operand.stop, operand.step))
+    if isinstance(operand, dict):
+        return dict, *((key, key_of(part)) for key, part in operand.items())
+    if isinstance(operand, int | float | complex | str):
+        return type(operand), repr(operand)
+    return id(operand)
+
+
+def blocks_of(statement: Statement) -> tuple[Block, ...]:
+    if isinstance(statement, Op):
+        return ()
+    return statement.arms if isinstance(statement, If) else (statement.body,)
+
+
+def operands_of(statement: Statement) -> Operand:
+    """What the statement itself reads, apart from its blocks."""
+    if isinstance(statement, Op):
+        return statement.args, statement.kwargs
+    return statement.test if isinstance(statement, If) else (statement.bounds, statement.inits)
+
+
+def walk(statements: Iterable[Statement]) -> Iterator[Statement]:
+    for statement in statements:
+        yield statement
+        for block in blocks_of(statement):
+            yield from walk(block.statements)
+
+
+def operations(statements: Iterable[Statement]) -> Iterator[Op]:
+    return (statement for statement in walk(statements) if isinstance(statement, Op))
+
+
+def reads(statements: Iterable[Statement]) -> Iterator[Var]:
+    """Every use of a variable, at any depth."""
+    for statement in walk(statements):
+        yield from variables(operands_of(statement))
+        for block in blocks_of(statement):
+            yield from variables(block.yields)
+
+
+def definitions(statements: Iterable[Statement]) -> Iterator[Var]:
+    for statement in walk(statements):
+        yield from statement.results
+        if isinstance(statement, Loop):
+            yield from statement.body.params
+            if statement.index:
+                yield statement.index
+
+
+def free_variables(statements: list[Statement], yields: Operand = ()) -> list[Var]:
+    defined = set(definitions(statements))
+    used = dict.fromkeys([*reads(statements), *variables(yields)])
+    return [var for var in used if var not in defined]
+
+
+def substitute(statements: Iterable[Statement], mapping: dict[Var, Operand]) -> None:
+    """Replace uses of variables, in place and at any depth."""
+    for statement in walk(statements):
+        if isinstance(statement, Op):
+            statement.args, statement.kwargs = replaced(operands_of(statement), mapping)
+            statement.shares = tuple(variables(replaced(statement.shares, mapping)))
+        elif isinstance(statement, If):
+            statement.test = replaced(statement.test, mapping)
+        else:
+            statement.bounds, statement.inits = replaced(operands_of(statement), mapping)
+        for block in blocks_of(statement):
+            block.yields = replaced(block.yields, mapping)
+
+
+def clone(block: Block, mapping: dict[Var, Operand]) -> Block:
+    """A deep copy with new variables, which are added to `mapping`."""
+    twin = Block(block.depth, block.repeats)
+    twin.params = [copy_var(param, twin, mapping) for param in block.params]
+    twin.statements = [clone_statement(s, twin, mapping) for s in block.statements]
+    twin.yields = replaced(block.yields, mapping)
+    return twin
+
+
+def copy_var(var: Var, block: Block, mapping: dict[Var, Operand]) -> Var:
+    mapping[var] = new = Var(var.type, block, var.name)
+    new.hint = var.hint
+    return new
+
+
+def clone_statement(old: Statement, block: Block, mapping: dict[Var, Operand]) -> Statement:
+    results = [copy_var(var, block, mapping) for var in old.results]
+    if isinstance(old, If):
+        arms = clone(old.arms[0], mapping), clone(old.arms[1], mapping)
+        return If(replaced(old.test, mapping), arms, results, old.location)
+    if isinstance(old, Loop):
+        index = old.index and copy_var(old.index, block, mapping)
+        body = clone(old.body, mapping)
+        if index:
+            index.block = body
+        bounds, inits = replaced(operands_of(old), mapping)
+        going = old.going and mapping[old.going]
+        return Loop(index, bounds, inits, body, results, old.location, going, old.reverse)
+    args, kwargs = replaced(operands_of(old), mapping)
+    shares = tuple(variables(replaced(old.shares, mapping)))
+    op = Op(
+        old.fn, args, kwargs, results, old.location, old.derived, old.effect, shares, old.packing
+    )
+    for result in results:
+        result.op = op
+    return op

@@ -1,0 +1,95 @@
+"""Operations of the IR that NumPy has no pure function for.
+
+Rules may call them. The back end prints each as a statement or an operator, never as a call.
+"""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+
+def set_item(a: Any, index: Any, value: Any) -> Any:
+    """`a` after `a[index] = value`."""
+    result = a.copy()
+    result[index] = value
+    return result
+
+
+def add_item(a: Any, index: Any, value: Any) -> Any:
+    """`a` with `value` added at `index`, once for each time that the index names an element."""
+    result = a.copy()
+    if isinstance(a, list):
+        result[index] = result[index] + value
+    else:
+        np.add.at(result, index, value)
+    return result
+
+
+def make_list(items: list[Any]) -> list[Any]:
+    """A list as one value, so that it can grow in a loop or be indexed by a variable."""
+    return list(items)
+
+
+def append_item(items: list[Any], value: Any) -> list[Any]:
+    return [*items, value]
+
+
+def drop_last(items: list[Any]) -> list[Any]:
+    return items[:-1]
+
+
+def cast(x: Any, dtype: Any) -> Any:
+    """A new array or scalar of this dtype."""
+    return x.astype(dtype) if isinstance(x, np.ndarray) else np.dtype(dtype).type(x)
+
+
+def same(x: Any) -> Any:
+    """`x` as a variable of its own, for an inner derivative to be taken with respect to."""
+    return x
+
+
+def detached(x: Any) -> Any:
+    """`x`, through which no derivative passes."""
+    return x
+
+
+def renew(x: Any) -> Any:
+    """An equal scalar that is a different object."""
+    return x * 1
+
+
+def trip_count(start: int, stop: int, step: int) -> int:
+    return len(range(start, stop, step))
+
+
+def least(*counts: int) -> int:
+    return min(counts)
+
+
+def new_tape() -> list[Any]:
+    return []
+
+
+def push(tape: list[Any], *values: Any) -> None:
+    tape.append(values)
+
+
+def pop(tape: list[Any]) -> Any:
+    return tape.pop()
+
+
+def throw(exception: type[BaseException], *args: Any) -> None:
+    raise exception(*args)
+
+
+# These return a changed version of their first operand, in its memory if nothing else needs it.
+UPDATES = frozenset({set_item, add_item, append_item, drop_last})
+# In the IR these are pure as well: the plain operation, with the type of the first operand.
+AUGMENTED = {
+    operator.iadd: operator.add,
+    operator.isub: operator.sub,
+    operator.imul: operator.mul,
+    operator.itruediv: operator.truediv,
+}
+BOOKKEEPING = frozenset({new_tape, push, pop, make_list})

@@ -1,0 +1,335 @@
+"""Algebraic rewrites, tried on each operation as it is built.
+
+The author's arithmetic is kept as written, so that the value matches a plain call bit for bit.
+Only derivative code is rearranged.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from operator import add, mul, neg, sub, truediv
+from typing import Any, Protocol
+
+import numpy as np
+
+from adcompiler import support
+from adcompiler.ir import primitives as p
+from adcompiler.ir.nodes import Operand, Var, type_of, variables
+from adcompiler.ir.shapes import dims_of_shape, is_basic
+from adcompiler.ir.types import FLOAT, PYTHON_DTYPES, Form, broadcast
+
+KEEP = NotImplemented
+# On a Python float these are many times faster than NumPy's.
+SCALAR_FUNCTIONS = {
+    getattr(np, name): getattr(math, name)
+    for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "exp", "log", "sqrt")
+}
+
+
+class Target(Protocol):
+    """What a rewrite needs of the builder."""
+
+    derived: bool
+
+    def apply(self, fn: Callable[..., Any], *args: Operand, **kwargs: Operand) -> Operand: ...
+    def eldest_of_shape(self, x: Var) -> Var: ...
+
+
+def simplified(b: Target, fn: Any, args: tuple[Operand, ...], kwargs: dict[str, Any]) -> Operand:
+    """A simpler value for the call, or NotImplemented."""
+    if _is_python_arithmetic(fn) and all(type(arg) in PYTHON_DTYPES for arg in args):
+        try:
+            return fn(*args, **kwargs)
+        except (ArithmeticError, TypeError, ValueError):
+            return KEEP
+    if kwargs:
+        return KEEP
+    if fn in _ALWAYS:
+        return _ALWAYS[fn](b, *args)
+    if not b.derived:
+        return KEEP
+    if fn in SCALAR_FUNCTIONS and type_of(args[0]) == FLOAT:
+        return b.apply(SCALAR_FUNCTIONS[fn], *args)
+    if fn in (truediv, neg):
+        moved = _past_spread(b, fn, args)
+        if moved is not KEEP:
+            return moved
+    return _IN_DERIVATIVES[fn](b, *args) if fn in _IN_DERIVATIVES else KEEP
+
+
+def zeros(b: Target, like: Operand) -> Operand:
+    t = type_of(like)
+    if t.item:
+        return b.apply(support.zeros_like_items, like)
+    if t.is_scalar:
+        return 0j if t.is_complex else 0.0
+    dtype = t.dtype if t.is_inexact else FLOAT.dtype
+    return b.apply(np.zeros, b.apply(np.shape, like), *([] if dtype == float else [dtype]))
+
+
+def _is_python_arithmetic(fn: Any) -> bool:
+    return getattr(fn, "__module__", None) == "_operator" or fn in (int, float, bool, abs)
+
+
+def made_by(x: Operand, *fns: Any) -> tuple[Operand, ...]:
+    """The operands of the operation that defines `x`, if it is one of these."""
+    return x.op.args if isinstance(x, Var) and x.op and x.op.fn in fns else ()
+
+
+def _is(x: Operand, number: float) -> bool:
+    return type(x) in (int, float) and x == number
+
+
+def _is_zero(x: Operand) -> bool:
+    return _is(x, 0) or bool(made_by(x, np.zeros, support.zeros_like_items))
+
+
+def _covers(x: Operand, other: Operand) -> bool:
+    """Whether combining `x` with `other` would leave the shape and the kind of `x` as they are."""
+    a, c = type_of(x), type_of(other)
+    same_kind = a.is_inexact and a.is_complex >= c.is_complex
+    return same_kind and broadcast(a.dims, c.dims) == a.dims
+
+
+def _shape(b: Target, x: Operand) -> Operand:
+    t = type_of(x)
+    if t.is_numeric and isinstance(t.dims, tuple) and not t.unset:
+        if all(isinstance(dim, int) for dim in t.dims):
+            return t.dims
+    if b.derived and t.is_array and not t.unset and (eldest := b.eldest_of_shape(x)) is not x:
+        return b.apply(np.shape, eldest)
+    return KEEP
+
+
+def _length(b: Target, x: Operand) -> Operand:
+    t = type_of(x)
+    if t.is_array and isinstance(t.dims, tuple) and t.dims and isinstance(t.dims[0], int):
+        return t.dims[0]
+    if b.derived and t.is_array and (eldest := b.eldest_of_shape(x)) is not x:
+        return b.apply(len, eldest)
+    return KEEP
+
+
+def _item(b: Target, x: Operand, index: Operand) -> Operand:
+    t = type_of(x)
+    if t.form is Form.SHAPE and isinstance(t.dims, tuple) and isinstance(index, int):
+        if -len(t.dims) <= index < len(t.dims) and isinstance(t.dims[index], int):
+            return t.dims[index]
+    elif b.derived and (source := made_by(x, support.spread)) and type_of(source[0]).is_scalar:
+        if is_basic(index) and isinstance(index, Var | int) and t.rank == 1:
+            return source[0]
+    return KEEP
+
+
+def _unbroadcast(b: Target, g: Operand, shape: Operand) -> Operand:
+    have, want = type_of(g).dims, dims_of_shape(shape)
+    if have == want:
+        return g
+    if want == ():
+        return b.apply(np.sum, g)
+    if inner := made_by(g, neg):
+        return b.apply(neg, b.apply(support.unbroadcast, inner[0], shape))
+    if isinstance(have, tuple) and isinstance(want, tuple) and len(have) >= len(want):
+        extra = len(have) - len(want)
+        if extra and have[extra:] == want:
+            return b.apply(np.sum, g, axis=0 if extra == 1 else tuple(range(extra)))
+        ones = tuple(at for at, dim in enumerate(want) if dim != have[extra + at])
+        if not extra and all(want[at] == 1 for at in ones):
+            return b.apply(np.sum, g, axis=ones[0] if len(ones) == 1 else ones, keepdims=True)
+    return KEEP
+
+
+def _spread(b: Target, x: Operand, shape: Operand) -> Operand:
+    if type_of(x).dims == dims_of_shape(shape):
+        return x
+    inner = made_by(x, support.spread)
+    return b.apply(support.spread, inner[0], shape) if inner else KEEP
+
+
+def _past_spread(b: Target, fn: Any, args: tuple[Operand, ...]) -> Operand:
+    """Do the arithmetic first and broadcast afterwards, by when it is often needless."""
+    for at, arg in enumerate(args):
+        if inner := made_by(arg, support.spread):
+            others = args[:at] + args[at + 1 :]
+            whole = broadcast(*(type_of(x).dims for x in args))
+            fits = type_of(inner[0]).is_scalar or (type_of(inner[0]).rank or 99) <= (
+                arg.type.rank or 0
+            )
+            if fits and (whole == arg.type.dims or any(type_of(x).dims == whole for x in others)):
+                result = b.apply(fn, *args[:at], inner[0], *args[at + 1 :])
+                covered = type_of(result).dims == whole
+                return result if covered else b.apply(support.spread, result, inner[1])
+    return KEEP
+
+
+def _multiply(b: Target, x: Operand, y: Operand) -> Operand:
+    for one, other in ((x, y), (y, x)):
+        if _is(one, 1) and type_of(other).is_inexact:
+            return other
+        if _is(one, -1) and type_of(other).is_inexact:
+            return b.apply(neg, other)
+        if _is(one, 0) and type_of(other).is_scalar:
+            return 0.0
+    for one, other in ((x, y), (y, x)):
+        if inner := made_by(one, neg):
+            if not isinstance(other, Var):
+                return b.apply(mul, -other, inner[0])
+            if one.op.derived:
+                return b.apply(neg, b.apply(mul, inner[0], other))
+        # Gather scalar factors, so that an array is passed over once.
+        if (inner := made_by(one, mul)) and one.op.derived and type_of(other).is_scalar:
+            constants = not isinstance(inner[0], Var) and not isinstance(other, Var)
+            if constants or (type_of(inner[0]).is_scalar and type_of(inner[1]).is_array):
+                return b.apply(mul, b.apply(mul, other, inner[0]), inner[1])
+    scalar_last = type_of(x).is_array and type_of(y).is_scalar
+    if scalar_last or (isinstance(x, Var) and not isinstance(y, Var)):
+        return b.apply(mul, y, x)
+    return KEEP
+
+
+def _divide(b: Target, x: Operand, y: Operand) -> Operand:
+    if _is(y, 1) and type_of(x).is_inexact:
+        return x
+    if (inner := made_by(x, neg)) and x.op.derived:
+        return b.apply(neg, b.apply(truediv, inner[0], y))
+    return KEEP
+
+
+def _add(b: Target, x: Operand, y: Operand) -> Operand:
+    for one, other in ((y, x), (x, y)):
+        if _is_zero(one) and _covers(other, one):
+            return other
+        if (inner := made_by(one, neg)) and one.op.derived:
+            return b.apply(sub, other, inner[0])
+    return KEEP
+
+
+def _subtract(b: Target, x: Operand, y: Operand) -> Operand:
+    if _is_zero(y) and _covers(x, y):
+        return x
+    inner = made_by(y, neg)
+    return b.apply(add, x, inner[0]) if inner and y.op.derived else KEEP
+
+
+def _negate(b: Target, x: Operand) -> Operand:
+    if inner := made_by(x, neg):
+        return inner[0]
+    if (inner := made_by(x, mul)) and x.op.derived and type(inner[0]) in (int, float):
+        return b.apply(mul, -inner[0], inner[1])
+    return KEEP
+
+
+def _power(b: Target, x: Operand, exponent: Operand) -> Operand:
+    return x if _is(exponent, 1) and type_of(x).is_inexact else KEEP
+
+
+def _sum(b: Target, x: Operand, *axis: Operand) -> Operand:
+    if axis:
+        return KEEP
+    if type_of(x).is_scalar and type_of(x).is_inexact:
+        return x
+    if inner := made_by(x, neg):
+        return b.apply(neg, b.apply(np.sum, inner[0]))
+    if (factors := made_by(x, mul)) and x.op.derived:
+        s, t = map(type_of, factors)
+        if s.is_scalar:
+            return b.apply(mul, factors[0], b.apply(np.sum, factors[1]))
+        if (
+            s.form is t.form is Form.ARRAY
+            and s.dims == t.dims
+            and s.dtype.kind == "f" == t.dtype.kind
+        ):
+            return b.apply(np.vdot, *factors)
+    return KEEP
+
+
+def _accumulate(b: Target, total: Operand, x: Operand) -> Operand:
+    """Add to a derivative. A scatter into zeros becomes a scatter into the total."""
+    if _is_zero(x):
+        return total
+    if _is_zero(total) and type_of(x).rank == type_of(total).rank and _covers(x, total):
+        return x
+    for one, other in ((x, total), (total, x)):
+        if (scatter := made_by(one, p.add_item)) and _is_zero(scatter[0]):
+            return b.apply(p.add_item, other, *scatter[1:])
+    if type_of(total).item:
+        return b.apply(support.add_items, total, x)
+    if type_of(total).form is not Form.ARRAY or made_by(total, support.spread, neg):
+        return b.apply(add, total, x)
+    return KEEP
+
+
+def _zeros_like(b: Target, x: Operand, *dtype: Any) -> Operand:
+    t = type_of(x)
+    return zeros(b, x) if t.is_inexact and not t.is_scalar and not dtype else KEEP
+
+
+def _cast(b: Target, x: Operand, dtype: Any) -> Operand:
+    inner = made_by(x, support.spread)
+    return b.apply(support.spread, b.apply(p.cast, inner[0], dtype), inner[1]) if inner else KEEP
+
+
+def _add_item(b: Target, a: Operand, index: Operand, value: Operand) -> Operand:
+    return a if _is(value, 0) else KEEP
+
+
+def _integer_add(b: Target, x: Operand, y: Operand) -> Operand:
+    exact = type_of(x).is_int and type_of(y).is_int
+    if exact and (_is(x, 0) or _is(y, 0)):
+        return y if _is(x, 0) else x
+    return _arithmetic(b, add, _add, x, y)
+
+
+def _integer_subtract(b: Target, x: Operand, y: Operand) -> Operand:
+    return (
+        x
+        if type_of(x).is_int and type(y) is int and y == 0
+        else _arithmetic(b, sub, _subtract, x, y)
+    )
+
+
+def _integer_multiply(b: Target, x: Operand, y: Operand) -> Operand:
+    if type_of(x).is_int and type_of(y).is_int and (_is(x, 1) or _is(y, 1)):
+        return y if _is(x, 1) else x
+    return _arithmetic(b, mul, _multiply, x, y)
+
+
+def _arithmetic(b: Target, fn: Any, rewrite: Callable[..., Operand], *args: Operand) -> Operand:
+    if not b.derived or not any(type_of(var).is_inexact for var in variables(args)):
+        return KEEP
+    moved = _past_spread(b, fn, args)
+    return rewrite(b, *args) if moved is KEEP else moved
+
+
+def _not(b: Target, x: Operand) -> Operand:
+    inner = made_by(x, operator.not_)
+    return (
+        inner[0]
+        if inner and type_of(inner[0]).is_scalar and type_of(inner[0]).dtype == bool
+        else KEEP
+    )
+
+
+_ALWAYS: dict[Any, Callable[..., Operand]] = {
+    np.shape: _shape,
+    len: _length,
+    operator.getitem: _item,
+    operator.not_: _not,
+    support.unbroadcast: _unbroadcast,
+    support.spread: _spread,
+    add: _integer_add,
+    sub: _integer_subtract,
+    mul: _integer_multiply,
+}
+_IN_DERIVATIVES: dict[Any, Callable[..., Operand]] = {
+    truediv: _divide,
+    neg: _negate,
+    operator.pow: _power,
+    np.sum: _sum,
+    np.zeros_like: _zeros_like,
+    operator.iadd: _accumulate,
+    p.add_item: _add_item,
+    p.cast: _cast,
+}

@@ -1,0 +1,1 @@
+"""What runs during a derivative call: dispatch, and the glue between regions."""

@@ -1,0 +1,329 @@
+"""Calls made by twins. Each runs natively, as a region or as a twin, or else it is refused."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import inspect
+import operator
+import sys
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from adcompiler import structure, table
+from adcompiler.backend.shared import COMPILING
+from adcompiler.errors import Unsupported
+from adcompiler.frontend import protocols, syntax, twin
+from adcompiler.frontend.inputs import LONGEST_UNROLLED
+from adcompiler.frontend.protocols import find
+from adcompiler.frontend.regions import lower_call, lower_stretch
+from adcompiler.runtime import movers
+from adcompiler.runtime.levels import Level, state
+from adcompiler.runtime.reach import reaches_active
+from adcompiler.runtime.reports import refusal
+from adcompiler.runtime.sites import MISS, Operation, Site
+from adcompiler.table import Kind
+
+# Functions with a meaning of their own under differentiation, and what to call in their place.
+HANDLERS: dict[Any, Callable[..., Any]] = {}
+NUMERIC = (float, int, complex, np.ndarray, np.generic)
+QUICK_LOOK = 64  # objects to look through, in the hope of running the user's code natively
+RUNTIME = types.CellType()  # twins find the module of operations here
+_LOCALS = types.CellType(builtins.locals)
+_CALL = "f, args, kwargs"
+_C_METHODS = (types.BuiltinFunctionType, types.MethodWrapperType)
+_C_DESCRIPTORS = (types.MethodDescriptorType, types.WrapperDescriptorType)
+_sites: dict[Any, Any] = {}
+_twins: dict[Any, Any] = {}
+
+
+def call(f: Any, /, *args: Any, **kwargs: Any) -> Any:
+    level = state.level
+    if level is None:
+        return f(*args, **kwargs)
+    if type(f) is types.MethodType and not table.user_rule(f):
+        f, args = f.__func__, (f.__self__, *args)
+    if custom := table.user_rule(f):
+        return custom.apply(level, args, kwargs)
+    if type(f).__hash__ and not (hasattr(f, "__dataclass_fields__") and not isinstance(f, type)):
+        if (
+            args
+            and f in protocols.DELEGATED
+            and (method := special(args[0], protocols.DELEGATED[f]))
+        ):
+            return call(method, *args)
+        if handler := HANDLERS.get(f):
+            return handler(*args, **kwargs)
+        if mover := movers.MOVERS.get(f):
+            return move(mover, f, args, kwargs)
+        if rule := table.lookup(f):
+            return _call_rule(level, rule, args, kwargs)
+    if type(f) is types.FunctionType:
+        return _call_python(level, f, args, kwargs)
+    if isinstance(f, functools.partial):
+        return call(f.func, *f.args, *args, **f.keywords | kwargs)
+    if method := special(f, "__call__"):
+        return call(method, f, *args, **kwargs)
+    if isinstance(f, type):
+        return _construct(level, f, args, kwargs)
+    if isinstance(f, _C_DESCRIPTORS) and args:
+        return _call_method(f.__get__(args[0]), args[1:], kwargs)
+    if isinstance(f, _C_METHODS):
+        return _call_method(f, args, kwargs)
+    if handler := HANDLERS.get(getattr(type(f), "__call__", None)):  # noqa: B004
+        return handler(f, *args, **kwargs)
+    return _call_opaque(f, args, kwargs)
+
+
+def special(value: Any, name: str) -> Any:
+    """A method of the value's class, if it is written in Python."""
+    method = getattr(type(value), name, None)
+    return method if type(method) is types.FunctionType else None
+
+
+def move(mover: movers.Mover, f: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    routed = list(args)
+    routed[mover.iterates] = map(iterable, args[mover.iterates])
+    if "iterable" in kwargs:
+        kwargs = kwargs | {"iterable": iterable(kwargs["iterable"])}
+    if mover.calls is not None and args:
+        routed[mover.calls] = functools.partial(call, args[mover.calls])
+    return f(*routed, **kwargs)
+
+
+def iterable(value: Any) -> Any:
+    """Something with the same items, all of which are made in sight of the levels."""
+    if type(value) in movers.CONTAINERS:
+        return value
+    if isinstance(value, np.ndarray):
+        return (
+            _by_index(value, range(len(value)))
+            if value.dtype.kind in "fc" and value.ndim
+            else value
+        )
+    if method := special(value, "__iter__"):
+        value = call(method, value)
+    elif not hasattr(value, "__iter__") and special(value, "__getitem__"):
+        return _by_index(value, range(sys.maxsize), IndexError)
+    if special(value, "__next__"):
+        return _by_next(value)
+    unseen = isinstance(value, np.flatiter | np.nditer | np.ndenumerate | np.broadcast) or (
+        type(value) is types.GeneratorType
+        and not twin.is_twin(value.gi_code)
+        and not syntax.is_own(value.gi_code.co_filename)
+    )
+    if unseen and reaches_active(value):
+        raise refusal(
+            f"active values are drawn from a {type(value).__name__} that cannot be followed"
+        )
+    return value
+
+
+def _by_index(value: Any, indices: range, end: Any = ()) -> Iterator[Any]:
+    for index in indices:
+        try:
+            item = call(operator.getitem, value, index)
+        except end:
+            return
+        yield item
+
+
+def _by_next(iterator: Any) -> Iterator[Any]:
+    while (item := call(next, iterator, MISS)) is not MISS:
+        yield item
+
+
+def site_for(key: Any, name: str, kind: type[Site] = Site, primitive: bool = False) -> Any:
+    if (key, kind, primitive) not in _sites:
+        _sites[key, kind, primitive] = kind(
+            name, _CALL, functools.partial(lower_call, primitive=primitive)
+        )
+    return _sites[key, kind, primitive]
+
+
+def twin_of(f: types.FunctionType) -> Any:
+    """The twin's code, and the cells that connect it to the runtime."""
+    key = id(f.__code__), id(f.__globals__)
+    if key not in _twins:
+        with COMPILING:
+            made = twin.make_twin(f)
+            sites = [
+                Site(
+                    f"{f.__name__}_line_{s.node.lineno}",
+                    "variables",
+                    functools.partial(_lower_stretch, s),
+                )
+                for s in made.stretches
+            ]
+            cells = {twin.RUNTIME: RUNTIME, twin.SITES: types.CellType(sites), twin.LOCALS: _LOCALS}
+            _twins[key] = (
+                made,
+                cells,
+                f.__code__,
+                f.__globals__,
+            )  # held, so that the ids stay theirs
+    return _twins[key][:2]
+
+
+def _lower_stretch(stretch: Any, region: Any, variables: dict[str, Any]) -> None:
+    lower_stretch(region, stretch, variables)
+
+
+def _call_python(level: Level, f: types.FunctionType, args: Any, kwargs: Any) -> Any:
+    code = f.__code__
+    generator = code.co_flags & inspect.CO_GENERATOR
+    library = syntax.is_library(code.co_filename)
+    if library and not generator and not reaches_active(f, args, kwargs, budget=2000):
+        return f(*args, **kwargs)
+    site = site_for(code, code.co_name)
+    if (
+        site.is_open
+        and not generator
+        and (result := site.attempt(level, f, args, kwargs)) is not MISS
+    ):
+        return result
+    if not library and not generator and not reaches_active(f, args, kwargs, budget=QUICK_LOOK):
+        return f(*args, **kwargs)
+    return run_twin(f, args, kwargs)
+
+
+def run_twin(f: types.FunctionType, args: Any, kwargs: Any) -> Any:
+    try:
+        made, cells = twin_of(f)
+    except Unsupported as error:
+        if not reaches_active(f, args, kwargs) or (
+            f.__name__ == "__new__" and hasattr(args[0], "_fields")
+        ):
+            return f(*args, **kwargs)
+        raise refusal(error.reason) from None
+    return made.bind(f, cells)(*args, **kwargs)
+
+
+def _call_rule(level: Level, rule: table.Rule, args: Any, kwargs: Any) -> Any:
+    f = rule.target
+    looks_only = rule.kind in (Kind.CONSTANT, Kind.TYPE_QUERY) or (
+        rule.kind is Kind.EFFECT and not rule.reason
+    )
+    split = protocols.without_output(f, args, kwargs)
+    if (looks_only and not split and not rule.restatement) or not reaches_active(
+        *args, *kwargs.values()
+    ):
+        return f(*args, **kwargs)
+    if split:
+        return run_twin(protocols.call_into, (f, *split[0]), split[1])  # type: ignore[arg-type]
+    if rule.restatement:
+        site = site_for((f, *map(type, args)), f.__name__)
+        if site.is_open and (result := site.attempt(level, f, args, kwargs)) is not MISS:
+            return result
+        try:
+            inspect.signature(rule.restatement).bind(*args, **kwargs)
+        except TypeError as error:
+            raise refusal(f"the rule for {rule.name} does not handle this call: {error}") from None
+        if (result := run_twin(rule.restatement, args, kwargs)) is not NotImplemented:  # type: ignore[arg-type]
+            return result
+    if looks_only:
+        return f(*args, **kwargs)
+    if not rule.pure:
+        raise no_derivative(f, args, kwargs, rule.reason)
+    if any(isinstance(arg, list | tuple) for arg in args):
+        args = _uniform(rule, args)
+    return operate(level, f, args, kwargs, primitive=True)
+
+
+def _uniform(rule: table.Rule, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Long lists with items of one type, which is how a region takes them whole."""
+
+    def uniform(value: Any) -> Any:
+        if not isinstance(value, list | tuple) or not reaches_active(value):
+            return value
+        flat = len({(type(item), getattr(item, "dtype", None)) for item in value}) == 1
+        if flat and isinstance(value[0], NUMERIC) and len(value) > LONGEST_UNROLLED:
+            return list(value)
+        if len(value) <= LONGEST_UNROLLED and sum(1 for _ in structure.leaves(value)) <= 64:
+            return value
+        items = [call(np.asarray, item) for item in value]
+        dtype = functools.reduce(np.promote_types, (item.dtype for item in items))
+        return [call(np.asarray, item, dtype) for item in items]
+
+    return tuple(map(uniform, args))
+
+
+def operate(level: Level, f: Any, args: Any, kwargs: Any, primitive: bool = False) -> Any:
+    """Run one operation on active values."""
+    site = site_for((f, *map(type, args)), f.__name__, Operation, primitive)
+    try:
+        return site.insist(level, f, args, kwargs)
+    except Unsupported as error:
+        reason = error.reason
+    # If the call is simply wrong, the user should get Python's own exception.
+    rule = table.lookup(f)
+    if not rule or rule.kind is not Kind.EFFECT:
+        f(
+            *(x.copy() if isinstance(x, np.ndarray) else x for x in args),
+            **structure.tree_map(np.copy, kwargs),
+        )
+    raise refusal(reason)
+
+
+def no_derivative(f: Any, args: Any, kwargs: Any, reason: str = "") -> Exception:
+    named = (*((at + 1, x) for at, x in enumerate(args)), *kwargs.items())
+    which = next((f", argument {key}" for key, value in named if reaches_active(value)), "")
+    return refusal(
+        f"no derivative is known for {table.name_of(f)}{which}" + (reason and f": {reason}")
+    )
+
+
+def _call_method(f: Any, args: Any, kwargs: Any) -> Any:
+    receiver, name = f.__self__, f.__name__
+    if isinstance(receiver, NUMERIC) and name in table.METHODS:
+        if reaches_active(receiver, args, kwargs):
+            return call(table.METHODS[name], receiver, *args, **kwargs)
+    elif handler := HANDLERS.get(
+        unbound := getattr(getattr(f, "__objclass__", type(receiver)), name, None)
+    ):
+        return handler(receiver, *args, **kwargs)
+    elif table.lookup(unbound) or table.user_rule(unbound):
+        return call(unbound, receiver, *args, **kwargs)
+    elif mover := movers.MOVERS.get(unbound) or movers.method_mover(receiver, name):
+        if not isinstance(receiver, NUMERIC):
+            return move(mover, f, args, kwargs)
+    elif name == "__new__" and issubclass(receiver, movers.OWNERS):
+        return f(*args, **kwargs)
+    return _call_opaque(f, args, kwargs)
+
+
+def _call_opaque(f: Any, args: Any, kwargs: Any) -> Any:
+    if reaches_active(f, *args, *kwargs.values()):
+        cached = hasattr(f, "cache_info")
+        raise no_derivative(f, args, kwargs, "its cache would outlive the call" if cached else "")
+    return f(*args, **kwargs)
+
+
+def _construct(level: Level, cls: type, args: Any, kwargs: Any) -> Any:
+    library = syntax.is_library_class(cls)
+    if library and not reaches_active(*args, *kwargs.values()):
+        return cls(*args, **kwargs)
+    site = site_for(cls, cls.__name__)
+    if (
+        not library
+        and site.is_open
+        and (result := site.attempt(level, cls, args, kwargs)) is not MISS
+    ):
+        return result
+    maker, new = find(cls, "__new__")
+    if (
+        maker is not object
+        and not isinstance(new, staticmethod)
+        and not issubclass(cls, movers.OWNERS)
+    ):
+        return _call_opaque(cls, args, kwargs)
+    instance = object.__new__(cls) if maker is object else call(cls.__new__, cls, *args, **kwargs)
+    init = syntax.initialiser(type(instance))
+    if isinstance(instance, cls) and (
+        init is not object.__init__ or (maker is object and (args or kwargs))
+    ):
+        call(init, instance, *args, **kwargs)
+    return instance

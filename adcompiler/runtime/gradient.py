@@ -1,0 +1,179 @@
+"""The function that `grad` and `value_and_grad` return: one region if it can be, else a level."""
+
+from __future__ import annotations
+
+import functools
+import types
+from collections.abc import Callable
+from typing import Any
+
+from adcompiler import structure, table
+from adcompiler.backend import jit as numba_backend
+from adcompiler.backend.shared import COMPILING
+from adcompiler.backend.standalone import Standalone, standalone
+from adcompiler.errors import DifferentiationError, Unsupported, contained
+from adcompiler.frontend import whole
+from adcompiler.ir import analysis
+from adcompiler.ir.types import type_of_value
+from adcompiler.runtime import modes, trees
+from adcompiler.runtime.levels import state
+from adcompiler.runtime.reports import annotate
+from adcompiler.runtime.sites import MISS, MOST_VARIANTS
+
+Argnums = int | tuple[int, ...]
+NOT_ONE_REGION = object()
+# Guards, by the function's code and the options. They serve every closure with that code.
+_compiled: dict[Any, list[Callable[..., Any]]] = {}
+
+
+class Gradient:
+    differentiates = True
+
+    def __init__(
+        self, function: Any, argnums: Argnums, has_aux: bool, jit: bool, with_value: bool
+    ) -> None:
+        self.function, self.argnums, self.has_aux = function, argnums, has_aux
+        self.jit, self.with_value = jit, with_value
+        self.guards: Any = ()
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        result = MISS
+        if state.level is None:
+            for guard in self.guards:
+                try:
+                    result = guard(self.function, args, kwargs)
+                except Exception as error:
+                    result = self._after(error, guard)
+                if result is not MISS:
+                    break
+        if type(result) is not tuple:
+            result = self._slowly(args, kwargs, compile=result is MISS)
+        if self.with_value:
+            return result
+        return (result[1], result[0][1]) if self.has_aux else result[1]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Gradient, (self.function, self.argnums, self.has_aux, self.jit, self.with_value)
+
+    def __repr__(self) -> str:
+        return f"{'value_and_grad' if self.with_value else 'grad'}({self.function!r})"
+
+    @staticmethod
+    def _after(error: Exception, guard: Any) -> Any:
+        """A region without effects is run again as Python, which raises at the user's line."""
+        if guard.is_pure and not isinstance(error, Warning | MemoryError):
+            return NOT_ONE_REGION
+        annotate(error)
+        raise error
+
+    def prepared(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Any, Any, Any, Argnums]:
+        """The same call with a plain function, where there is one, and with real numbers for ints."""
+        f, arguments = self.function, list(args)
+        positions = [_position(at, len(args), f) for at in _each(self.argnums)]
+        if len(set(positions)) < len(positions):
+            raise ValueError(f"argnums names an argument twice: {self.argnums}")
+        for at in positions:
+            arguments[at] = structure.promoted(args[at])
+        while unwrapped := _unwrapped(f):
+            f, leading, keywords = unwrapped
+            arguments[:0], kwargs = leading, keywords | kwargs
+            positions = [at + len(leading) for at in positions]
+        return (
+            f,
+            tuple(arguments),
+            kwargs,
+            tuple(positions) if isinstance(self.argnums, tuple) else positions[0],
+        )
+
+    def _slowly(self, args: tuple[Any, ...], kwargs: dict[str, Any], compile: bool) -> Any:
+        f, arguments, kwargs, argnums = self.prepared(args, kwargs)
+        for at in _each(argnums):
+            if not structure.has_leaves(arguments[at]):
+                position = at - (len(arguments) - len(args))
+                reason = f"argument {position} is {trees.describe(arguments[at])}, with nothing to differentiate"
+                raise DifferentiationError(
+                    reason, whole.location_of(f), "Name a float argument in argnums."
+                )
+        named = whole.innermost(f)
+        if compile and state.level is None and isinstance(named, types.FunctionType):
+            guards = _compiled.setdefault((named.__code__, argnums, self.has_aux, self.jit), [])
+            if f is self.function and argnums == self.argnums:
+                self.guards = guards
+            result = self._one_region(guards, f, arguments, kwargs, argnums)
+            if type(result) is tuple:
+                return result
+        y, pullback, aux = modes.pull(f, arguments, kwargs, _each(argnums), self.has_aux)
+        whole.require_scalar(type_of_value(y), trees.describe(y), f)
+        gradients = pullback(1.0 if structure.is_leaf(y) else None)
+        return (y, aux) if self.has_aux else y, gradients if isinstance(
+            argnums, tuple
+        ) else gradients[0]
+
+    def _one_region(
+        self, guards: list[Any], f: Any, args: Any, kwargs: Any, argnums: Argnums
+    ) -> Any:
+        def attempt(guard: Any) -> Any:
+            try:
+                return guard(f, args, kwargs)
+            except Exception as error:
+                return self._after(error, guard)
+
+        for guard in list(guards):
+            if (result := attempt(guard)) is not MISS:
+                return result
+        with COMPILING:
+            lowered = whole.new_whole(f)
+            try:
+                with contained():
+                    made = compile_whole(lowered, args, kwargs, argnums, self.has_aux, self.jit)
+                    entry, result = made.module.load()[made.entry], f"entry({made.call})"
+                is_pure = not analysis.has_side_effects(made.passes.forward.body.statements)
+            except (Unsupported, DifferentiationError):
+                entry, result, is_pure = NOT_ONE_REGION, "entry", True
+            new: Any = lowered.inputs.guard("f, args, kwargs", result, MISS, entry=entry)
+            new.is_pure = is_pure
+            # A failure's guard may check less than a success's, so it comes last.
+            guards.insert(len(guards) if entry is NOT_ONE_REGION else 0, new)
+            del guards[4 * MOST_VARIANTS :]
+        return attempt(new)
+
+
+def compile_whole(
+    lowered: whole.Whole, args: Any, kwargs: Any, argnums: Argnums, has_aux: bool, jit: bool
+) -> Standalone:
+    whole.lower_whole(lowered, args, kwargs, _each(argnums), has_aux)
+    return standalone(
+        lowered, not isinstance(argnums, tuple), has_aux, numba_backend.kernel if jit else None
+    )
+
+
+def _each(argnums: Argnums) -> tuple[int, ...]:
+    return argnums if isinstance(argnums, tuple) else (argnums,)
+
+
+def _position(at: int, count: int, f: Any) -> int:
+    if not -count <= at < count:
+        name = getattr(whole.innermost(f), "__name__", "the function")
+        raise TypeError(
+            f"argnums names argument {at}, but {name} was given {count} by position; "
+            "keyword arguments are not differentiated"
+        )
+    return at % count
+
+
+def _unwrapped(f: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]] | None:
+    """What a method, a partial or a callable object calls, and the arguments that it adds."""
+    if table.user_rule(f):
+        return None
+    if isinstance(f, types.MethodType):
+        return f.__func__, (f.__self__,), {}
+    if isinstance(f, functools.partial):
+        return f.func, f.args, f.keywords
+    if hasattr(type(f), "stands_for"):
+        return f.stands_for, (), {}
+    method = getattr(type(f), "__call__", None)  # noqa: B004
+    if isinstance(method, types.FunctionType) and not isinstance(f, Gradient):
+        return method, (f,), {}
+    return None

@@ -1,0 +1,269 @@
+"""Levels: one for each derivative being taken. A level runs regions and records what it needs.
+
+A level does all its own arithmetic through the level outside it, which is all that nesting takes.
+"""
+
+from __future__ import annotations
+
+import operator
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from adcompiler.backend.shared import Compiled, Forward, Primal, Reverse
+from adcompiler.errors import DifferentiationError
+from adcompiler.runtime.memory import (
+    Perform,
+    Ref,
+    Registry,
+    Shadows,
+    View,
+    overlaps_itself,
+    root_of,
+)
+
+
+class _State(threading.local):
+    level: Level | None = None
+    catching = 0  # how many `try` and `with` blocks are open
+
+
+state = _State()
+
+
+@contextmanager
+def entered(level: Level | None) -> Iterator[None]:
+    outer, state.level = state.level, level
+    try:
+        yield
+    finally:
+        state.level = outer
+
+
+def plainly(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    return fn(*args, **kwargs)
+
+
+class Level(Registry):
+    variant: type[Primal]
+
+    def __init__(self, call: Perform) -> None:
+        super().__init__()
+        self.outer = state.level
+        self.chain: tuple[Level, ...] = (self, *(self.outer.chain if self.outer else ()))
+        self.call = call
+        self.perform = self._through_outer if self.outer else plainly
+        self.refusal: DifferentiationError | None = None  # kept, so that no handler can swallow it
+        self.interrupted = ""  # why the tape is incomplete, should the call go on regardless
+        self.roots: Any = ()  # what outlives the call
+        self.local_keys: dict[int, Any] = {}  # dicts that may have active keys
+
+    def _through_outer(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        with entered(self.outer):
+            return self.call(fn, *args, **kwargs)
+
+    def prepare(self, region: Compiled, inputs: Sequence[Any]) -> Callable[[], Sequence[Any]]:
+        """Compile what running the region takes, so that a refusal comes before any effect."""
+        refs = [self.find(value) for value in inputs]
+        if not any(refs):
+            if self.outer:
+                return self.outer.prepare(region, inputs)
+            primal = region.variant(Primal, ())
+            return lambda: _settled(region, inputs, primal.run(*inputs), plainly)
+        variant = region.variant(self.variant, tuple([ref is not None for ref in refs]))
+        for at, output in region.written.items():
+            root = root_of(inputs[at])
+            if output in variant.outputs and not (
+                isinstance(root, ndarray) and root.dtype.kind in "fc"
+            ):
+                raise DifferentiationError(
+                    "an active value is written to memory that NumPy does not own",
+                    advice="Write it to an ordinary array instead.",
+                )
+        return lambda: self.run(region, variant, inputs, refs)
+
+    def run(
+        self, region: Compiled, variant: Any, inputs: Sequence[Any], refs: list[Ref]
+    ) -> Sequence[Any]:
+        raise NotImplementedError
+
+    def adopt(
+        self, region: Compiled, variant: Primal, inputs: Sequence[Any], outputs: list[Any]
+    ) -> list[Ref]:
+        """Make the outputs active. A view of an input is so already, and gets no reference."""
+        refs = []
+        for at in variant.outputs:
+            value = outputs[at]
+            if isinstance(value, ndarray):
+                bases = region.views.get(at)
+                if bases and any(root_of(value) is root_of(inputs[base]) for base in bases):
+                    refs.append(None)
+                    continue
+            elif (
+                value is not None
+                and not variant.body.yields[at].type.is_scalar
+                or _maybe_unset(variant, at, value)
+            ):
+                value = outputs[at] = self.perform(operator.mul, value, 1)
+            refs.append(self.activate(value))
+        return refs
+
+
+def _maybe_unset(variant: Primal, at: int, value: Any) -> bool:
+    return value is not None and bool(variant.body.yields[at].type.unset)
+
+
+def _settled(
+    region: Compiled, inputs: Sequence[Any], results: Sequence[Any], perform: Perform
+) -> list[Any]:
+    """Give the outputs the aliasing that plain code would, and finish the writes to inputs."""
+    outputs = list(results)
+    if region.views or region.written:
+        targets = {output: inputs[at] for at, output in region.written.items()}
+        taken = {id(root_of(value)) for value in inputs if type(value) is ndarray}
+        for at in (*region.views, *targets):
+            value = outputs[at]
+            if type(value) is not ndarray or value is targets.get(at):
+                continue
+            root = value if value.base is None else root_of(value)
+            if id(root) in taken and any(
+                root is root_of(inputs[i]) for i in region.views.get(at, ())
+            ):
+                continue
+            unfit = root is not value and (type(root) is not ndarray or overlaps_itself(value))
+            if id(root) in taken or unfit:
+                root = outputs[at] = perform(np.array, value)
+            taken.add(id(root))
+        for at, target in targets.items():
+            if outputs[at] is not target:
+                perform(operator.setitem, target, ..., outputs[at])
+                outputs[at] = target
+    return outputs
+
+
+class ReverseLevel(Level):
+    variant = Reverse
+
+    def __init__(self, call: Perform) -> None:
+        super().__init__(call)
+        # Each entry takes the shadows, and whether zero has to win.
+        self.tape: list[Callable[[Shadows, bool], None]] = []
+        self.repeatable = True  # whether the tape may be run twice for one result
+
+    def run(
+        self, region: Compiled, variant: Reverse, inputs: Sequence[Any], refs: list[Ref]
+    ) -> Sequence[Any]:
+        results, count = self.perform(variant.run, *inputs), variant.passes.outputs
+        outputs, saved = _settled(region, inputs, results[:count], self.perform), results[count:]
+        made = self.adopt(region, variant, inputs, outputs)
+        if any(made):
+            # What a seed has to look like when an output has no shadow.
+            blanks = [
+                (outputs[at].shape, outputs[at].dtype)
+                if ref is None and isinstance(outputs[at], ndarray)
+                else None
+                for at, ref in zip(variant.outputs, made, strict=True)
+            ]
+            self.tape.append(_Pullback(region, variant, refs, made, blanks, saved))
+        return outputs
+
+
+class _Pullback:
+    __slots__ = ("blanks", "inputs", "outputs", "region", "saved", "variant")
+
+    def __init__(
+        self,
+        region: Compiled,
+        variant: Reverse,
+        inputs: list[Ref],
+        outputs: list[Ref],
+        blanks: Any,
+        saved: Any,
+    ) -> None:
+        self.region, self.variant, self.saved = region, variant, saved
+        self.inputs, self.outputs, self.blanks = inputs, outputs, blanks
+
+    def __call__(self, shadows: Shadows, careful: bool) -> None:
+        variant, written = self.variant, self.region.written
+        if not any(map(shadows.has, self.outputs)):
+            return
+        seeds = [
+            np.zeros(*blank) if blank else shadows.get(ref)
+            for ref, blank in zip(self.outputs, self.blanks, strict=True)
+        ]
+        for at, ref in zip(variant.outputs, self.outputs, strict=True):
+            if at not in written.values():
+                shadows.discard(ref)
+        # The backward pass works in these shadows directly, unless two would be one buffer.
+        direct = {
+            at: seeds[variant.outputs.index(out)] for at, out in written.items() if self.inputs[at]
+        }
+        totals = []
+        for at in variant.totals:
+            ref: View = self.inputs[at]
+            total = shadows.get(ref)
+            if ref.repeats or any(self.inputs[other].slot is ref.slot for other in direct):
+                total = np.zeros(total.shape, total.dtype)
+            else:
+                direct[at] = total
+            totals.append(total)
+        backward = variant.careful_backward if careful else variant.backward
+        gradients = dict(
+            zip(
+                variant.inputs, shadows.perform(backward, *totals, *seeds, *self.saved), strict=True
+            )
+        )
+        if direct:
+            roots = {id(root_of(shadow)) for shadow in direct.values()}
+            for at, gradient in gradients.items():
+                if (
+                    type(gradient) is ndarray
+                    and gradient is not direct.get(at)
+                    and id(root_of(gradient)) in roots
+                ):
+                    gradients[at] = shadows.perform(np.array, gradient)
+            for at, shadow in direct.items():
+                if (gradient := gradients.pop(at)) is not shadow:
+                    shadows.perform(operator.setitem, shadow, ..., gradient)
+        for at, gradient in gradients.items():
+            shadows.add(self.inputs[at], gradient, mine=True)
+
+
+class ForwardLevel(Level):
+    variant = Forward
+
+    def __init__(self, call: Perform) -> None:
+        super().__init__(call)
+        self.shadows = Shadows(weakref.WeakKeyDictionary(), self.perform)
+
+    def run(
+        self, region: Compiled, variant: Forward, inputs: Sequence[Any], refs: list[Ref]
+    ) -> Sequence[Any]:
+        shadows, count = self.shadows, len(region.body.yields)
+        if "raise" in np.geterr().values() and not region.has_effects:
+            # The user wants to hear of errors in their own arithmetic, but not in the partials.
+            copies = [x.copy() if at in region.written else x for at, x in enumerate(inputs)]
+            region.variant(Primal, ()).run(*copies)
+        given = {at: shadows.of(refs[at], inputs[at]) for at in variant.inputs}
+        with np.errstate(all="ignore"):
+            results = self.perform(variant.run, *inputs, *given.values())
+        outputs = _settled(region, inputs, results[:count], self.perform)
+        made = self.adopt(region, variant, inputs, outputs)
+        sources = {output: given.get(at) for at, output in region.written.items()}
+        tangents = [
+            self.perform(np.array, t)
+            if t is not sources.get(at) and any(t is s for s in sources.values())
+            else t
+            for at, t in zip(variant.outputs, results[count:], strict=True)
+        ]
+        for at, ref, tangent in zip(variant.outputs, made, tangents, strict=True):
+            if at not in sources:
+                shadows.add(ref, tangent, mine=True)
+            elif ref and tangent is not sources[at]:
+                shadows.replace(ref, tangent)
+        return outputs

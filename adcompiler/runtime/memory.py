@@ -1,0 +1,182 @@
+"""Which values are active, by identity: scalars by `id`, and arrays by the buffer behind them.
+
+The derivative of a view is the same view of its buffer's shadow, so aliasing needs no bookkeeping.
+"""
+
+from __future__ import annotations
+
+import operator
+import weakref
+from collections.abc import Callable, MutableMapping
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from adcompiler.ir import primitives as p
+
+Perform = Callable[..., Any]  # calls a function, in sight of the derivatives being taken outside
+
+
+def root_of(array: ndarray) -> Any:
+    """The array that owns the memory, or the foreign object that does."""
+    owner: Any = array
+    while True:
+        base = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
+        if base is None:
+            return owner
+        owner = base
+
+
+def address(array: ndarray) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+def overlaps_itself(array: ndarray) -> bool:
+    """Whether two elements may be the same memory, as in a broadcast or a sliding window."""
+    reach = array.itemsize
+    for stride, length in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if length > 1 and stride < reach:
+            return True
+        reach += stride * (length - 1)
+    return False
+
+
+class Slot:
+    """The identity of an active scalar or buffer. It keeps neither alive."""
+
+    __slots__ = ("__weakref__", "dtype", "shape")
+
+    def __init__(self, shape: tuple[int, ...] | None = None, dtype: Any = None) -> None:
+        self.shape, self.dtype = shape, dtype
+
+
+class View:
+    """Where an array lies in its buffer."""
+
+    __slots__ = ("layout", "repeats", "slot")
+
+    def __init__(self, slot: Slot, array: ndarray, root: ndarray) -> None:
+        self.slot, self.layout, self.repeats = slot, None, False
+        if array is not root or not array.flags.c_contiguous:
+            self.layout = array.shape, array.dtype, address(array) - address(root), array.strides
+            self.repeats = not array.flags.c_contiguous and overlaps_itself(array)
+
+
+# A Slot for a scalar, a View for an array, a list of those for a list, and None if inactive.
+Ref = Any
+
+
+class Registry:
+    def __init__(self) -> None:
+        self.scalars: dict[int, tuple[Any, Slot]] = {}  # holds each, so that its id stays its own
+        self.buffers: dict[int, tuple[Any, Slot, View]] = {}
+
+    def is_active(self, value: Any) -> bool:
+        if isinstance(value, ndarray):
+            return id(value if value.base is None else root_of(value)) in self.buffers
+        return id(value) in self.scalars
+
+    def find(self, value: Any) -> Ref:
+        if type(value) is ndarray:
+            root = value if value.base is None else root_of(value)
+            entry = self.buffers.get(id(root))
+            if entry is None or not value.size or value.dtype.kind not in "fc":
+                return None
+            unchanged = value is root and value.shape == entry[1].shape
+            return entry[2] if unchanged else View(entry[1], value, root)
+        if type(value) is list:
+            refs = [self.find(item) for item in value]
+            return refs if any(refs) else None
+        found = self.scalars.get(id(value))
+        return found and found[1]
+
+    def activate(self, value: Any) -> Ref:
+        if not isinstance(value, ndarray):
+            if value is None:
+                return None
+            self.scalars[id(value)] = value, (slot := Slot())
+            return slot
+        root, buffers = root_of(value), self.buffers
+        if (key := id(root)) not in buffers:
+            slot = Slot(root.shape, root.dtype)
+            buffers[key] = (
+                weakref.ref(root, lambda _: buffers.pop(key, None)),
+                slot,
+                View(slot, root, root),
+            )
+        return self.find(value)
+
+
+class Shadows:
+    """The derivatives of active values. Its arithmetic is itself differentiable."""
+
+    def __init__(self, values: MutableMapping[Slot, Any], perform: Perform) -> None:
+        self.values, self.perform = values, perform
+
+    def has(self, ref: Ref) -> bool:
+        return (ref.slot if type(ref) is View else ref) in self.values
+
+    def get(self, ref: Ref) -> Any:
+        """The shadow itself, for an array; zero if there is none yet."""
+        if type(ref) is not View:
+            return self.values.get(ref, 0.0) if ref else 0.0
+        slot = ref.slot
+        if slot not in self.values:
+            self.values[slot] = np.zeros(slot.shape or (), slot.dtype)
+        if ref.layout is None:
+            return self.values[slot]
+        shape, dtype, offset, strides = ref.layout
+        return ndarray(shape, dtype, self.values[slot], offset, strides)
+
+    def of(self, ref: Ref, value: Any) -> Any:
+        """The derivative of a value that may be inactive, or a list."""
+        if type(value) is list:
+            return [self.of(part, item) for part, item in zip(ref, value, strict=True)]
+        return np.zeros_like(value) if ref is None and isinstance(value, ndarray) else self.get(ref)
+
+    def discard(self, ref: Ref) -> None:
+        self.values.pop(ref.slot if type(ref) is View else ref, None)
+
+    def add(self, ref: Ref, value: Any, mine: bool = False) -> None:
+        """With `mine`, nothing else refers to the value, so it may become the shadow."""
+        values = self.values
+        if type(ref) is Slot:
+            values[ref] = self.perform(operator.add, values[ref], value) if ref in values else value
+        elif type(ref) is list:
+            for part, item in zip(ref, value, strict=True):
+                self.add(part, item)
+        elif ref is None:
+            return
+        elif (
+            mine
+            and ref.layout is None
+            and ref.slot not in values
+            and _can_stand_for(value, ref.slot)
+        ):
+            values[ref.slot] = value
+        elif ref.repeats:
+            self._scatter(ref, value)
+        else:
+            self.perform(operator.iadd, self.get(ref), value)
+
+    def _scatter(self, ref: View, value: Any) -> None:
+        assert ref.layout
+        shape, dtype, offset, strides = ref.layout
+        self.get(ref)
+        flat = self.values[ref.slot].reshape(-1).view(dtype)
+        positions = offset + sum(
+            i * s for i, s in zip(np.indices(shape, sparse=True), strides, strict=True)
+        )
+        total = self.perform(p.add_item, flat, positions // dtype.itemsize, value)
+        self.perform(operator.setitem, flat, ..., total)
+
+    def replace(self, ref: Ref, value: Any) -> None:
+        if value is not (shadow := self.get(ref)):
+            self.perform(operator.setitem, shadow, ..., value)
+
+
+def _can_stand_for(value: Any, slot: Slot) -> bool:
+    if type(value) is not ndarray or value.base is not None or not value.flags.c_contiguous:
+        return False
+    return value.shape == slot.shape and value.dtype == slot.dtype

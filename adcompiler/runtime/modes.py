@@ -1,0 +1,218 @@
+"""Reverse and forward mode for any function: a level is entered, and the function is called in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from adcompiler import structure, support
+from adcompiler.errors import DifferentiationError
+from adcompiler.frontend.whole import location_of
+from adcompiler.runtime import trees
+from adcompiler.runtime.dispatch import call
+from adcompiler.runtime.levels import ForwardLevel, Level, ReverseLevel, entered, plainly, state
+from adcompiler.runtime.memory import Ref, Shadows
+from adcompiler.runtime.reach import reaches
+from adcompiler.runtime.reports import annotate, refusal
+from adcompiler.runtime.trees import Mismatch, Outline
+
+
+class Call:
+    """One call of a function, with some arguments passed by value."""
+
+    def __init__(
+        self,
+        level: Level,
+        f: Any,
+        args: Iterable[Any],
+        kwargs: dict[str, Any],
+        chosen: Iterable[int],
+    ) -> None:
+        self.level, self.f, self.kwargs = level, f, kwargs
+        self.given, self.args = list(args), list(args)
+        self.chosen = list(chosen)
+        for at in self.chosen:
+            self.args[at] = trees.by_value(self.given[at], level.perform)
+        self.outlines = [Outline.of(self.args[at]) for at in self.chosen]
+        originals = (leaf for at in self.chosen for leaf in Outline.of(self.given[at]).leaves())
+        copies = (leaf for outline in self.outlines for leaf in outline.leaves())
+        self.arrays = [
+            (original, copy, original.tobytes())
+            for original, copy in zip(originals, copies, strict=True)
+            if isinstance(original, np.ndarray)
+        ]
+        level.roots = f, self.given, kwargs
+
+    def run(self, has_aux: bool) -> tuple[Any, Any]:
+        level = self.level
+        with entered(level):
+            try:
+                result = call(self.f, *self.args, **self.kwargs)
+            except Exception as error:
+                if level.refusal and error is not level.refusal:
+                    raise level.refusal from None
+                raise
+            if level.refusal:
+                raise level.refusal
+            if level.interrupted:
+                raise self.refusal(level.interrupted, "Catch it with `try` in Python code instead.")
+            self.check_sharing()
+        if not has_aux:
+            return result, None
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            reason = f"with has_aux the function has to return a pair, not {trees.describe(result)}"
+            raise self.refusal(reason, "Return (value, aux).")
+        return result[0], result[1]
+
+    def refusal(self, reason: str, advice: str) -> DifferentiationError:
+        error = refusal(reason, advice)
+        error.location = error.location or location_of(self.f)
+        return error
+
+    def check_sharing(self) -> None:
+        """A plain call would have seen, through another input, a write that the copy hid."""
+        others = [
+            self.f,
+            self.kwargs,
+            *(x for at, x in enumerate(self.given) if at not in self.chosen),
+        ]
+        for at, (original, copy, before) in enumerate(self.arrays):
+
+            def overlaps(value: Any, original: Any = original) -> bool:
+                return isinstance(value, np.ndarray) and np.shares_memory(
+                    value, original, max_work=10_000 * 100
+                )
+
+            written = copy.tobytes() != before
+            siblings = (
+                [entry[0] for other, entry in enumerate(self.arrays) if other != at]
+                if written
+                else []
+            )
+            if original.tobytes() != before or (written and reaches([others, siblings], overlaps)):
+                raise self.refusal(
+                    "the function writes to memory that a differentiated argument shares with another input",
+                    "Pass a copy of the argument.",
+                )
+
+
+class Pullback:
+    """Gives one cotangent per argument. It may be called many times."""
+
+    def __init__(self, level: ReverseLevel, call: Call, y: Any) -> None:
+        self.tape, self.repeatable, self.y = level.tape, level.repeatable, Outline.of(y)
+        self.outputs = [level.find(leaf) for leaf in self.y.leaves()]
+        self.arguments = call.outlines
+        self.inputs = [level.find(leaf) for outline in call.outlines for leaf in outline.leaves()]
+        self.is_finite = support.finite(*self.y.leaves())
+
+    def __call__(self, dy: Any) -> tuple[Any, ...]:
+        try:
+            seeds = list(self.y.match(dy))
+        except Mismatch as error:
+            raise ValueError(f"the cotangent does not fit the result: {error}") from None
+        # The fast pass is redone with care if it meets an infinity, unless that would show.
+        gradients = None
+        if self.repeatable and state.level is None:
+            try:
+                gradients = self.run(seeds, careful=False)
+            except (ArithmeticError, ValueError):
+                gradients = None
+        if gradients is None or not support.finite(*gradients):
+            support.ORIGIN.set(None)
+            gradients = self.run(seeds, careful=True)
+            expected = self.is_finite and support.finite(
+                *(np.asarray(s) for s in seeds if s is not None)
+            )
+            support.warn_unless_finite(0.0 if expected else np.nan, *gradients)
+        leaves = iter(gradients)
+        return tuple(outline.derivative(leaves) for outline in self.arguments)
+
+    def run(self, seeds: list[Any], careful: bool) -> list[Any]:
+        perform = call if state.level else plainly
+        shadows = Shadows({}, perform)
+        for ref, leaf, seed in zip(self.outputs, self.y.leaves(), seeds, strict=True):
+            if ref and seed is not None:
+                shadows.add(ref, trees.like(leaf, seed, perform), mine=True)
+        try:
+            with np.errstate(all="ignore"):
+                for entry in reversed(self.tape):
+                    entry(shadows, careful)
+        except Exception as error:
+            annotate(error)
+            raise
+        leaves = (leaf for outline in self.arguments for leaf in outline.leaves())
+        return [read(shadows, ref, leaf) for ref, leaf in zip(self.inputs, leaves, strict=True)]
+
+
+def read(shadows: Shadows, ref: Ref, leaf: Any) -> Any:
+    """The derivative of a leaf, as a new value of the same kind."""
+    return trees.like(leaf, shadows.get(ref) if ref and shadows.has(ref) else None, shadows.perform)
+
+
+def pull(
+    f: Any, args: Any, kwargs: Any, chosen: Iterable[int], has_aux: bool
+) -> tuple[Any, Pullback, Any]:
+    level = ReverseLevel(call)
+    made = Call(level, f, args, kwargs, chosen)
+    for outline in made.outlines:
+        for leaf in outline.leaves():
+            level.activate(leaf)
+    y, aux = made.run(has_aux)
+    _require_visible(level, made, y)
+    return y, Pullback(level, made, y), aux
+
+
+def push(f: Any, primals: Any, tangents: Any, kwargs: Any, has_aux: bool) -> tuple[Any, Any, Any]:
+    level = ForwardLevel(call)
+    chosen = [at for at, tangent in enumerate(tangents) if tangent is not None]
+    primals = [_real_where(x, t) for x, t in zip(primals, tangents, strict=True)]
+    made = Call(level, f, primals, kwargs, chosen)
+    for at, outline in zip(chosen, made.outlines, strict=True):
+        try:
+            parts = list(outline.match(tangents[at]))
+        except Mismatch as error:
+            raise ValueError(f"tangent {at} does not fit its argument: {error}") from None
+        for leaf, part in zip(outline.leaves(), parts, strict=True):
+            if part is not None:
+                level.shadows.add(
+                    level.activate(leaf), trees.like(leaf, part, level.perform), mine=True
+                )
+    support.ORIGIN.set(None)
+    y, aux = made.run(has_aux)
+    _require_visible(level, made, y)
+    outline = Outline.of(y)
+    found = [read(level.shadows, level.find(leaf), leaf) for leaf in outline.leaves()]
+    support.warn_unless_finite([*outline.leaves(), *structure.leaves(tangents)], *found)
+    return y, outline.derivative(iter(found)), aux
+
+
+def _real_where(primal: Any, tangent: Any) -> Any:
+    """The primal with floats for those ints that have a float tangent."""
+    if isinstance(primal, int | np.ndarray | np.generic):
+        is_int = np.asarray(primal).dtype.kind in "iu"
+        return structure.promoted(primal) if is_int and structure.has_leaves(tangent) else primal
+    if not structure.has_leaves(tangent) or structure.is_leaf(tangent):
+        return primal
+    old, given = structure.children(primal), structure.children(tangent)
+    new = {key: _real_where(part, given.get(key)) for key, part in old.items()}
+    return primal if all(new[key] is old[key] for key in old) else structure.rebuild(primal, new)
+
+
+def _require_visible(level: Level, made: Call, y: Any) -> None:
+    """A result that hides active values, such as a generator, would get a derivative of zero."""
+    pending, seen = [y], set()
+    while pending:
+        value = pending.pop()
+        if structure.is_leaf(value) or id(value) in seen:
+            continue
+        seen.add(id(value))
+        parts = structure.children(value)
+        pending += parts.values()
+        if not parts and not callable(value) and reaches([value], level.is_active):
+            raise made.refusal(
+                f"the result holds active values in {trees.describe(value)}",
+                "Return a list, a dict or an array.",
+            )

@@ -1,0 +1,55 @@
+"""Telling the user where in their code a refusal or an error arose."""
+
+import itertools
+import linecache
+import sys
+import traceback
+import types
+
+from adcompiler.errors import RULE_ADVICE, DifferentiationError, Location
+from adcompiler.frontend import syntax
+from adcompiler.frontend.twin import is_twin
+from adcompiler.runtime.levels import state
+
+
+def current_location() -> Location | None:
+    """The chain of the user's calls that is running now."""
+    location = None
+    for frame, line in reversed(list(traceback.walk_stack(sys._getframe()))):
+        code = frame.f_code
+        generated = code.co_filename.startswith(syntax.GENERATED)
+        if is_twin(code) and not syntax.is_own(code.co_filename) and not generated:
+            first, last, start, end = next(
+                itertools.islice(code.co_positions(), frame.f_lasti // 2, None)
+            )
+            columns = (
+                None if start is None or end is None else (start, end if first == last else 10_000)
+            )
+            location = Location(code.co_filename, first or line, code.co_name, columns, location)
+    return location
+
+
+def refusal(reason: str, advice: str = RULE_ADVICE) -> DifferentiationError:
+    """An error for the running line. It is raised again at the end, whatever catches it now."""
+    error = DifferentiationError(reason, current_location(), advice)
+    for level in state.level.chain if state.level else ():
+        level.refusal = level.refusal or error
+    return error
+
+
+def annotate(error: BaseException) -> None:
+    """Add the user's line and the pass to an exception that comes out of generated code."""
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if location := _origin(frame, line):
+            name = frame.f_code.co_name.rstrip("_")
+            kind = next((k for k in ("backward", "tangent") if name.endswith(k)), "forward")
+            note = f"Raised in the {kind} pass of:\n{location.render()}"
+            if note not in getattr(error, "__notes__", ()):
+                error.add_note(note)
+
+
+def _origin(frame: types.FrameType, line: int) -> Location | None:
+    locations: dict[str, Location] = frame.f_globals.get("__locations__", {})
+    above = linecache.getlines(frame.f_code.co_filename)[frame.f_code.co_firstlineno : line]
+    quoted = (locations.get(text.strip()) for text in reversed(above)) if locations else ()
+    return next(filter(None, quoted), None)

@@ -1,0 +1,276 @@
+"""Trees: the nestings of containers, objects and closures that arguments and gradients have."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import functools
+import sys
+import types
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+Tree = Any
+_SCALARS = frozenset({float, complex})
+_PLAIN = frozenset({int, bool, str, bytes, type(None), range, slice, type, types.ModuleType})
+
+
+class Tangent:
+    """The gradient of an object or a closure: its attributes or captured variables, by name.
+
+    >>> g = Tangent(a=1.0) + 2 * Tangent(a=0.5, b=1.0)
+    >>> g.a, g["b"]
+    (2.0, 2.0)
+    """
+
+    __module__ = "adcompiler"
+    __array_ufunc__ = None  # so that a NumPy scalar times a Tangent scales it
+
+    def __init__(self, /, **fields: Any) -> None:
+        for name, value in fields.items():
+            setattr(self, name, value)
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+    def __add__(self, other: Tangent) -> Tangent:
+        return _sum(self, other) if isinstance(other, Tangent) else NotImplemented  # type: ignore[no-any-return]
+
+    def __radd__(self, other: int) -> Tangent:
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __mul__(self, factor: Any) -> Tangent:
+        return tree_map(lambda leaf: leaf * factor, self)  # type: ignore[no-any-return]
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: Any) -> Tangent:
+        return tree_map(lambda leaf: leaf / divisor, self)  # type: ignore[no-any-return]
+
+    def __neg__(self) -> Tangent:
+        return self * -1
+
+    def __sub__(self, other: Tangent) -> Tangent:
+        return self + -other
+
+    def __repr__(self) -> str:
+        return f"Tangent({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
+
+
+def _sum(a: Tree, b: Tree) -> Tree:
+    if a is None or b is None:
+        return b if a is None else a
+    if is_leaf(a) or isinstance(a, int):
+        return a + b
+    ours, theirs = children(a), children(b)
+    return rebuild(a, {key: _sum(ours.get(key), theirs.get(key)) for key in ours | theirs})
+
+
+def is_leaf(value: Any) -> bool:
+    """Whether it is a float or a complex number, or an array of them."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.kind in "fc"
+    return type(value) in _SCALARS
+
+
+def children(value: Any) -> dict[Any, Any]:
+    """What a node holds, by index, key or name. Empty for all that is no node."""
+    if type(value) in _PLAIN or isinstance(value, np.ndarray | np.generic | type):
+        return {}
+    if isinstance(value, dict):
+        return dict(value)
+    if isinstance(value, list | tuple | deque):
+        return dict(enumerate(value))
+    if isinstance(value, types.FunctionType):
+        cells = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
+        return {name: cell.cell_contents for name, cell in cells if _is_filled(cell)}
+    if isinstance(value, types.MethodType):
+        return children(value.__self__)
+    if isinstance(value, functools.partial):
+        return {"func": value.func, "args": value.args, "keywords": value.keywords}
+    if is_opaque(type(value)):
+        return {}
+    names = [*getattr(value, "__dict__", ()), *_slots(type(value))]
+    return {name: object.__getattribute__(value, name) for name in names if _has(value, name)}
+
+
+def is_opaque(cls: type) -> bool:
+    """Whether instances are machinery, such as loggers, locks and pools, rather than data."""
+    top = cls.__module__.partition(".")[0]
+    return top in _MACHINERY and cls is not types.SimpleNamespace and top != "argparse"
+
+
+_MACHINERY = frozenset({*sys.stdlib_module_names, "numpy", "distributed", "dask"})
+
+
+def _is_filled(cell: types.CellType) -> bool:
+    try:
+        cell.cell_contents  # noqa: B018
+    except ValueError:
+        return False
+    return True
+
+
+def _has(value: Any, name: str) -> bool:
+    try:
+        object.__getattribute__(value, name)
+    except AttributeError:
+        return False
+    return True
+
+
+@functools.cache
+def _slots(cls: type) -> list[str]:
+    members = (item for base in reversed(cls.__mro__) for item in vars(base).items())
+    return [name for name, member in members if isinstance(member, types.MemberDescriptorType)]
+
+
+def rebuild(like: Any, parts: dict[Any, Any]) -> Any:
+    """A node of the same class that holds these children. No `__init__` runs."""
+    if isinstance(like, tuple):
+        return tuple.__new__(type(like), parts.values())
+    if isinstance(like, types.FunctionType):
+        old = zip(like.__code__.co_freevars, like.__closure__ or (), strict=True)
+        cells = tuple(types.CellType(parts[name]) if name in parts else cell for name, cell in old)
+        new = types.FunctionType(
+            like.__code__, like.__globals__, like.__name__, like.__defaults__, cells
+        )
+        new.__kwdefaults__ = like.__kwdefaults__
+        vars(new).update(vars(like))
+        return new
+    if isinstance(like, types.MethodType):
+        return types.MethodType(like.__func__, rebuild(like.__self__, parts))
+    if isinstance(like, functools.partial):
+        return functools.partial(parts["func"], *parts["args"], **parts["keywords"])
+    is_collection = isinstance(like, dict | list | deque)
+    new = copy.copy(like) if is_collection else _blank(like)
+    refill(new, parts)
+    return new
+
+
+def _blank(like: Any) -> Any:
+    try:
+        return object.__new__(type(like))
+    except TypeError:  # its base is written in C
+        return copy.copy(like)
+
+
+def refill(node: Any, parts: dict[Any, Any]) -> None:
+    """Put these children into a node that can be changed."""
+    for key, part in parts.items():
+        if isinstance(node, dict | list | deque):
+            node[key] = part
+        elif isinstance(node, types.FunctionType) and node.__closure__:
+            node.__closure__[node.__code__.co_freevars.index(key)].cell_contents = part
+        elif key in _slots(type(node)):
+            object.__setattr__(node, key, part)
+        else:
+            vars(node)[key] = part
+
+
+def keeps_its_class(value: Any) -> bool:
+    """Whether its gradient is of the same class, rather than a Tangent."""
+    return isinstance(value, dict | list | tuple | deque | Tangent) or is_dataclass(value)
+
+
+def is_dataclass(value: Any) -> bool:
+    return dataclasses.is_dataclass(value) and not isinstance(value, type)
+
+
+def leaves(tree: Tree) -> Iterator[Any]:
+    """The float leaves. A node that is reached twice is entered once."""
+    pending, seen = [tree], {}
+    while pending:
+        value = pending.pop()
+        if is_leaf(value):
+            yield value
+        elif type(value) not in _PLAIN and id(value) not in seen:
+            seen[id(value)] = value
+            pending += reversed(children(value).values())
+
+
+def has_leaves(tree: Tree) -> bool:
+    return any(True for _ in leaves(tree))
+
+
+def tree_map(fn: Callable[..., Any], tree: Tree, *others: Tree) -> Tree:
+    """A copy of `tree` with `fn` applied to matching float leaves; `others` may be gradients.
+
+    >>> tree_map(lambda w, g: w - 0.5 * g, {"w": 1.0, "steps": 3}, {"w": 4.0, "steps": None})
+    {'w': -1.0, 'steps': 3}
+    """
+    return _mapped(fn, tree, others, {})
+
+
+def _mapped(
+    fn: Callable[..., Any], tree: Tree, others: tuple[Tree, ...], above: dict[int, Any]
+) -> Tree:
+    if is_leaf(tree):
+        return fn(tree, *others)
+    if id(tree) in above:
+        return above[id(tree)]
+    if not has_leaves(tree):
+        return tree
+    parts, theirs = children(tree), [children(other) for other in others]
+    # A node that can hold itself is made first and filled afterwards.
+    fixed = isinstance(tree, tuple | types.MethodType | functools.partial)
+    new = None if fixed else rebuild(tree, parts)
+    above = above if fixed else above | {id(tree): new}
+    for key, part in parts.items():
+        if any(key not in other for other in theirs) and has_leaves(part):
+            raise ValueError(f"the trees differ: one has nothing at {key!r}")
+        parts[key] = _mapped(fn, part, tuple(other.get(key) for other in theirs), above)
+    if fixed:
+        return rebuild(tree, parts)
+    refill(new, parts)
+    return new
+
+
+def promoted(argument: Tree) -> Tree:
+    """An argument with floats for the ints that plainly mean real numbers."""
+    if _is_numbers(argument):
+        return _as_floats(argument)
+    return _with_float_fields(argument, ())
+
+
+def _is_numbers(value: Any) -> bool:
+    if type(value) in (list, tuple):
+        return (
+            bool(value)
+            and all(map(_is_numbers, value))
+            and not any(isinstance(item, np.ndarray) for item in value)
+        )
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.kind in "iufc"
+    return type(value) in (int, float, complex)
+
+
+def _as_floats(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(map(_as_floats, value))
+    return (
+        value
+        if is_leaf(value)
+        else value.astype(float)
+        if hasattr(value, "dtype")
+        else float(value)
+    )
+
+
+def _with_float_fields(value: Any, above: tuple[int, ...]) -> Any:
+    if id(value) in above or isinstance(value, types.FunctionType):
+        return value
+    old = children(value)
+    new = {key: _with_float_fields(part, (*above, id(value))) for key, part in old.items()}
+    for field in dataclasses.fields(value) if is_dataclass(value) else ():
+        part = old.get(field.name)
+        if (
+            field.type in (float, "float")
+            and isinstance(part, int | np.integer)
+            and type(part) is not bool
+        ):
+            new[field.name] = float(part)
+    return value if all(new[key] is old[key] for key in old) else rebuild(value, new)

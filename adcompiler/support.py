@@ -1,0 +1,140 @@
+"""Functions that generated source calls.
+
+An exported module carries copies of those that it uses, so they may rely only on NumPy, the
+standard library and each other.
+"""
+
+import cmath
+import contextvars
+import copy
+import linecache
+import sys
+import warnings
+from typing import Any
+
+import numpy as np
+
+ORIGIN: contextvars.ContextVar[Any] = contextvars.ContextVar("origin", default=None)
+
+
+def unbroadcast(g: Any, shape: Any) -> Any:
+    """Sum `g` over the axes along which an array of this shape was broadcast."""
+    if getattr(g, "shape", ()) == shape:
+        return g
+    if not shape:
+        return g.sum()
+    extra = np.ndim(g) - len(shape)
+    stretched = (extra + i for i, n in enumerate(shape) if n == 1 and extra + i >= 0)
+    return np.reshape(np.sum(g, axis=(*range(extra), *stretched)), shape)
+
+
+def spread(x: Any, shape: Any) -> Any:
+    """`x` broadcast to this shape, to be read only."""
+    if getattr(x, "shape", ()) == shape:
+        return x
+    if np.ndim(x) > len(shape):
+        x = np.reshape(x, np.shape(x)[np.ndim(x) - len(shape) :])
+    return np.broadcast_to(x, shape)
+
+
+def copied(x: Any) -> Any:
+    """A copy of what may be an array, a scalar or a tuple of them."""
+    if isinstance(x, tuple):
+        return tuple(map(copied, x))
+    return x.copy() if isinstance(x, np.ndarray | list) else x
+
+
+def last_writes(shape: Any, index: Any) -> Any:
+    """Which of the values in `a[index] = values` stay, when the index repeats an element."""
+    writer = np.empty(shape, int)
+    order = np.arange(writer[index].size).reshape(writer[index].shape)
+    writer[index] = order
+    return writer[index] == order
+
+
+def zeros_like_items(items: Any) -> Any:
+    return [np.zeros(np.shape(item), np.result_type(item, 0.0))[()] for item in items]
+
+
+def add_items(a: Any, b: Any) -> Any:
+    return [x + y for x, y in zip(a, b, strict=True)]
+
+
+def with_fields(template: Any, /, **fields: Any) -> Any:
+    """An instance of the same class with these fields, made without running `__init__`."""
+    result = copy.copy(template)
+    for name, value in fields.items():
+        object.__setattr__(result, name, value)
+    return result
+
+
+def finite(*values: Any) -> bool:
+    for x in values:
+        if isinstance(x, list):
+            if not finite(*x):
+                return False
+        elif isinstance(x, np.ndarray):
+            # A sum of squares is the quickest test. It can overflow, so a failure is checked.
+            if not (cmath.isfinite(np.vdot(x, x)) or np.isfinite(x).all()):
+                return False
+        elif not cmath.isfinite(x):
+            return False
+    return True
+
+
+def times(a: Any, b: Any) -> Any:
+    """`a * b`, where zero wins over an infinity or a NaN."""
+    with np.errstate(all="ignore"):
+        product = a * b
+    return product if finite(product) else noted(np.where((a == 0) | (b == 0), 0, product)[()])
+
+
+def over(a: Any, b: Any) -> Any:
+    """`a / b`, where zero wins over an infinity or a NaN."""
+    with np.errstate(all="ignore"):
+        try:
+            quotient = a / b
+        except ZeroDivisionError:
+            quotient = np.divide(a, b).item()
+    if finite(quotient):
+        return quotient
+    return noted(np.where((a == 0) | np.isinf(b), 0, quotient)[()])
+
+
+def power(a: Any, b: Any) -> Any:
+    """`a ** b`, which gives an infinity where Python would raise."""
+    with np.errstate(all="ignore"):
+        try:
+            return a**b
+        except ArithmeticError:
+            return np.power(1.0 * a, b).item()
+
+
+def contract(a: Any, b: Any) -> Any:
+    """`a @ b`, where zero wins in every term."""
+    with np.errstate(all="ignore"):
+        result = a @ b
+        if finite(result):
+            return result
+        bad_a, bad_b = ~np.isfinite(a), ~np.isfinite(b)
+        spoilt = (bad_a @ (b != 0)) | ((a != 0) @ bad_b)
+        clean = np.where(bad_a, 0, a) @ np.where(bad_b, 0, b)
+    return noted(np.where(spoilt, result, clean)[()])
+
+
+def noted(x: Any) -> Any:
+    """Remember the first line of generated source whose product is not finite."""
+    if ORIGIN.get() is None and not finite(x):
+        frame = sys._getframe(2)
+        ORIGIN.set((frame.f_code.co_filename, frame.f_lineno))
+    return x
+
+
+def warn_unless_finite(value: Any, *derivatives: Any) -> None:
+    """Warn of a derivative that is not finite while the value is, and name the line to blame."""
+    filename, line = ORIGIN.get() or ("", 0)
+    ORIGIN.set(None)
+    if finite(value) and not finite(*derivatives):
+        above = (text.strip() for text in reversed(linecache.getlines(filename)[:line]))
+        place = next((f"; it began at {text[2:]}" for text in above if text[:2] == "# "), "")
+        warnings.warn(f"the derivative is not finite{place}", RuntimeWarning, stacklevel=2)

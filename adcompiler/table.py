@@ -1,0 +1,222 @@
+"""The rule table, and the functions with which `rules/` fills it. See docs/rules.md."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, TypeVar
+
+Fn = Callable[..., Any]
+Targets = Fn | tuple[Fn, ...]
+F = TypeVar("F", bound=Fn)
+
+# Where generated source looks for a function, best spelling first.
+NAMESPACES = (
+    "builtins", "math", "cmath", "operator", "numpy", "numpy.linalg", "numpy.fft", "numpy.random",
+    "numpy.lib.stride_tricks", "scipy.special", "scipy.linalg", "scipy.fft", "scipy.signal",
+    "scipy.ndimage", "scipy.spatial.distance", "warnings",
+)  # fmt: skip
+# Arguments that decide a result's rank, so that compiled code is specialised on their values.
+STATIC_ARGUMENTS = frozenset(
+    {"axis", "axes", "axis1", "axis2", "source", "destination", "keepdims", "ndmin"}
+)
+
+
+class Kind(Enum):
+    ELEMENTWISE = "elementwise"
+    LINEAR = "linear"
+    GENERAL = "general"
+    RESTATED = "restated"  # compiled through Python that uses simpler functions
+    CONSTANT = "constant"  # its result carries no derivative
+    TYPE_QUERY = "type query"  # its result follows from the types of its arguments
+    EFFECT = "effect"  # prints, logs or draws; its result carries no derivative
+    REFUSED = "refused"  # may compute with constants, but not with active values
+
+
+@dataclass
+class Rule:
+    target: Fn
+    kind: Kind
+    # By parameter name; for an elementwise rule, by position.
+    vjps: dict[Any, Fn] = field(default_factory=dict)
+    jvps: dict[Any, Fn] = field(default_factory=dict)
+    steps: frozenset[Any] = frozenset()  # parameters whose derivative is zero
+    signature: inspect.Signature | None = None  # the calls that the rule handles
+    jointly: bool = False  # linear in all its parameters together, rather than in each
+    holomorphic: bool = True  # the compiler conjugates for it
+    shape: str | None = None  # "same" as the first argument's, or "reduced" along `axis`
+    typed_as: Fn | None = None  # stands in for the target when types are found from samples
+    static: frozenset[str] = STATIC_ARGUMENTS
+    sequence: bool = False  # a list argument is a list of arrays, not itself an array
+    restatement: Fn | None = None
+    pure: bool = True  # whether a region may call the target itself
+    reason: str = ""  # why an active argument is refused
+
+    @property
+    def name(self) -> str:
+        return name_of(self.target)
+
+    @property
+    def is_differentiable(self) -> bool:
+        return bool(self.vjps or self.restatement)
+
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[Any, Any]:
+        """The arguments, keyed as `vjps` is. A TypeError means a call that is not handled."""
+        if self.signature:
+            return dict(self.signature.bind(*args, **kwargs).arguments)
+        return {**dict(enumerate(args)), **kwargs}
+
+
+RULES: dict[Any, Rule] = {}
+# What `x.NAME` means for an array or a number: a function of `x`, and of the call's arguments.
+METHODS: dict[str, Fn] = {}
+ATTRIBUTES: dict[str, Fn] = {}
+# Rules from users, which win over everything above. Compiled code is guarded by `version`.
+USER_RULES: dict[Any, Any] = {}
+version = 0
+
+_loaded: set[str] = set()
+_loading = threading.RLock()
+_modules_seen = -1
+
+
+def load() -> None:
+    """Import the rules of every library that is itself imported by now."""
+    global _modules_seen
+    if _modules_seen == len(sys.modules):
+        return
+    with _loading:
+        topics: dict[str, tuple[str, ...]] = importlib.import_module("adcompiler.rules").TOPICS
+        while due := [name for name in topics if name in sys.modules and name not in _loaded]:
+            _loaded.add(due[0])
+            for topic in topics[due[0]]:
+                importlib.import_module(f"adcompiler.rules.{topic}")
+        _modules_seen = len(sys.modules)
+
+
+def lookup(target: Any) -> Rule | None:
+    load()
+    try:
+        return RULES.get(target)
+    except TypeError:  # an unhashable callable
+        return None
+
+
+def user_rule(target: Any) -> Any:
+    try:
+        return USER_RULES.get(target) if USER_RULES else None
+    except TypeError:
+        return None
+
+
+def set_user_rule(target: Any, rule: Any) -> None:
+    global version
+    USER_RULES[target] = rule
+    version += 1
+
+
+def name_of(target: Any) -> str:
+    """The dotted name under which a function is public."""
+    owner = getattr(target, "__self__", None)
+    name = getattr(target, "__name__", type(target).__name__)
+    for namespace in NAMESPACES:
+        module = sys.modules.get(namespace)
+        if module and vars(module).get(name) is target:
+            return name if namespace == "builtins" else f"{namespace}.{name}"
+    owner = getattr(target, "__objclass__", owner)
+    if owner is not None and not inspect.ismodule(owner):
+        return f"{name_of(owner)}.{name}"
+    module_name = getattr(target, "__module__", None)
+    qualified = getattr(target, "__qualname__", name)
+    return f"{module_name}.{qualified}" if module_name else qualified
+
+
+def _add(targets: Targets, kind: Kind, **fields: Any) -> None:
+    if "static" in fields:
+        fields["static"] = STATIC_ARGUMENTS | set(fields["static"])
+    for target in _each(targets):
+        earlier = RULES.get(target)
+        if earlier and earlier.kind is not Kind.RESTATED:
+            raise ValueError(f"{name_of(target)} has two rules")
+        RULES[target] = Rule(target, kind, restatement=earlier and earlier.restatement, **fields)
+
+
+def _each(targets: Targets) -> Iterator[Fn]:
+    return iter(targets if isinstance(targets, tuple) else (targets,))
+
+
+def _without_first(count: int, fn: Fn) -> inspect.Signature:
+    return inspect.Signature(list(inspect.signature(fn).parameters.values())[count:])
+
+
+def step() -> None:
+    """In place of a partial: the function is piecewise constant in this argument."""
+
+
+def elementwise(targets: Targets, *partials: Fn | None, holomorphic: bool = True) -> None:
+    """One partial per input, already multiplied by `g`, or None where there is none.
+
+    A partial names what it needs: `g`, the result `y`, and the inputs, which are `x` for one and
+    `a`, `b`, `c`, `d` for several.
+    """
+    vjps = {at: fn for at, fn in enumerate(partials) if fn and fn is not step}
+    steps = frozenset(at for at, fn in enumerate(partials) if fn is step)
+    _add(targets, Kind.ELEMENTWISE, vjps=vjps, steps=steps, holomorphic=holomorphic)
+
+
+def linear(targets: Targets, transposes: dict[str, Fn], **options: Any) -> None:
+    """A function linear in each named parameter. A transpose takes `g` and the call's arguments."""
+    signature = _without_first(1, next(iter(transposes.values())))
+    _add(targets, Kind.LINEAR, vjps=transposes, signature=signature, **options)
+
+
+def general(targets: Targets, pairs: dict[str, tuple[Fn, Fn]], **options: Any) -> None:
+    """A vjp `(g, y, *arguments)` and a jvp `(t, y, *arguments)` for each named parameter."""
+    vjps, jvps = ({name: pair[side] for name, pair in pairs.items()} for side in (0, 1))
+    signature = _without_first(2, next(iter(vjps.values())))
+    _add(targets, Kind.GENERAL, vjps=vjps, jvps=jvps, signature=signature, **options)
+
+
+def restate(*targets: Fn) -> Callable[[F], F]:
+    """Compile these through the decorated function.
+
+    It may return NotImplemented to leave a call to the target's other rule.
+    """
+
+    def register(restatement: F) -> F:
+        for target in targets:
+            rule = RULES.setdefault(target, Rule(target, Kind.RESTATED, pure=False))
+            if rule.restatement:
+                raise ValueError(f"{name_of(target)} is restated twice")
+            rule.restatement = restatement
+        return restatement
+
+    return register
+
+
+def constant(*targets: Fn, **options: Any) -> None:
+    """Pure functions whose results carry no derivative: steps, shapes, indices and tests."""
+    _add(targets, Kind.CONSTANT, **options)
+
+
+def type_query(*targets: Fn) -> None:
+    """Functions that look only at kinds, dtypes and ranks, and so are evaluated when compiling."""
+    _add(targets, Kind.TYPE_QUERY)
+
+
+def effect(*targets: Fn, reason: str = "", **options: Any) -> None:
+    """Functions that must run once and in order, but keep and change none of their arguments.
+
+    With a reason, an active argument is refused; without one, it is only looked at.
+    """
+    _add(targets, Kind.EFFECT, reason=reason, **options)
+
+
+def refuse(*targets: Fn, reason: str, pure: bool = False, **options: Any) -> None:
+    """No derivative, for this reason. If `pure`, regions may still call them on constants."""
+    _add(targets, Kind.REFUSED, reason=reason, pure=pure, **options)

@@ -1,0 +1,1 @@
+"""Reverse and forward differentiation, from IR to IR."""

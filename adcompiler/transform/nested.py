@@ -1,0 +1,178 @@
+"""Derivatives taken inside a region. They are transformed on the spot, and become part of it."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from adcompiler import structure
+from adcompiler.errors import DifferentiationError, Unsupported
+from adcompiler.frontend.calls import Calls
+from adcompiler.frontend.values import Array, Container, Value, is_constant, is_numeric
+from adcompiler.ir import primitives as p
+from adcompiler.ir.nodes import Operand, Var, type_of
+from adcompiler.transform.forward import forward
+from adcompiler.transform.partials import conform
+from adcompiler.transform.reverse import reverse
+
+
+def _parts(ctx: Calls, value: Value) -> dict[Any, Value]:
+    if ctx.is_dict(value):
+        return ctx.entries(value)
+    if ctx.is_sequence(value):
+        return dict(enumerate(ctx.static_items(value)))
+    if isinstance(value, Container):
+        return dict(ctx.heap[value])
+    raise Unsupported(f"an inner derivative of a {ctx.class_of(value).__name__} is not compiled")
+
+
+def _mapped(
+    ctx: Calls, leaf: Callable[..., Value], tree: Value, *others: Value, other: Any = ...
+) -> Value:
+    """The tree with `leaf` applied to its numbers and arrays. `other` replaces its other leaves."""
+    if is_numeric(tree):
+        return leaf(tree, *others)
+    if is_constant(tree) and not isinstance(tree, tuple):
+        return tree if other is ... else other
+    cls, theirs = ctx.class_of(tree), [{} if x is None else _parts(ctx, x) for x in others]
+    ours = _parts(ctx, tree)
+    if any(x and x.keys() != ours.keys() for x in theirs):
+        raise Unsupported("the tangent does not have the structure of the argument")
+    parts = {
+        key: _mapped(ctx, leaf, part, *(x.get(key) for x in theirs), other=other)
+        for key, part in ours.items()
+    }
+    if issubclass(cls, tuple):
+        return tuple.__new__(cls, parts.values())
+    plain = ctx.is_dict(tree) or cls is list or hasattr(cls, "__dataclass_fields__")
+    cls = cls if plain or other is ... else structure.Tangent
+    return Container(cls, list(parts.values()) if cls is list else parts)
+
+
+def _by_value(ctx: Calls, value: Value, as_float: bool) -> Value:
+    """A variable of its own. It stays linked to the original, so a write to either is noticed."""
+    if as_float and not type_of(ctx.operand(value)).is_inexact:
+        value = (
+            ctx.operate(p.cast, value, np.dtype(float))
+            if isinstance(value, Array)
+            else ctx.call(float, value)
+        )
+    return ctx.operate(p.same, value)
+
+
+def _refusing_later(transform: Callable[..., Any], *args: Any) -> Any:
+    """An operation without a rule may be on a path that is never taken."""
+    try:
+        return transform(*args)
+    except DifferentiationError as error:
+        raise Unsupported(error.reason, error.location) from None
+
+
+def _split(ctx: Calls, result: Value, has_aux: bool) -> tuple[Value, Value]:
+    if not has_aux:
+        return result, None
+    value, aux = ctx.unpacked(result, 2)
+    return value, aux
+
+
+def gradient(ctx: Calls, derivative: Value, /, *args: Value, **kwargs: Value) -> Value:
+    """A call of what `grad` or `value_and_grad` gave."""
+    argnums, has_aux, with_value = (
+        ctx.fixed(ctx.attribute(derivative, name)) for name in ("argnums", "has_aux", "with_value")
+    )
+    positions = argnums if isinstance(argnums, tuple) else (argnums,)
+    if not all(0 <= at < len(args) for at in positions):
+        raise Unsupported("argnums names no argument")
+    arguments, leaves, shapes = list(args), [], []
+
+    def own(value: Value, as_float: bool) -> Value:
+        copy = _by_value(ctx, value, as_float)
+        leaves.append(ctx.operand(copy))
+        return copy
+
+    for at in positions:
+        before, as_float = len(leaves), is_numeric(args[at])
+        shapes.append(_mapped(ctx, lambda x: x, args[at]))
+        arguments[at] = _mapped(ctx, lambda x, f=as_float: own(x, f), args[at])
+        if not all(var.type.is_inexact for var in leaves[before:]) or len(leaves) == before:
+            raise Unsupported("an inner derivative is taken with respect to ints")
+    start = len(ctx.builder.block.statements)
+    result = ctx.call(ctx.attribute(derivative, "function"), *arguments, **kwargs)
+    value, _ = pair = _split(ctx, result, has_aux)
+    output = ctx.operand(value) if is_numeric(value) else None
+    if type_of(output).rank or type_of(output).is_complex or not type_of(output).is_numeric:
+        raise Unsupported("the result of the inner function is not a real scalar")
+    found = iter(_refusing_later(reverse, ctx.builder, start, leaves, [(output, 1.0)])[0])
+    trees = tuple(
+        _mapped(ctx, lambda _: ctx.wrap(next(found)), tree, other=None) for tree in shapes
+    )
+    result = trees if isinstance(argnums, tuple) else trees[0]
+    if with_value:
+        return pair if has_aux else value, result
+    return (result, pair[1]) if has_aux else result
+
+
+def tangent(
+    ctx: Calls, f: Value, primals: Value, tangents: Value, *, has_aux: Value = False
+) -> Value:
+    """A call of `jvp`."""
+    b, seeds = ctx.builder, {}
+
+    def own(value: Value, given: Value) -> Value:
+        if given is None:
+            return value
+        if not is_numeric(given):
+            raise Unsupported("the tangent of an array is not an array")
+        copy, seed = (
+            _by_value(ctx, value, type_of(ctx.operand(given)).is_inexact),
+            ctx.operand(given),
+        )
+        var = ctx.operand(copy)
+        if var.type.is_inexact:
+            if (
+                type_of(seed).rank != var.type.rank
+                or type_of(seed).is_complex > var.type.is_complex
+            ):
+                raise Unsupported("the tangent does not have the type of its argument")
+            if var.type.is_array and seed.type.dims != var.type.dims:
+                differs = b.apply(operator.ne, b.shape(seed), b.shape(var))
+                ctx.raise_if(
+                    differs, ValueError, "a tangent does not have the shape of its argument"
+                )
+            with b.deriving():
+                seed = (
+                    b.apply(p.same, seed)
+                    if type_of(seed).is_inexact
+                    else b.apply(p.cast, seed, var.type.dtype)
+                )
+                seeds[var] = conform(b, seed, var)
+        return copy
+
+    pairs = list(zip(ctx.listed(primals), ctx.listed(tangents), strict=False))
+    if len(pairs) != ctx.length(primals) or len(pairs) != ctx.length(tangents):
+        raise Unsupported("there is not one tangent for each argument")
+    arguments = [x if t is None else _mapped(ctx, own, x, t) for x, t in pairs]
+    start = len(b.block.statements)
+    has_aux = ctx.fixed(has_aux)
+    value, aux = _split(ctx, ctx.call(f, *arguments), has_aux)
+    outputs: list[Operand] = []
+    _mapped(ctx, lambda leaf: outputs.append(ctx.operand(leaf)), value)
+    found = zip(outputs, _refusing_later(forward, b, start, seeds, outputs), strict=True)
+
+    def take(_: Value) -> Value:
+        output, derivative = next(found)
+        return ctx.wrap(derivative) if type_of(output).is_inexact else None
+
+    result = value, _mapped(ctx, take, value, other=None)
+    return (*result, aux) if has_aux else result
+
+
+def stopped(ctx: Calls, x: Value) -> Value:
+    """A call of `stop_gradient`."""
+
+    def stop(value: Value) -> Value:
+        operand = ctx.operand(value)
+        return ctx.wrap(ctx.apply(p.detached, operand)) if isinstance(operand, Var) else value
+
+    return _mapped(ctx, stop, x)

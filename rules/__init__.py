@@ -1,0 +1,16 @@
+"""The rule table's contents, one topic to a file. See docs/rules.md."""
+
+# The topics to load once a library has been imported, so that adcompiler never imports it first.
+TOPICS: dict[str, tuple[str, ...]] = {
+    "numpy": (
+        "core",
+        "arithmetic",
+        "elementary",
+        "python",
+        "creation",
+        "shapes",
+        "reductions",
+        "products",
+        "constants",
+    ),
+}

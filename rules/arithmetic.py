@@ -1,0 +1,87 @@
+"""Arithmetic operators, their ufuncs, and choosing between values."""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from adcompiler import support
+from adcompiler.table import ATTRIBUTES, METHODS, elementwise, linear, restate, step
+
+elementwise((operator.add, operator.iadd, np.add), lambda g: g, lambda g: g)
+elementwise((operator.sub, operator.isub, np.subtract), lambda g: g, lambda g: -g)
+elementwise(
+    (operator.mul, operator.imul, np.multiply, support.times),
+    lambda g, b: g * b,
+    lambda g, a: g * a,
+)
+elementwise(
+    (operator.truediv, operator.itruediv, np.divide, support.over),
+    lambda g, b: g / b,
+    lambda g, b, y: -(g / b * y),
+)
+elementwise((operator.neg, np.negative), lambda g: -g)
+elementwise((operator.pos, np.positive, float), lambda g: g)
+elementwise((operator.mod, np.remainder), lambda g: g, lambda g, a, b: -g * (a // b))
+elementwise(np.square, lambda g, x: g * 2 * x)
+elementwise(np.reciprocal, lambda g, y: -g * y * y)
+
+
+def base_partial(g: Any, a: Any, b: Any) -> Any:
+    if np.issubdtype(np.result_type(b), np.unsignedinteger) or np.result_type(b) == bool:
+        b = 1.0 * b  # so that one less than zero is negative
+    return g * b * a ** (b - 1)
+
+
+def exponent_partial(g: Any, a: Any, y: Any) -> Any:
+    return g * (y * np.log(a + 0j if np.iscomplexobj(y) else a))
+
+
+elementwise((operator.pow, np.power, math.pow, support.power), base_partial, exponent_partial)
+
+
+@restate(pow)
+def builtin_power(base: Any, exp: Any, mod: Any = None) -> Any:
+    return base**exp if mod is None else NotImplemented
+
+
+@restate(divmod, np.divmod)
+def quotient_and_remainder(a: Any, b: Any, /) -> Any:
+    return a // b, a % b
+
+
+elementwise((abs, operator.abs, np.absolute, np.fabs, math.fabs), lambda g, x: g * np.sign(x))
+
+
+@restate(abs, operator.abs, np.absolute)
+def modulus(x: Any, /) -> Any:
+    return np.hypot(np.real(x), np.imag(x)) if np.iscomplexobj(x) else NotImplemented
+
+
+linear(np.real, {"val": lambda g, val: g}, holomorphic=False, shape="same")
+linear(np.imag, {"val": lambda g, val: 1j * g}, holomorphic=False, shape="same")
+linear(np.conjugate, {"x": lambda g, x, /: np.conjugate(g)}, holomorphic=False, shape="same")
+ATTRIBUTES.update(real=np.real, imag=np.imag)
+METHODS.update(conj=np.conjugate, conjugate=np.conjugate)
+
+
+@restate(complex)
+def from_parts(real: Any = 0.0, imag: Any = 0.0) -> Any:
+    return real + 1j * imag
+
+
+# A tie goes to the first operand, so the two shares always sum to one.
+elementwise(np.maximum, lambda g, a, b: g * (a >= b), lambda g, a, b: g * (a < b))
+elementwise(np.minimum, lambda g, a, b: g * (a <= b), lambda g, a, b: g * (a > b))
+elementwise(np.where, step, lambda g, a: np.where(a, g, 0.0), lambda g, a: np.where(a, 0.0, g))
+
+
+@restate(np.clip)
+def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    low, high = a_min if min is None else min, a_max if max is None else max
+    a = np.positive(a) if low is None else np.maximum(a, low)
+    return a if high is None else np.minimum(a, high)
+
+
+METHODS.update(clip=np.clip)

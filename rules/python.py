@@ -1,0 +1,90 @@
+"""Python's built-in functions that compute with the items of an iterable, restated as loops."""
+
+import functools
+import logging
+import math
+import warnings
+from typing import Any
+
+from adcompiler.table import effect, restate
+
+
+@restate(sum)
+def total(iterable: Any, /, start: Any = 0) -> Any:
+    for item in iterable:
+        start = start + item
+    return start
+
+
+@restate(math.prod)
+def product(iterable: Any, /, *, start: Any = 1) -> Any:
+    for item in iterable:
+        start = start * item
+    return start
+
+
+def extreme(values: Any, key: Any, default: Any, largest: bool) -> Any:
+    items = values if len(values) > 1 else list(values[0])
+    if len(items) == 0:
+        if default is ...:
+            raise ValueError("max() or min() is given an empty iterable")
+        return default
+    best = items[0]
+    if key is None:
+        for at in range(1, len(items)):
+            if items[at] > best if largest else items[at] < best:
+                best = items[at]
+        return best
+    record = key(best)
+    for at in range(1, len(items)):
+        score = key(items[at])
+        if score > record if largest else score < record:
+            best, record = items[at], score
+    return best
+
+
+@restate(max)
+def largest(*values: Any, key: Any = None, default: Any = ...) -> Any:
+    return extreme(values, key, default, True)
+
+
+@restate(min)
+def smallest(*values: Any, key: Any = None, default: Any = ...) -> Any:
+    return extreme(values, key, default, False)
+
+
+@restate(any)
+def some(iterable: Any, /) -> bool:
+    for item in iterable:  # noqa: SIM110
+        if item:
+            return True
+    return False
+
+
+@restate(all)
+def every(iterable: Any, /) -> bool:
+    for item in iterable:  # noqa: SIM110
+        if not item:
+            return False
+    return True
+
+
+@restate(functools.reduce)
+def fold(function: Any, iterable: Any, initial: Any = ..., /) -> Any:
+    for item in iterable:
+        initial = item if initial is ... else function(initial, item)
+    if initial is ...:
+        raise TypeError("reduce() of empty iterable with no initial value")
+    return initial
+
+
+def nothing(*args: Any, **kwargs: Any) -> None:
+    """Stands in for a function that gives None, so that no sample is printed."""
+
+
+effect(
+    print,
+    warnings.warn,
+    *(getattr(logging.Logger, level) for level in ("debug", "info", "warning", "error")),
+    typed_as=nothing,
+)
