@@ -64,7 +64,7 @@ def trip_count(start: int, stop: int, step: int) -> int:
 
 
 def least(*counts: int) -> int:
-    return min(counts)
+    return min(map(operator.index, counts))
 
 
 def new_tape() -> list[Any]:
