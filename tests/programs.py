@@ -116,8 +116,8 @@ EXPRESSIONS = {
     "=v": ["<$v>", "<$v>", "<$v>", "<$d>['v']", "<$o>.v", "<$L>[0]"],
     "i": ["0", "1", "2", "3", "-1", "n", "<$i>", "<$i>", "<$i> - 1"],
     "t": [
-        "n > 1", "n == 1", "<$i> % 2 == 0", "<$i> == 1", "<$i> > 0", "TABLE[<i>] > 0", "<s> > 0.123",
-        "<s> < 0.456", "(<t> and <t>)", "(<t> or <t>)", "(not <t>)", "len(<$l>) > 2",
+        "n > 1", "n == 1", "<$i> % 2 == 0", "<$i> == 1", "<$i> > 0", "TABLE[<i>] > 0",
+        "<s> > 0.123", "<s> < 0.456", "(<t> and <t>)", "(<t> or <t>)", "(not <t>)", "len(<$l>) > 2",
     ],
     "k": ["0.3", "-0.8", "1.0", "0.0", "0.7"],
 }
@@ -161,8 +161,8 @@ STATEMENTS = {
         "<+i> = 0\nwhile True:\n    <^> += 1\n    if <^> > n:\n        break\n<loop>",
     ],
     "calls": [
-        "relax(<@v>, <v>)", "<+v> = relax(<V>, <@v>)", "<+f> = lambda p, q=<S>: np.sin(p * q * <s>)",
-        "<+g> = lambda p: p * <V>", "<function>", "<function>", "<function>",
+        "relax(<@v>, <v>)", "<+v> = relax(<V>, <@v>)", "<+g> = lambda p: p * <V>",
+        "<+f> = lambda p, q=<S>: np.sin(p * q * <s>)", "<function>", "<function>", "<function>",
     ],
     "containers": [
         "<+l> = [<S>, <S>]", "<+L> = [<V>]", "<+d> = {'s': <S>, 'v': <V>}", "<+o> = Box(<S>, <V>)",

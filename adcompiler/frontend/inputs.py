@@ -164,6 +164,7 @@ class Inputs:
                 return var
             buffer = self.buffers[var] = Buffer(var, path.label)
             buffer.path = path
+            buffer.born = -1  # it is older than the branch or loop that first reads it
             return Array(buffer)
         if isinstance(live, types.FunctionType):
             return self._function(live, path)
