@@ -13,4 +13,5 @@ TOPICS: dict[str, tuple[str, ...]] = {
         "products",
         "constants",
     ),
+    "scipy.special": ("scipy_special", "scipy_gamma", "scipy_bessel", "scipy_integrals"),
 }

@@ -1,0 +1,89 @@
+"""SciPy's gamma and beta functions, and the distribution functions that are made of them."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from adcompiler.table import constant, elementwise, restate
+
+ASYMPTOTIC = 1e3  # from here on, three terms of digamma's series are exact to rounding
+
+
+def digamma_rise(x: Any, step: Any) -> Any:
+    """`digamma(x + step) - digamma(x)`, without the cancellation at large `x`."""
+    end = 1.0 * x + step
+    series = np.log1p(step / x) + step / x / end * (0.5 + (1 / x + 1 / end) / 12)
+    large = (x > ASYMPTOTIC) & (end > ASYMPTOTIC)
+    return np.where(large, series, special.digamma(end) - special.digamma(x))
+
+
+def rgamma_partial(g: Any, x: Any, y: Any) -> Any:
+    """The reflection formula covers the zeros, where digamma has its poles."""
+    left = np.real(x) < 0.5
+    away = np.where(left, 1 - x, x)
+    digamma = special.digamma(away)
+    return g * (np.where(left, special.gamma(away) * np.cos(np.pi * x), 0.0) - y * digamma)
+
+
+elementwise(special.gamma, lambda g, x, y: g * y * special.digamma(x))
+elementwise(special.rgamma, rgamma_partial)
+elementwise((special.gammaln, special.loggamma), lambda g, x: g * special.digamma(x))
+elementwise(special.digamma, lambda g, x: g * special.zeta(2.0, x))
+elementwise(special.zeta, None, lambda g, a, b: -g * a * special.zeta(a + 1, b))
+constant(special.gammasgn)
+
+
+@restate(special.polygamma)
+def polygamma(n: Any, x: Any) -> Any:
+    n = np.asarray(n)
+    order = np.maximum(n, 1) + 1.0
+    higher = (-1.0) ** order * special.gamma(order) * special.zeta(order, x)
+    return np.where(n == 0, special.digamma(x), higher)
+
+
+elementwise(
+    special.poch,
+    lambda g, a, b, y: g * y * digamma_rise(a, b),
+    lambda g, a, b, y: g * y * special.digamma(a + b),
+)
+elementwise(
+    special.binom,
+    lambda g, a, b, y: g * y * digamma_rise(a - b + 1, b),
+    lambda g, a, b, y: g * y * (special.digamma(a - b + 1) - special.digamma(b + 1)),
+)
+elementwise(
+    special.beta,
+    lambda g, a, b, y: -g * y * digamma_rise(a, b),
+    lambda g, a, b, y: -g * y * digamma_rise(b, a),
+)
+elementwise(
+    special.betaln,
+    lambda g, a, b: -g * digamma_rise(a, b),
+    lambda g, a, b: -g * digamma_rise(b, a),
+)
+
+
+def gamma_density(a: Any, x: Any) -> Any:
+    return np.exp(special.xlogy(a - 1.0, x) - x - special.gammaln(a))
+
+
+def beta_density(a: Any, b: Any, x: Any) -> Any:
+    return np.exp(special.xlogy(a - 1.0, x) + special.xlog1py(b - 1.0, -x) - special.betaln(a, b))
+
+
+def t_density(df: Any, t: Any) -> Any:
+    log = special.xlog1py(-0.5 * (df + 1), t * t / df) - special.betaln(0.5 * df, 0.5)
+    return np.where(df == np.inf, np.exp(-0.5 * t * t) / np.sqrt(2 * np.pi), np.exp(log) / df**0.5)
+
+
+elementwise(special.gammainc, None, lambda g, a, b: g * gamma_density(a, b))
+elementwise(special.gammaincc, None, lambda g, a, b: -g * gamma_density(a, b))
+elementwise(special.gammaincinv, None, lambda g, a, y: g / gamma_density(a, y))
+elementwise(special.gammainccinv, None, lambda g, a, y: -g / gamma_density(a, y))
+elementwise(special.betainc, None, None, lambda g, a, b, c: g * beta_density(a, b, c))
+elementwise(special.betaincc, None, None, lambda g, a, b, c: -g * beta_density(a, b, c))
+elementwise(special.betaincinv, None, None, lambda g, a, b, y: g / beta_density(a, b, y))
+elementwise(special.betainccinv, None, None, lambda g, a, b, y: -g / beta_density(a, b, y))
+elementwise(special.stdtr, None, lambda g, a, b: g * t_density(a, b))
+elementwise(special.stdtrit, None, lambda g, a, y: g / t_density(a, y))
