@@ -8,6 +8,7 @@ import bisect
 import collections
 import copyreg
 import dataclasses
+import dis
 import functools
 import heapq
 import inspect
@@ -88,3 +89,14 @@ def method_mover(receiver: Any, name: str) -> Mover | None:
         return None
     sequence = isinstance(receiver, list | set | str | collections.deque)
     return _FIRST if sequence and (name in _ITERATING_METHODS or name == "update") else _PLAIN
+
+
+_SHUFFLES = (
+    "RESUME", "LOAD_FAST", "LOAD_CONST", "LOAD_SMALL_INT", "STORE_FAST", "BUILD_TUPLE",
+    "BUILD_LIST", "RETURN_VALUE", "RETURN_CONST",
+)  # fmt: skip
+
+
+def only_repacks(code: types.CodeType) -> bool:
+    """Whether Python code does no more than hand back its arguments, and so needs no source."""
+    return all(step.opname.startswith(_SHUFFLES) for step in dis.get_instructions(code))
