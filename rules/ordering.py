@@ -1,0 +1,247 @@
+"""Sorting, and the statistics that are read off sorted values."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from adcompiler.ir import primitives as p
+from adcompiler.rules.axes import along, flat, shaped_like
+from adcompiler.table import METHODS, constant, general, restate
+
+
+def reordered(values: Any, like: Any, into: Any, axis: Any) -> Any:
+    """`values`, moved along an axis in the way that turns the array `like` into `into`."""
+    order = np.take_along_axis(values, np.argsort(like, axis, kind="stable"), axis)
+    result = np.empty_like(order)
+    np.put_along_axis(result, np.argsort(into, axis, kind="stable"), order, axis)
+    return result
+
+
+def undo_reordering(g: Any, y: Any, a: Any, axis: Any) -> Any:
+    if axis is None:
+        return shaped_like(reordered(g, y, flat(a), 0), a)
+    return reordered(g, y, a, axis)
+
+
+def redo_reordering(t: Any, y: Any, a: Any, axis: Any) -> Any:
+    return reordered(flat(t), flat(a), y, 0) if axis is None else reordered(t, a, y, axis)
+
+
+def sort_vjp(
+    g: Any, y: Any, a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None
+) -> Any:
+    return undo_reordering(g, y, a, axis)
+
+
+general(
+    reordered,
+    {
+        "values": (
+            lambda g, y, values, like, into, axis: reordered(g, into, like, axis),
+            lambda t, y, values, like, into, axis: reordered(t, like, into, axis),
+        )
+    },
+    shape="same",
+    steps=frozenset({"like", "into"}),
+)
+general(
+    np.sort,
+    {
+        "a": (
+            sort_vjp,
+            lambda t, y, a, axis=-1, kind=None, stable=None: redo_reordering(t, y, a, axis),
+        )
+    },
+)
+general(
+    np.partition,
+    {
+        "a": (
+            lambda g, y, a, kth, axis=-1, kind=None: undo_reordering(g, y, a, axis),
+            lambda t, y, a, kth, axis=-1, kind=None: redo_reordering(t, y, a, axis),
+        )
+    },
+    typed_as=lambda a, kth, axis=-1, kind=None: np.sort(a, axis),
+)
+
+
+@restate(np.sort_complex)
+def sort_complex(a: Any) -> Any:
+    ordered = np.sort(a)
+    return ordered if np.iscomplexobj(ordered) else ordered.astype(complex)
+
+
+def sort_in_place(a: Any, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
+    a[...] = np.sort(a, axis)
+
+
+def partition_in_place(a: Any, kth: Any, axis: int = -1, kind: str = "introselect") -> None:
+    a[...] = np.partition(a, kth, axis)
+
+
+METHODS.update(sort=sort_in_place, partition=partition_in_place)
+
+
+def first_places(ar: Any, axis: Any, equal_nan: bool) -> Any:
+    """Where each distinct value first occurs."""
+    return np.unique(ar, return_index=True, axis=axis, equal_nan=equal_nan)[1]
+
+
+def unique_vjp(
+    g: Any,
+    y: Any,
+    ar: Any,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: Any = None,
+    *,
+    equal_nan: bool = True,
+) -> Any:
+    g, places = g[0] if isinstance(y, tuple) else g, first_places(ar, axis, equal_nan)
+    if axis is None:
+        return shaped_like(p.add_item(np.zeros(np.size(ar), g.dtype), places, g), ar)
+    return p.add_item(np.zeros(np.shape(ar), g.dtype), along(axis, places), g)
+
+
+def unique_jvp(
+    t: Any,
+    y: Any,
+    ar: Any,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: Any = None,
+    *,
+    equal_nan: bool = True,
+) -> Any:
+    places = first_places(ar, axis, equal_nan)
+    found = flat(t)[places] if axis is None else t[along(axis, places)]
+    return (found, None, None, None) if isinstance(y, tuple) else found
+
+
+general(
+    np.unique,
+    {"ar": (unique_vjp, unique_jvp)},
+    static=("return_index", "return_inverse", "return_counts"),
+)
+general(
+    (np.unique_all, np.unique_counts, np.unique_inverse),
+    {
+        "x": (
+            lambda g, y, x: unique_vjp(g, y, x, equal_nan=False),
+            lambda t, y, x: unique_jvp(t, y, x, equal_nan=False),
+        )
+    },
+)
+
+
+@restate(np.unique_values)
+def unique_values(x: Any) -> Any:
+    return np.unique(x, equal_nan=False)
+
+
+def neighbours(a: Any, q: Any, axis: Any, method: str) -> Any:
+    """The flat places of the two values that each quantile lies between, ignoring NaNs.
+
+    Also `offset` and `slope`, such that it lies `offset + slope * q` of the way between them.
+    """
+    axes = range(a.ndim) if axis is None else np.atleast_1d(axis) % a.ndim
+    places = np.moveaxis(np.arange(a.size).reshape(a.shape), axes, range(-len(axes), 0))
+    kept = places.shape[: a.ndim - len(axes)]
+    places = places.reshape(math.prod(kept), -1)
+    values = a.ravel()[places]
+    places = np.take_along_axis(places, np.argsort(values), -1)
+    n = np.maximum(np.sum(~np.isnan(values), -1), 1)
+    shape, q = np.shape(q) + kept, np.reshape(q, (-1, 1))
+    # The two constants by which Hyndman and Fan define each of the continuous methods.
+    continuous = {
+        "interpolated_inverted_cdf": (0, 1),
+        "hazen": (1 / 2, 1 / 2),
+        "weibull": (0, 0),
+        "linear": (1, 1),
+        "median_unbiased": (1 / 3, 1 / 3),
+        "normal_unbiased": (3 / 8, 3 / 8),
+    }
+    if method in continuous:
+        alpha, beta = continuous[method]
+        slope = n + 1.0 - alpha - beta
+        free = slope * q + (alpha - 1)
+        rank = np.clip(free, 0, n - 1)
+        slope = slope * (rank == free)
+    else:
+        rank = slope = np.zeros((len(q), len(n)))
+        for length in np.unique(n):
+            rank = np.where(n == length, np.quantile(np.arange(length), q, method=method), rank)
+    below = np.minimum(rank.astype(int), np.maximum(n - 2, 0))
+    rows = np.arange(len(n))
+    lower, upper = places[rows, below], places[rows, np.minimum(below + 1, n - 1)]
+    return tuple(x.reshape(shape) for x in (lower, upper, rank - below - slope * q, slope))
+
+
+constant(neighbours)
+
+
+def against_results(q: Any, results: Any) -> Any:
+    """`q`, in a shape that broadcasts against the quantiles."""
+    return q if np.ndim(q) == 0 else q[(...,) + (None,) * (np.ndim(results) - np.ndim(q))]
+
+
+def quantile_partials(whole: int) -> Any:
+    """The rules for quantiles whose `q` runs from 0 to `whole`."""
+
+    def located(
+        a: Any, q: Any, axis: Any = None, *, method: str = "linear", keepdims: bool = False
+    ) -> Any:
+        lower, upper, offset, slope = neighbours(np.asarray(a), q / whole, axis, method)
+        return lower, upper, offset + slope * against_results(q / whole, slope), slope / whole
+
+    def values_vjp(
+        g: Any,
+        y: Any,
+        a: Any,
+        q: Any,
+        axis: Any = None,
+        *,
+        method: str = "linear",
+        keepdims: bool = False,
+    ) -> Any:
+        lower, upper, share, _ = located(a, q, axis, method=method)
+        g = np.reshape(g, np.shape(share)) if keepdims else g
+        found = p.add_item(np.zeros(np.size(a), np.result_type(g)), lower, g * (1 - share))
+        return shaped_like(p.add_item(found, upper, g * share), a)
+
+    def values_jvp(t: Any, y: Any, *args: Any, **options: Any) -> Any:
+        lower, upper, share, _ = located(*args, **options)
+        return np.reshape(flat(t)[lower] * (1 - share) + flat(t)[upper] * share, np.shape(y))
+
+    def steepness(y: Any, a: Any, *args: Any, **options: Any) -> Any:
+        lower, upper, _, slope = located(a, *args, **options)
+        return np.reshape(slope * (flat(a)[upper] - flat(a)[lower]), np.shape(y))
+
+    def levels_vjp(g: Any, y: Any, a: Any, q: Any, *args: Any, **options: Any) -> Any:
+        terms = g * steepness(y, a, q, *args, **options)
+        return np.sum(terms, axis=tuple(range(np.ndim(q), np.ndim(y))))
+
+    def levels_jvp(t: Any, y: Any, *args: Any, **options: Any) -> Any:
+        return against_results(t, y) * steepness(y, *args, **options)
+
+    return {"a": (values_vjp, values_jvp), "q": (levels_vjp, levels_jvp)}
+
+
+QUANTILE = quantile_partials(1)
+quantile_vjp, quantile_jvp = QUANTILE["a"]
+
+
+def median_vjp(g: Any, y: Any, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return quantile_vjp(g, y, a, 0.5, axis, keepdims=keepdims)
+
+
+def median_jvp(t: Any, y: Any, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return quantile_jvp(t, y, a, 0.5, axis, keepdims=keepdims)
+
+
+general((np.quantile, np.nanquantile), QUANTILE)
+general((np.percentile, np.nanpercentile), quantile_partials(100))
+general((np.median, np.nanmedian), {"a": (median_vjp, median_jvp)}, shape="reduced")
