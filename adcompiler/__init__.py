@@ -1,20 +1,31 @@
 """Source-to-source automatic differentiation for plain NumPy code."""
 
+from adcompiler.checking import check_grads
 from adcompiler.controls import defjvp, defvjp, hook, nondifferentiable, ravel, stop_gradient
+from adcompiler.decorator import differentiable
 from adcompiler.derivatives import grad, jvp, value_and_grad, vjp
 from adcompiler.errors import DifferentiationError
+from adcompiler.inspection import explain, source
+from adcompiler.matrices import hessian, hvp, jacobian
 from adcompiler.structure import Tangent, tree_map
 
 __all__ = [
     "DifferentiationError",
     "Tangent",
+    "check_grads",
     "defjvp",
     "defvjp",
+    "differentiable",
+    "explain",
     "grad",
+    "hessian",
     "hook",
+    "hvp",
+    "jacobian",
     "jvp",
     "nondifferentiable",
     "ravel",
+    "source",
     "stop_gradient",
     "tree_map",
     "value_and_grad",

@@ -181,6 +181,6 @@ def _unravel(template: Any, size: int, flat: Any) -> Any:
 
 
 INTRINSICS[stop_gradient] = nested.stopped
-AT_RUN_TIME |= {hook, _call_natively, structure.children, structure.has_leaves}
+AT_RUN_TIME |= {hook, _call_natively, structure.children, structure.has_leaves, structure.promoted}
 dispatch.HANDLERS |= {stop_gradient: stop_gradient, hook: _hooked, _call_natively: _call_natively}
-MOVERS |= dict.fromkeys((UserRule.cotangents, trees.describe), Mover())
+MOVERS |= dict.fromkeys((UserRule.cotangents, trees.describe, structure.promoted), Mover())

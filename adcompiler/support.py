@@ -77,7 +77,7 @@ def finite(*values: Any) -> bool:
             # A sum of squares is the quickest test. It can overflow, so a failure is checked.
             if not (cmath.isfinite(np.vdot(x, x)) or np.isfinite(x).all()):
                 return False
-        elif not cmath.isfinite(x):
+        elif x is not None and not cmath.isfinite(x):
             return False
     return True
 

@@ -107,6 +107,23 @@ def lookup(target: Any) -> Rule | None:
         return None
 
 
+def listing() -> list[tuple[str, str]]:
+    """The name and the kind of each entry that a user could call."""
+    load()
+    kinds = {
+        rule.name: rule.kind.value + (rule.reason and f": {rule.reason}") for rule in RULES.values()
+    }
+    kinds |= {
+        rule.name: "restated" for rule in RULES.values() if rule.restatement and not rule.vjps
+    }
+    for name, target in (METHODS | ATTRIBUTES).items():
+        kinds[f"numpy.ndarray.{name}"] = kinds.get(name_of(target), "restated")
+    kinds |= dict.fromkeys(map(name_of, USER_RULES), "user rule")
+    return sorted(
+        row for row in kinds.items() if not row[0].startswith(("adcompiler.", "ndarray."))
+    )
+
+
 def user_rule(target: Any) -> Any:
     try:
         return USER_RULES.get(target) if USER_RULES else None

@@ -175,7 +175,7 @@ class _Emitter:
             self.assign_all(targets, block.yields)
         self.depth -= 1
         lines, self.lines, self.holders = self.lines, outer, holders
-        return lines
+        return [] if all(line.lstrip().startswith("#") for line in lines) else lines
 
     def assign(self, target: str, op: Op | None, text: str) -> None:
         """`target = text`, as an augmented assignment where that means the same."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import operator
 import threading
 from collections.abc import Callable
@@ -24,6 +25,7 @@ from adcompiler.ir.nodes import (
     clone,
     operations,
     reads,
+    type_of,
     variables,
     walk,
 )
@@ -73,6 +75,7 @@ class Primal:
     """The region alone. `run` takes the inputs and gives the outputs."""
 
     def __init__(self, region: Compiled, pattern: Pattern) -> None:
+        self.region = region
         self.module = Module(f"region of {region.name}")
         self.body = body = clone(region.body, {})
         self.inputs = [at for at, active in enumerate(pattern) if active]
@@ -86,6 +89,9 @@ class Primal:
 
     def build(self, region: Compiled) -> None:
         self.run = self.load(Function(region.name, self.body, self.owned), Style(True, grouped=0))
+
+    def text(self, backward_only: bool) -> str:
+        return self.module.functions[0]
 
     def load(
         self, function: Function, style: Style, names: list[str] | None = None
@@ -144,6 +150,10 @@ class Reverse(Primal):
         with COMPILING:
             return self.load(self.passes.backward, style, self.wishes)
 
+    def text(self, backward_only: bool) -> str:
+        backward = inspect.getsource(self.backward)
+        return backward if backward_only else f"{super().text(False)}\n\n\n{backward}"
+
     backward = functools.cached_property(lambda self: self._backward(False))
     careful_backward = functools.cached_property(lambda self: self._backward(True))
 
@@ -160,5 +170,12 @@ class Forward(Primal):
         self.renew_scalars(body)
         tidy(body)
         owned = self.owned | {seeds[var] for var in self.owned if var in seeds}
-        style = Style(True, tuple(range(count, len(body.yields))), grouped=0)
-        self.run = self.load(Function(f"{region.name}_tangent", body, owned), style)
+        self.function = Function(f"{region.name}_tangent", body, owned)
+        self.private = tuple(range(count, len(body.yields)))
+        self.inexact = [at for at, y in enumerate(body.yields) if type_of(y).is_inexact]
+        self.run = self.load(self.function, Style(False, self.private, grouped=0))
+
+    @functools.cached_property
+    def careful_run(self) -> Callable[..., Any]:
+        with COMPILING:
+            return self.load(self.function, Style(True, self.private, grouped=0))

@@ -308,6 +308,7 @@ INTRINSICS |= {
     object.__setattr__: lambda ctx, value, name, item: ctx.set_attribute(value, name, item, True),
     super: lambda ctx, cls, receiver: Super(cls, receiver),
     functools.partial: lambda ctx, fn, /, *args, **kwargs: Bound(fn, args, kwargs),
+    types.MethodType: lambda ctx, fn, receiver: Bound(fn, (receiver,)),
     dataclasses.replace: _replace_fields,
     np.ndim: _dimensions,
     np.shape: lambda ctx, a: ctx.operate(np.shape, ctx.as_array(a)),

@@ -55,7 +55,7 @@ class Inputs:
         self.lengths: dict[Path, int] = {}
         self.modules: dict[str, dict[str, Any]] = {}  # namespaces, by their name in spellings
         self.cells_read: set[str] = set()
-        self._live: dict[Var, Any] = {}
+        self.live: dict[Var, Any] = {}
         self._reached: dict[str, Path] = {}
         self._loaded: dict[Path, Value] = {}
         self.require(f"{self.constant(table)}.version == {table.version}")
@@ -262,12 +262,12 @@ class Inputs:
     def _input(self, live: Any, kind: Type, path: Path) -> Var:
         var = Var(kind, self.block, path.label)
         self.block.params.append(var)
-        self.paths[var], self._live[var] = path, live
+        self.paths[var], self.live[var] = path, live
         return var
 
     def pin(self, var: Var) -> Any:
         """Specialise on the value of a scalar input."""
-        live = self._live.get(var)
+        live = self.live.get(var)
         if live is None or isinstance(live, Symbolic) or var.type.is_inexact or var.type.is_array:
             raise Unsupported("a value that decides a type is known only at run time")
         self.require(f"{self.paths[var].local} == {self.constant(live)}")

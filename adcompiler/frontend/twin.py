@@ -181,6 +181,8 @@ class _Rewriter:
             or any(scopes.jumps([node]))
         ):
             return False
+        if any(isinstance(part, gast.Nonlocal) for part in gast.walk(node)):
+            return False  # a function defined here assigns to variables that are not its outputs
         count = sum(isinstance(part, _OPERATIONS) for part in scopes.own_nodes([node]))
         return count > 1 or isinstance(node, scopes.LOOPS)
 

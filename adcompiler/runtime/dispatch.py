@@ -15,7 +15,7 @@ import numpy as np
 
 from adcompiler import structure, table
 from adcompiler.backend.shared import COMPILING
-from adcompiler.errors import Unsupported
+from adcompiler.errors import DifferentiationError, Unsupported
 from adcompiler.frontend import protocols, syntax, twin
 from adcompiler.frontend.inputs import LONGEST_UNROLLED
 from adcompiler.frontend.protocols import find
@@ -191,6 +191,8 @@ def _call_python(level: Level, f: types.FunctionType, args: Any, kwargs: Any) ->
 
 
 def run_twin(f: types.FunctionType, args: Any, kwargs: Any) -> Any:
+    if state.level:
+        state.level.is_pure = False
     try:
         made, cells = twin_of(f)
     except Unsupported as error:
@@ -227,7 +229,7 @@ def _call_rule(level: Level, rule: table.Rule, args: Any, kwargs: Any) -> Any:
     if looks_only:
         return f(*args, **kwargs)
     if not rule.pure:
-        raise no_derivative(f, args, kwargs, rule.reason)
+        return refuse(no_derivative(f, args, kwargs, rule.reason), f, args, kwargs)
     if any(isinstance(arg, list | tuple) for arg in args):
         args = _uniform(rule, args)
     return operate(level, f, args, kwargs, primitive=True)
@@ -256,6 +258,8 @@ def operate(level: Level, f: Any, args: Any, kwargs: Any, primitive: bool = Fals
     site = site_for((f, *map(type, args)), f.__name__, Operation, primitive)
     try:
         return site.insist(level, f, args, kwargs)
+    except DifferentiationError as error:
+        return refuse(error, f, args, kwargs)
     except Unsupported as error:
         reason = error.reason
     # If the call is simply wrong, the user should get Python's own exception.
@@ -265,10 +269,21 @@ def operate(level: Level, f: Any, args: Any, kwargs: Any, primitive: bool = Fals
             *(x.copy() if isinstance(x, np.ndarray) else x for x in args),
             **structure.tree_map(np.copy, kwargs),
         )
-    raise refusal(reason)
+    return refuse(refusal(reason), f, args, kwargs)
 
 
-def no_derivative(f: Any, args: Any, kwargs: Any, reason: str = "") -> Exception:
+def refuse(error: DifferentiationError, f: Any, args: Any, kwargs: Any) -> Any:
+    """Raise the error. Only `explain` goes on, so that it can list the refusals that follow."""
+    if not state.observer or not state.level:
+        raise error
+    state.observer.refusals.append(error)
+    result = f(*args, **kwargs)
+    for leaf in structure.leaves(result):
+        state.level.activate(leaf)
+    return result
+
+
+def no_derivative(f: Any, args: Any, kwargs: Any, reason: str = "") -> DifferentiationError:
     named = (*((at + 1, x) for at, x in enumerate(args)), *kwargs.items())
     which = next((f", argument {key}" for key, value in named if reaches_active(value)), "")
     return refusal(
@@ -298,7 +313,8 @@ def _call_method(f: Any, args: Any, kwargs: Any) -> Any:
 def _call_opaque(f: Any, args: Any, kwargs: Any) -> Any:
     if reaches_active(f, *args, *kwargs.values()):
         cached = hasattr(f, "cache_info")
-        raise no_derivative(f, args, kwargs, "its cache would outlive the call" if cached else "")
+        reason = "its cache would outlive the call" if cached else ""
+        return refuse(no_derivative(f, args, kwargs, reason), f, args, kwargs)
     return f(*args, **kwargs)
 
 

@@ -71,7 +71,7 @@ class Gradient:
     ) -> tuple[Any, Any, Any, Argnums]:
         """The same call with a plain function, where there is one, and with real numbers for ints."""
         f, arguments = self.function, list(args)
-        positions = [_position(at, len(args), f) for at in _each(self.argnums)]
+        positions = [_position(at, len(args), f) for at in each(self.argnums)]
         if len(set(positions)) < len(positions):
             raise ValueError(f"argnums names an argument twice: {self.argnums}")
         for at in positions:
@@ -87,15 +87,17 @@ class Gradient:
             tuple(positions) if isinstance(self.argnums, tuple) else positions[0],
         )
 
+    def require_leaves(self, f: Any, args: tuple[Any, ...], argnums: Argnums) -> None:
+        for position, at in zip(each(self.argnums), each(argnums), strict=True):
+            if not structure.has_leaves(args[at]):
+                what = trees.describe(args[at])
+                reason = f"argument {position} is {what}, with nothing to differentiate"
+                advice = "Name an argument that holds floats in argnums."
+                raise DifferentiationError(reason, whole.location_of(f), advice)
+
     def _slowly(self, args: tuple[Any, ...], kwargs: dict[str, Any], compile: bool) -> Any:
         f, arguments, kwargs, argnums = self.prepared(args, kwargs)
-        for at in _each(argnums):
-            if not structure.has_leaves(arguments[at]):
-                position = at - (len(arguments) - len(args))
-                reason = f"argument {position} is {trees.describe(arguments[at])}, with nothing to differentiate"
-                raise DifferentiationError(
-                    reason, whole.location_of(f), "Name a float argument in argnums."
-                )
+        self.require_leaves(f, arguments, argnums)
         named = whole.innermost(f)
         if compile and state.level is None and isinstance(named, types.FunctionType):
             guards = _compiled.setdefault((named.__code__, argnums, self.has_aux, self.jit), [])
@@ -104,7 +106,7 @@ class Gradient:
             result = self._one_region(guards, f, arguments, kwargs, argnums)
             if type(result) is tuple:
                 return result
-        y, pullback, aux = modes.pull(f, arguments, kwargs, _each(argnums), self.has_aux)
+        y, pullback, aux = modes.pull(f, arguments, kwargs, each(argnums), self.has_aux)
         whole.require_scalar(type_of_value(y), trees.describe(y), f)
         gradients = pullback(1.0 if structure.is_leaf(y) else None)
         return (y, aux) if self.has_aux else y, gradients if isinstance(
@@ -143,13 +145,13 @@ class Gradient:
 def compile_whole(
     lowered: whole.Whole, args: Any, kwargs: Any, argnums: Argnums, has_aux: bool, jit: bool
 ) -> Standalone:
-    whole.lower_whole(lowered, args, kwargs, _each(argnums), has_aux)
+    whole.lower_whole(lowered, args, kwargs, each(argnums), has_aux)
     return standalone(
         lowered, not isinstance(argnums, tuple), has_aux, numba_backend.kernel if jit else None
     )
 
 
-def _each(argnums: Argnums) -> tuple[int, ...]:
+def each(argnums: Argnums) -> tuple[int, ...]:
     return argnums if isinstance(argnums, tuple) else (argnums,)
 
 
@@ -174,6 +176,6 @@ def _unwrapped(f: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]] | None:
     if hasattr(type(f), "stands_for"):
         return f.stands_for, (), {}
     method = getattr(type(f), "__call__", None)  # noqa: B004
-    if isinstance(method, types.FunctionType) and not isinstance(f, Gradient):
+    if isinstance(method, types.FunctionType) and not hasattr(f, "differentiates"):
         return method, (f,), {}
     return None

@@ -5,18 +5,20 @@ A level does all its own arithmetic through the level outside it, which is all t
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
+from adcompiler import support
 from adcompiler.backend.shared import Compiled, Forward, Primal, Reverse
-from adcompiler.errors import DifferentiationError
+from adcompiler.errors import DifferentiationError, Location, Unsupported
 from adcompiler.runtime.memory import (
     Perform,
     Ref,
@@ -28,7 +30,17 @@ from adcompiler.runtime.memory import (
 )
 
 
+@dataclass
+class Observer:
+    """What `source` and `explain` learn from one run."""
+
+    regions: dict[Any, Location | None] = field(default_factory=dict)
+    ends: list[Unsupported] = field(default_factory=list)
+    refusals: list[DifferentiationError] = field(default_factory=list)
+
+
 class _State(threading.local):
+    observer: Observer | None = None
     level: Level | None = None
     catching = 0  # how many `try` and `with` blocks are open
 
@@ -36,7 +48,7 @@ class _State(threading.local):
 state = _State()
 
 
-@contextmanager
+@contextlib.contextmanager
 def entered(level: Level | None) -> Iterator[None]:
     outer, state.level = state.level, level
     try:
@@ -60,6 +72,7 @@ class Level(Registry):
         self.perform = self._through_outer if self.outer else plainly
         self.refusal: DifferentiationError | None = None  # kept, so that no handler can swallow it
         self.interrupted = ""  # why the tape is incomplete, should the call go on regardless
+        self.is_pure = True  # whether all that ran so far could run again unnoticed
         self.roots: Any = ()  # what outlives the call
         self.local_keys: dict[int, Any] = {}  # dicts that may have active keys
 
@@ -70,12 +83,16 @@ class Level(Registry):
     def prepare(self, region: Compiled, inputs: Sequence[Any]) -> Callable[[], Sequence[Any]]:
         """Compile what running the region takes, so that a refusal comes before any effect."""
         refs = [self.find(value) for value in inputs]
+        if region.written or region.has_effects:
+            self.is_pure = False
         if not any(refs):
             if self.outer:
                 return self.outer.prepare(region, inputs)
             primal = region.variant(Primal, ())
             return lambda: _settled(region, inputs, primal.run(*inputs), plainly)
         variant = region.variant(self.variant, tuple([ref is not None for ref in refs]))
+        if state.observer:
+            state.observer.regions.setdefault(variant, None)
         for at, output in region.written.items():
             root = root_of(inputs[at])
             if output in variant.outputs and not (
@@ -251,7 +268,12 @@ class ForwardLevel(Level):
             region.variant(Primal, ()).run(*copies)
         given = {at: shadows.of(refs[at], inputs[at]) for at in variant.inputs}
         with np.errstate(all="ignore"):
-            results = self.perform(variant.run, *inputs, *given.values())
+            results = None
+            if not (self.outer or region.written or region.has_effects):
+                with contextlib.suppress(ArithmeticError, ValueError):
+                    results = variant.run(*inputs, *given.values())
+            if results is None or not support.finite(*(results[at] for at in variant.inexact)):
+                results = self.perform(variant.careful_run, *inputs, *given.values())
         outputs = _settled(region, inputs, results[:count], self.perform)
         made = self.adopt(region, variant, inputs, outputs)
         sources = {output: given.get(at) for at, output in region.written.items()}

@@ -103,6 +103,7 @@ class Pullback:
 
     def __init__(self, level: ReverseLevel, call: Call, y: Any) -> None:
         self.tape, self.repeatable, self.y = level.tape, level.repeatable, Outline.of(y)
+        self.is_pure = level.is_pure
         self.outputs = [level.find(leaf) for leaf in self.y.leaves()]
         self.arguments = call.outlines
         self.inputs = [level.find(leaf) for outline in call.outlines for leaf in outline.leaves()]

@@ -11,7 +11,7 @@ from adcompiler.backend.shared import COMPILING, Compiled
 from adcompiler.errors import DifferentiationError, Unsupported, contained
 from adcompiler.frontend.regions import Region
 from adcompiler.runtime.levels import Level, state
-from adcompiler.runtime.reports import annotate, refusal
+from adcompiler.runtime.reports import annotate, current_location, refusal
 
 MISS: Any = type("Miss", (), {})()
 MOST_VARIANTS = 12
@@ -26,7 +26,6 @@ class Site:
         # Outside and inside `try`. A guard gives MISS, an Unsupported, or what to run.
         self.guards: tuple[list[Callable[..., Any]], ...] = ([], [])
         self.is_open = True
-        self.failure: Unsupported | None = None
 
     def match(self, *context: Any) -> Any:
         guards = self.guards[state.catching > 0]
@@ -50,7 +49,7 @@ class Site:
                     self.lower(region, *context)
                     compiled = Compiled(region, self.name, state.catching > 0)
             except Unsupported as error:
-                self.failure = error.with_traceback(None)
+                error.__traceback__ = None
                 guard: Any = inputs.guard(self.parameters, "failure", MISS, failure=error)
                 guard.succeeds = False
                 guards.append(guard)
@@ -72,6 +71,8 @@ class Site:
         """The result, or MISS with nothing done."""
         found = self.match(*context)
         if type(found) is not tuple:
+            if state.observer:
+                state.observer.ends.append(found)
             return MISS
         region, inputs, result, kept = found
         catching = state.catching > 0
@@ -125,6 +126,11 @@ class Operation(Site):
             run = level.prepare(region, inputs)
         except DifferentiationError as error:
             raise refusal(error.reason, error.advice) from None
+        if state.observer:
+            regions = state.observer.regions
+            regions |= {
+                v: current_location() for v in regions if v.region is region and not regions[v]
+            }
         return result(run(), kept)
 
 

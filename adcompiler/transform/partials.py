@@ -12,9 +12,19 @@ import numpy as np
 from adcompiler import support, table
 from adcompiler.errors import RULE_ADVICE, DifferentiationError, Unsupported
 from adcompiler.frontend.lowering import inline
+from adcompiler.ir import analysis
 from adcompiler.ir import primitives as p
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Op, Operand, Var, map_leaves, type_of, variables
+from adcompiler.ir.nodes import (
+    Op,
+    Operand,
+    Statement,
+    Var,
+    map_leaves,
+    operations,
+    type_of,
+    variables,
+)
 from adcompiler.ir.types import FLOAT, Form, Type, list_of
 from adcompiler.table import Kind, Rule
 
@@ -80,6 +90,19 @@ def _active_arguments(op: Op, active: set[Var]) -> tuple[Rule, dict[Any, Operand
             )
         found[key] = value
     return rule, found
+
+
+def refusals(
+    statements: list[Statement], inputs: list[Var], output: Operand
+) -> Iterator[DifferentiationError]:
+    """An error for each operation that needs a rule and has none."""
+    active = analysis.active(statements, inputs, output)
+    for op in operations(statements):
+        if op.fn is not p.pop and active.intersection(op.results):
+            try:
+                _active_arguments(op, active)
+            except DifferentiationError as error:
+                yield error
 
 
 def _inline(

@@ -1,0 +1,118 @@
+"""Checking derivatives against finite differences."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from adcompiler import structure
+from adcompiler.controls import HOOK_IN_FORWARD_MODE
+from adcompiler.derivatives import grad, jvp
+from adcompiler.errors import DifferentiationError
+from adcompiler.runtime import trees
+from adcompiler.runtime.gradient import Argnums, Gradient, each
+from adcompiler.runtime.levels import plainly
+from adcompiler.runtime.trees import Outline
+
+# As multiples of a leaf's size. One step that agrees is enough: the others may meet a kink or noise.
+STEPS = (1e-4, 1e-6, 1e-2, 1e-3, 1e-5, 1e-7)
+ORDINALS = {1: "first", 2: "second", 3: "third"}
+
+
+def check_grads(f: Callable[..., Any], /, *args: Any, argnums: Argnums = 0, order: int = 2) -> None:
+    """Raise AssertionError, naming the argument, if a derivative disagrees with finite differences.
+
+    Both modes are checked, leaf by leaf along random directions. The result may be any tree.
+
+    >>> def wave(x):
+    ...     return np.sin(x) * x
+    >>> check_grads(wave, np.arange(3.0))
+    """
+    if order < 1:
+        raise ValueError("order has to be at least 1")
+    gradient = grad(f, argnums)
+    assert isinstance(gradient, Gradient)
+    function, arguments, options, positions = gradient.prepared(args, {})
+    gradient.require_leaves(function, arguments, positions)
+    function = functools.partial(function, **options) if options else function
+    names = dict(zip(each(positions), each(gradient.argnums), strict=True))
+    rng = np.random.default_rng(0)
+    for level in range(1, order + 1):
+        result = function(*trees.by_value(arguments, plainly))
+        weights = [_direction(leaf, rng, 1.0) for leaf in Outline.of(result).leaves()]
+        scalar = functools.partial(_weighted, function, weights)
+        precision = max(
+            np.finfo(np.result_type(x)).eps
+            for x in structure.leaves((weights, [arguments[at] for at in names]))
+        )
+        for at, name in names.items():
+            title = f"the {ORDINALS.get(level, f'order {level}')} derivative for argument {name}"
+            _check_argument(scalar, arguments, at, title, float(precision) ** 0.4, rng)
+        function = grad(scalar, tuple(names))
+
+
+def _direction(leaf: Any, rng: np.random.Generator, size: Any) -> Any:
+    values = rng.normal(size=np.shape(leaf))
+    if np.iscomplexobj(leaf):
+        values = values + 1j * rng.normal(size=np.shape(leaf))
+    return trees.like(leaf, size * values, plainly)
+
+
+def _weighted(f: Any, weights: list[Any], /, *args: Any) -> Any:
+    found: list[Any] = []
+    structure.tree_map(found.append, f(*args))
+    return sum(np.sum(np.real(w * leaf)) for w, leaf in zip(weights, found, strict=True)) + 0.0
+
+
+def _check_argument(
+    f: Any, args: tuple[Any, ...], at: int, title: str, tolerance: float, rng: Any
+) -> None:
+    outline = Outline.of(args[at])
+    leaves = list(outline.leaves())
+    gradient = list(outline.match(grad(f, at)(*trees.by_value(args, plainly))))
+    value = abs(f(*trees.by_value(args, plainly)))
+    groups = np.array_split(np.arange(len(leaves)), min(len(leaves), 16))
+    for group in groups:
+        steps = [
+            _direction(
+                leaf, rng, (np.mean(np.abs(leaf)) or 1.0) if k in group and np.size(leaf) else 0.0
+            )
+            for k, leaf in enumerate(leaves)
+        ]
+        terms = [np.real(np.conj(g) * step) for g, step in zip(gradient, steps, strict=True)]
+        found = {"reverse": float(sum(np.sum(term) for term in terms))}
+        tangent = outline.derivative(iter(steps))
+        try:
+            tangents = [tangent if k == at else None for k in range(len(args))]
+            found["forward"] = float(jvp(f, trees.by_value(args, plainly), tangents)[1])
+        except DifferentiationError as error:
+            if error.reason != HOOK_IN_FORWARD_MODE:
+                raise
+        estimates = functools.cache(functools.partial(_difference, f, args, at, tangent))
+        scale = float(np.sqrt(sum(np.sum(term**2) for term in terms)))
+        for mode, slope in found.items():
+            allowed = 20 * tolerance * max(scale, abs(slope)) + 1e4 * tolerance**2.5 * value
+            if not any(abs(estimates(step) - slope) <= allowed for step in STEPS):
+                place = f", leaf {group[0]}" if len(leaves) > 1 else ""
+                raise AssertionError(
+                    f"{title}{place} is wrong in {mode} mode: along a random direction it is "
+                    f"{slope:.8g}, but finite differences give {estimates(STEPS[0]):.8g}"
+                )
+
+
+def _difference(f: Any, args: tuple[Any, ...], at: int, tangent: Any, step: float) -> float:
+    def shifted(k: int) -> float:
+        copies = list(trees.by_value(args, plainly))
+        copies[at] = structure.tree_map(
+            lambda x, d: trees.like(x, x + k * step * d, plainly), copies[at], tangent
+        )
+        return float(f(*copies))
+
+    try:
+        with np.errstate(all="ignore"):
+            return (8 * (shifted(1) - shifted(-1)) - (shifted(2) - shifted(-2))) / (12 * step)
+    except (ArithmeticError, ValueError):  # the step left the function's domain
+        return float("nan")
