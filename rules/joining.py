@@ -1,0 +1,269 @@
+"""Joining arrays, splitting them, and repeating, inserting and deleting their elements."""
+
+from typing import Any
+
+import numpy as np
+
+from adcompiler.rules.conversion import unpacked
+from adcompiler.rules.layout import (
+    along,
+    claimed,
+    in_shape_of,
+    positions,
+    sent_back,
+    tiny,
+    tiny_shape,
+)
+from adcompiler.table import METHODS, linear, restate
+
+
+def undo_concatenate(
+    g: Any, arrays: Any, axis: Any = 0, *, dtype: Any = None, casting: str = "same_kind"
+) -> Any:
+    parts, start = [], 0
+    for item in arrays:
+        stop = start + (np.size(item) if axis is None else length_along(item, axis))
+        part = g[along(g, axis or 0, slice(start, stop))]
+        parts.append(unpacked(in_shape_of(part, item) if axis is None else part, item))
+        start = stop
+    return np.array(parts) if isinstance(arrays, np.ndarray) else parts
+
+
+def length_along(item: Any, axis: int) -> Any:
+    return len(item) if axis == 0 else np.shape(item)[axis]
+
+
+def undo_stack(
+    g: Any, arrays: Any, axis: int = 0, *, dtype: Any = None, casting: str = "same_kind"
+) -> Any:
+    if isinstance(arrays, np.ndarray):
+        return np.moveaxis(g, axis, 0)
+    return [unpacked(g[along(g, axis, at)], item) for at, item in enumerate(arrays)]
+
+
+def _on_tiny_items(join: Any) -> Any:
+    return lambda arrays, *args, **options: join(
+        [item if np.isscalar(item) else tiny(item) for item in arrays], *args, **options
+    )
+
+
+for _join, _undo in ((np.concatenate, undo_concatenate), (np.stack, undo_stack)):
+    linear(_join, {"arrays": _undo}, jointly=True, sequence=True, typed_as=_on_tiny_items(_join))
+
+
+@restate(np.hstack)
+def hstack(tup: Any, **options: Any) -> Any:
+    parts = [np.atleast_1d(item) for item in tup]
+    return np.concatenate(parts, axis=0 if parts[0].ndim == 1 else 1, **options)
+
+
+@restate(np.vstack)
+def vstack(tup: Any, **options: Any) -> Any:
+    return np.concatenate([np.atleast_2d(item) for item in tup], **options)
+
+
+@restate(np.dstack)
+def dstack(tup: Any) -> Any:
+    return np.concatenate([np.atleast_3d(item) for item in tup], axis=2)
+
+
+@restate(np.column_stack)
+def column_stack(tup: Any) -> Any:
+    columns = [np.atleast_1d(item) for item in tup]
+    return np.concatenate([c[:, None] if c.ndim == 1 else c for c in columns], axis=1)
+
+
+@restate(np.append)
+def append(arr: Any, values: Any, axis: Any = None) -> Any:
+    if axis is None:
+        return np.concatenate([as_vector(arr), as_vector(values)])
+    return np.concatenate([arr, values], axis=axis)
+
+
+def as_vector(a: Any) -> Any:
+    return np.atleast_1d(a) if np.ndim(a) < 2 else np.ravel(a)
+
+
+def with_leading_axes(a: Any, rank: int) -> Any:
+    a = np.asanyarray(a)
+    return a[(None,) * (rank - a.ndim)] if a.ndim < rank else a
+
+
+@restate(np.block)
+def block(arrays: Any) -> Any:
+    if not isinstance(arrays, list | tuple):
+        return np.array(arrays)
+    return assembled(arrays, nesting(arrays), max(nesting(arrays), highest_rank(arrays)))
+
+
+def nesting(blocks: Any) -> int:
+    return 1 + nesting(blocks[0]) if isinstance(blocks, list) and blocks else 0
+
+
+def highest_rank(blocks: Any) -> int:
+    if isinstance(blocks, tuple):
+        raise TypeError("only lists can be used to arrange blocks")
+    rank = 0 if isinstance(blocks, list) else np.ndim(blocks)
+    for item in blocks if isinstance(blocks, list) else ():
+        rank = max(rank, highest_rank(item))
+    return rank
+
+
+def assembled(blocks: Any, depth: int, rank: int) -> Any:
+    if isinstance(blocks, list) != (depth > 0):
+        raise ValueError("List depths are mismatched, or a list is empty")
+    if depth == 0:
+        return with_leading_axes(blocks, rank)
+    return np.concatenate([assembled(item, depth - 1, rank) for item in blocks], axis=-depth)
+
+
+@restate(type(np.r_).__getitem__)
+def joined_by_index(self: Any, key: Any) -> Any:
+    """`np.r_[...]` and `np.c_[...]`."""
+    items = key if isinstance(key, tuple) else (key,)
+    axis, rank, place = self.axis, self.ndmin, self.trans1d
+    if isinstance(items[0], str):
+        if not items[0][-1].isdigit():  # it asks for a matrix, or names variables
+            return NotImplemented
+        given = [int(number) for number in items[0].split(",")]
+        axis, rank, place = (*given, *(axis, rank, place)[len(given) :])
+        items = items[1:]
+    items = [spanned(item) if isinstance(item, slice) else item for item in items]
+    dtype = np.result_type(*[item if np.isscalar(item) else np.asarray(item) for item in items])
+    parts = [np.asarray(item, dtype) for item in items]
+    return np.concatenate([placed(part, rank, place) for part in parts], axis=axis)
+
+
+def spanned(span: slice) -> Any:
+    start, step = 0 if span.start is None else span.start, 1 if span.step is None else span.step
+    if np.iscomplexobj(step):
+        return np.linspace(start, span.stop, int(abs(step)))
+    return np.arange(start, span.stop, step)
+
+
+def placed(a: Any, rank: int, place: int) -> Any:
+    """`a` raised to a rank, with its own axes starting at `place`, or ending there if negative."""
+    spare = rank - a.ndim
+    if spare <= 0:
+        return a
+    before = place + spare + 1 if place < 0 else place
+    return a[(*(None,) * before, ..., *(None,) * (spare - before))]
+
+
+@restate(np.array_split)
+def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
+    ary, parts, start = np.asanyarray(ary), [], 0
+    if np.ndim(indices_or_sections) == 0:
+        sections = int(indices_or_sections)
+        if sections <= 0:
+            raise ValueError("number sections must be larger than 0.")
+        size, extra = divmod(ary.shape[axis], sections)
+        stops = [at * size + min(at, extra) for at in range(1, sections)]
+    else:
+        stops = indices_or_sections
+    for stop in stops:
+        parts.append(ary[along(ary, axis, slice(start, stop))])
+        start = stop
+    parts.append(ary[along(ary, axis, slice(start, None))])
+    return parts
+
+
+@restate(np.split)
+def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
+    if np.ndim(indices_or_sections) or indices_or_sections <= 0:
+        return array_split(ary, indices_or_sections, axis)
+    sections = int(indices_or_sections)
+    size, extra = divmod(ary.shape[axis], sections)
+    if extra:
+        raise ValueError("array split does not result in an equal division")
+    return [ary[along(ary, axis, slice(at * size, (at + 1) * size))] for at in range(sections)]
+
+
+@restate(np.hsplit)
+def hsplit(ary: Any, indices_or_sections: Any) -> Any:
+    return split(ary, indices_or_sections, 1 if np.ndim(ary) > 1 else 0)
+
+
+@restate(np.vsplit)
+def vsplit(ary: Any, indices_or_sections: Any) -> Any:
+    if np.ndim(ary) < 2:
+        raise ValueError("vsplit only works on arrays of 2 or more dimensions")
+    return split(ary, indices_or_sections, 0)
+
+
+@restate(np.dsplit)
+def dsplit(ary: Any, indices_or_sections: Any) -> Any:
+    return split(ary, indices_or_sections, 2)
+
+
+if hasattr(np, "unstack"):
+
+    @restate(np.unstack)
+    def unstack(x: Any, /, *, axis: int = 0) -> Any:
+        return tuple(np.moveaxis(x, axis, 0))
+
+
+def undo_tile(g: Any, A: Any, reps: Any) -> Any:
+    counts = (reps,) if np.isscalar(reps) else tuple(reps)
+    counts = (1,) * (g.ndim - len(counts)) + counts
+    lengths = (1,) * (g.ndim - np.ndim(A)) + tuple(np.shape(A))
+    paired = tuple(n for pair in zip(counts, lengths, strict=True) for n in pair)
+    copies = np.sum(np.reshape(g, paired), axis=tuple(range(0, 2 * g.ndim, 2)))
+    return copies if g.ndim == np.ndim(A) else in_shape_of(copies, A)
+
+
+linear(
+    np.tile, {"A": undo_tile}, jointly=True, typed_as=lambda A, reps: np.tile(A, tiny_shape(reps))
+)
+
+
+def undo_repeat(g: Any, a: Any, repeats: Any, axis: Any = None) -> Any:
+    if np.ndim(repeats) or np.ndim(a) == 0:
+        return sent_back(g, a, np.repeat(positions(a), repeats, axis))
+    after = a.ndim if axis is None else axis % a.ndim + 1
+    return np.sum(np.reshape(g, (*a.shape[:after], repeats, *a.shape[after:])), axis=after)
+
+
+def undo_delete(g: Any, arr: Any, obj: Any, axis: Any = None) -> Any:
+    return sent_back(g, arr, np.delete(positions(arr), obj, axis))
+
+
+def typed_along(a: Any, axis: Any) -> Any:
+    return tiny(a, 1 if axis is None else max(np.ndim(a), 1))
+
+
+linear(
+    np.repeat,
+    {"a": undo_repeat},
+    jointly=True,
+    typed_as=lambda a, repeats, axis=None: typed_along(a, axis),
+)
+linear(
+    np.delete,
+    {"arr": undo_delete},
+    jointly=True,
+    typed_as=lambda arr, obj, axis=None: typed_along(arr, axis),
+)
+linear(
+    np.resize,
+    {"a": lambda g, a, new_shape: sent_back(g, a, np.resize(positions(a), new_shape))},
+    jointly=True,
+    typed_as=lambda a, new_shape: tiny(a, len(tiny_shape(new_shape))),
+)
+
+
+linear(
+    np.insert,
+    {
+        "arr": lambda g, arr, obj, values, axis=None: claimed(
+            g, arr, np.insert(positions(arr), obj, np.full(np.shape(values), -1), axis)
+        ),
+        "values": lambda g, arr, obj, values, axis=None: claimed(
+            g, values, np.insert(np.full(np.shape(arr), -1), obj, positions(values), axis)
+        ),
+    },
+    jointly=True,
+    typed_as=lambda arr, obj, values, axis=None: typed_along(arr, axis),
+)
+
+METHODS.update(repeat=np.repeat)

@@ -1,0 +1,80 @@
+"""Functions that call the user's function on each element or each line of an array."""
+
+from typing import Any
+
+import numpy as np
+
+from adcompiler.table import refuse, restate
+
+
+@restate(np.apply_along_axis)
+def apply_along_axis(func1d: Any, axis: int, arr: Any, *args: Any, **kwargs: Any) -> Any:
+    lines = np.moveaxis(np.asanyarray(arr), axis, -1)
+    if 0 in lines.shape[:-1]:
+        raise ValueError("Cannot apply_along_axis when any iteration dimensions are 0")
+    result = on_lines(lines, lambda line: np.array(func1d(line, *args, **kwargs)))
+    first, added = axis % lines.ndim, result.ndim - lines.ndim + 1
+    if added == 0 or first == lines.ndim - 1:
+        return result
+    return np.moveaxis(result, tuple(range(-added, 0)), tuple(range(first, first + added)))
+
+
+def on_lines(lines: Any, function: Any, dtype: Any = None) -> Any:
+    """The results in one array, which has the dtype of the first."""
+    if lines.ndim == 1:
+        return np.asarray(function(lines), dtype)
+    results = [on_lines(lines[0], function, dtype)]
+    for at in range(1, len(lines)):
+        results.append(on_lines(lines[at], function, results[0].dtype))
+    return np.array(results)
+
+
+@restate(np.apply_over_axes)
+def apply_over_axes(func: Any, a: Any, axes: Any) -> Any:
+    a = np.asarray(a)
+    for given in (axes,) if np.isscalar(axes) else axes:
+        axis = given + a.ndim if given < 0 else given
+        result = func(a, axis)
+        if result.ndim not in (a.ndim, a.ndim - 1):
+            raise ValueError("function is not returning an array of the correct shape")
+        a = result if result.ndim == a.ndim else np.expand_dims(result, axis)
+    return a
+
+
+refuse(np.vectorize.__call__, reason="signature= is not handled")
+
+
+@restate(np.vectorize.__call__)
+def vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if self.signature is not None:
+        return NotImplemented
+    if not callable(self.pyfunc):  # `np.vectorize(otypes=...)` as a decorator
+        return np.vectorize(args[0], self.otypes, excluded=self.excluded, cache=self.cache)
+    given = {**dict(enumerate(args)), **kwargs}
+    mapped = [key for key in given if key not in self.excluded]
+    if not mapped:
+        return self.pyfunc(*args, **kwargs)
+    arrays = np.broadcast_arrays(*[given[key] for key in mapped])
+    columns = [np.ravel(array) for array in arrays]
+
+    def at_items(items: Any) -> Any:
+        values = given | dict(zip(mapped, items, strict=True))
+        return self.pyfunc(
+            *[values[at] for at in range(len(args))], **{key: values[key] for key in kwargs}
+        )
+
+    dtypes, rows = self.otypes, []
+    if dtypes is None:  # NumPy takes them from a first call, which it repeats unless it caches
+        if arrays[0].size == 0:
+            raise ValueError("cannot call `vectorize` on size 0 inputs unless `otypes` is set")
+        first = at_items([column[0] for column in columns])
+        dtypes = [np.asarray(x).dtype for x in (first if isinstance(first, tuple) else (first,))]
+        rows = [first] if self.cache else []
+    for at in range(len(rows), arrays[0].size):
+        rows.append(at_items([column[at].item() for column in columns]))
+    if len(dtypes) == 1:
+        return np.array(rows, dtypes[0]).reshape(arrays[0].shape)
+    return tuple(
+        np.array([row[at] for row in rows], dtype).reshape(arrays[0].shape)
+        for at, dtype in enumerate(dtypes)
+    )

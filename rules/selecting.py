@@ -1,0 +1,169 @@
+"""Choosing elements by index, by condition and by membership."""
+
+from typing import Any
+
+import numpy as np
+
+from adcompiler.ir import primitives as p
+from adcompiler.rules.layout import along, holds_floats, positions, sent_back, tiny
+from adcompiler.table import METHODS, constant, linear, refuse, restate
+
+
+def undo_take(g: Any, a: Any, indices: Any, axis: Any = None, *, mode: str = "raise") -> Any:
+    if mode != "raise" or np.asarray(indices).dtype.kind not in "iu":
+        indices = np.take(
+            np.arange(np.size(a) if axis is None else a.shape[axis]), indices, mode=mode
+        )
+    if axis is None:
+        return sent_back(g, a, np.asarray(indices))
+    return p.add_item(np.zeros_like(a), along(a, axis, np.asarray(indices)), g)
+
+
+def undo_take_along(g: Any, arr: Any, indices: Any, axis: Any = -1) -> Any:
+    return sent_back(g, arr, np.take_along_axis(positions(arr), indices, axis))
+
+
+linear(
+    np.take,
+    {"a": undo_take},
+    jointly=True,
+    typed_as=lambda a, indices, axis=None, mode="raise": np.take(
+        a, tiny(indices).astype(int), axis
+    ),
+)
+linear(
+    np.take_along_axis,
+    {"arr": undo_take_along},
+    jointly=True,
+    typed_as=lambda arr, indices, axis=-1: tiny(arr, np.ndim(indices)),
+)
+
+
+@restate(np.compress)
+def compress(condition: Any, a: Any, axis: Any = None) -> Any:
+    if np.ndim(condition) != 1:
+        raise ValueError("condition must be a 1-d array")
+    return np.take(a, np.flatnonzero(condition), axis)
+
+
+@restate(np.extract)
+def extract(condition: Any, arr: Any) -> Any:
+    return np.take(arr, np.flatnonzero(condition))
+
+
+@restate(np.where)
+def where_true(condition: Any, /, *branches: Any) -> Any:
+    return NotImplemented if branches else np.nonzero(condition)
+
+
+@restate(np.select)
+def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    if len(condlist) != len(choicelist) or len(condlist) == 0:
+        raise ValueError("select takes as many choices as conditions, and at least one")
+    result = default
+    for condition, choice in zip(reversed(condlist), reversed(choicelist), strict=True):
+        result = np.where(condition, choice, result)
+    return result
+
+
+@restate(np.choose)
+def choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
+    if mode == "raise" and np.any(np.less(a, 0) | np.greater_equal(a, len(choices))):
+        raise ValueError("invalid entry in choice array")
+    chosen = np.take(np.arange(len(choices)), a, mode=mode)
+    return select([chosen == at for at in range(len(choices))], choices, choices[0])[()]
+
+
+@restate(np.piecewise)
+def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Any:
+    x = np.asanyarray(x)
+    if np.isscalar(condlist) or (x.ndim and not isinstance(condlist[0], list | np.ndarray)):
+        condlist = [condlist]
+    masks = [np.asarray(condition, bool) for condition in condlist]
+    if len(funclist) == len(masks) + 1:
+        masks.append(np.asarray(~np.any(masks, axis=0)))
+    y = np.zeros_like(x)
+    for mask, piece in zip(masks, funclist, strict=True):
+        if not callable(piece):
+            y[mask] = piece
+        elif np.any(mask):
+            y[mask] = piece(x[mask], *args, **kw)
+    return y
+
+
+@restate(np.trim_zeros)
+def trim_zeros(filt: Any, trim: str = "fb") -> Any:
+    if np.ndim(filt) != 1:
+        return NotImplemented
+    kept = np.flatnonzero(filt)
+    if len(kept) == 0:
+        return filt[:0]
+    start = kept[0] if "f" in trim.lower() else 0
+    return filt[start : kept[-1] + 1 if "b" in trim.lower() else len(filt)]
+
+
+refuse(np.trim_zeros, reason="only a vector is trimmed")
+
+# These give back what they are given, so only on ints and bools are they constant.
+constant(np.ix_, np.setdiff1d, np.union1d, np.setxor1d)
+constant(np.intersect1d, static={"return_indices"})
+
+
+@restate(np.ix_)
+def open_mesh(*args: Any) -> Any:
+    if not any(holds_floats(a) for a in args):
+        return NotImplemented
+    lines = [np.asarray(a) for a in args]
+    lines = [np.flatnonzero(a) if a.dtype == bool else a for a in lines]
+    lines = [a if a.size else np.zeros(0, np.intp) for a in lines]
+    return np.meshgrid(*lines, indexing="ij", sparse=True, copy=False)
+
+
+@restate(np.setdiff1d)
+def difference(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
+    if not holds_floats(ar1):
+        return NotImplemented
+    values = np.ravel(ar1) if assume_unique else np.unique(ar1)
+    return values[np.isin(values, ar2, invert=True)]
+
+
+@restate(np.union1d)
+def union(ar1: Any, ar2: Any) -> Any:
+    if not (holds_floats(ar1) or holds_floats(ar2)):
+        return NotImplemented
+    return np.unique(np.append(ar1, ar2))
+
+
+@restate(np.setxor1d)
+def symmetric_difference(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
+    if not (holds_floats(ar1) or holds_floats(ar2)):
+        return NotImplemented
+    values = union(ar1, ar2)
+    return values[np.isin(values, ar1) != np.isin(values, ar2)]
+
+
+@restate(np.intersect1d)
+def intersection(
+    ar1: Any, ar2: Any, assume_unique: bool = False, return_indices: bool = False
+) -> Any:
+    """Each value is taken from the first array."""
+    if not (holds_floats(ar1) or holds_floats(ar2)):
+        return NotImplemented
+    first, second = common_positions(ar1, ar2, assume_unique)
+    values = np.asarray(np.take(ar1, first), np.result_type(np.asarray(ar1), np.asarray(ar2)))
+    return (values, first, second) if return_indices else values
+
+
+def common_positions(a: Any, b: Any, assume_unique: bool) -> Any:
+    return np.intersect1d(a, b, assume_unique, return_indices=True)[1:]
+
+
+constant(common_positions)
+
+METHODS.update(
+    take=np.take,
+    choose=lambda a, *choices, **options: np.choose(
+        a, choices[0] if len(choices) == 1 else choices, **options
+    ),
+    compress=lambda a, condition, *args, **options: np.compress(condition, a, *args, **options),
+)
