@@ -4,6 +4,7 @@ A program is `f(x, w, a, c, n)`: a vector, a matrix and a float to differentiate
 an int that are not. Each form below is a template whose holes are filled from the names in scope:
 
     <s> <v> <m>   a scalar, vector or matrix expression (vectors have 4 elements, matrices 4 by 4)
+    <z> <r>       anything that broadcasts to a vector, and a vector of any length but zero
     <S> <V> <M>   the same, bounded, so that no loop can blow up
     <@v> <@m>     an array that can be written to: a name, a view, an item or an attribute
     <=v>          something that can be assigned a vector, and likewise for other kinds
@@ -89,6 +90,7 @@ EXPRESSIONS = {
         "<m>[<i>][<i>]", "np.sum(<v>)", "<m>.mean()", "(<v> @ <v>)", "score(<v>)", "sum(<$l>)",
         "(<s> if <t> else <s>)", "first_above(<v>, <k> + 0.01)", "<$f>(<s>)", "<k>", "<$i>",
         "sum(e * <s> for e in <v>)", "max(<s>, 0.123)", "len(<$l>)", "<v>[1:3].sum()",
+        "np.mean(<$z>)", "np.sum(<$r>)", "<$r>[-1]", "np.mean(<r>)",
     ],
     "v": [
         "(<v> * <v>)", "(<v> + <v>)", "(<v> - <s>)", "(<s> * <v>)", "(-<v>)", "(<v> ** 2)",
@@ -98,11 +100,18 @@ EXPRESSIONS = {
         "np.where(<v> > 0.123, <v>, <s>)", "(<v> if <t> else <v>)", "descend(<v>, n)", "<$g>(<v>)",
         "np.array([e * <s> for e in <v>])", "<$o>.scaled", "(<v> * <v>[:1])", "np.asarray(<v>)",
         "np.stack(<$L>).sum(axis=0)", "(<v> / (2.0 + <V>))", "np.zeros_like(<v>)", "<@v>", "<@v>",
+        "(<v> * <$z>)", "(<$z> - <v>)",
     ],
     "m": [
         "(<m> * <m>)", "(<m> + <v>)", "(<m> * <s>)", "(<v>[:, None] * <v>)", "(<m> @ <m>)",
         "(<m> - <v>[:, None])", "<m>.T", "<m>.copy()", "np.zeros((4, 4))", "np.diag(<v>)",
         "np.stack([<v>, <v>, <v>, <v>])", "(<m> - <m>.mean(axis=1, keepdims=True))", "<@m>",
+    ],
+    "z": ["<$z>", "<$z>", "<$z>", "<S>", "<V>", "<V>[:1]", "<V>[<i>, None]", "np.array(<S>)"],
+    "r": [
+        "<$r>", "<$r>[::2]", "<$r>[::-1]", "<@v>[<i>:]", "<@v>[:<$i> + 1]", "np.array(<$l>)",
+        "np.sin(<r> * <s>)", "<V>[TABLE > <k>]", "np.concatenate([<r>[:3], <V>[1:]])",
+        "np.full(<$i> + 1, 1.0 * <S>)", "np.sin(<r>[:, None] * <r>).sum(axis=0)",
     ],
     "S": ["np.sin(<s>)", "np.tanh(<s>)", "math.cos(<s>)", "(0.5 * <$s>)", "<@v>[<i>]", "<k>"],
     "V": ["np.sin(<v>)", "np.tanh(<v>)", "np.cos(<v>)", "(0.5 * <@v>)", "<@v>"],
@@ -122,7 +131,8 @@ EXPRESSIONS = {
     "k": ["0.3", "-0.8", "1.0", "0.0", "0.7"],
 }
 LEAVES = {
-    "s": ["<=s>", "<=s>", "<@v>[<i>]"], "v": ["<@v>"], "m": ["<@m>"], "t": ["n > 1", "<$i> > 0"]
+    "s": ["<=s>", "<=s>", "<@v>[<i>]"], "v": ["<@v>"], "m": ["<@m>"], "t": ["n > 1", "<$i> > 0"],
+    "r": ["<$r>", "<@v>[<i>:]"],
 }
 
 STATEMENTS = {
@@ -149,6 +159,14 @@ STATEMENTS = {
         "<@m>[WEIGHTS > 0] = <S>", "np.add.at(<@v>, REPEATS, <V>)", "<@v>.fill(<S>)",
         "np.multiply(<V>, <V>, out=<@v>)", "np.sin(<v>, out=<@v>)", "<@m>[[1, 1]] = <V>",
     ],
+    "shapes": [
+        "<+z> = <z>", "<+r> = <r>", "<$z> = <z>", "<$z> = np.sin(<^> * <z>)", "<$z> = <^> + <z>",
+        "<$z> *= <S>", "<@v>[:] = <z>", "<@v>[:] += <z>", "<$r> = <r>", "<$r> = <r>",
+        "<$r> *= <S>", "<$r>[-1] = <S>", "<$r>[1:] = np.sin(<^>[:-1])", "for <+s> in <r>:\n<loop>",
+        "<+s> = 0\nfor _ in range(n):\n    <^> += <S>",
+        "<+z> = 0.0\nfor _ in range(n):\n    <^> += <V>",
+        "if n > 1:\n    late = <V>\n<=s> = <S>\nif n > 2:\n    <=v> *= late",
+    ],
     "branches": ["if <t>:\n<block>", "if <t>:\n<block>\nelse:\n<block>", "<exit>"],
     "loops": [
         "for <+i> in range(3):\n<loop>", "for <+i> in range(n):\n<loop>",
@@ -158,7 +176,7 @@ STATEMENTS = {
         "for <+s>, <+s> in zip(<@v>, reversed(<V>)):\n<loop>", "for <+v> in (<@v>, <@v>):\n<loop>",
         "<+i> = 0\nwhile <^> < n:\n    <^> += 1\n<loop>",
         "<+i> = 0\nwhile <^> < 3 and <t>:\n    <^> += 1\n<loop>\nelse:\n<block>",
-        "<+i> = 0\nwhile True:\n    <^> += 1\n    if <^> > n:\n        break\n<loop>",
+        "<+i> = 0\nwhile True:\n    <^> += 1\n    if <^> >= n:\n        break\n<loop>",
     ],
     "calls": [
         "relax(<@v>, <v>)", "<+v> = relax(<V>, <@v>)", "<+g> = lambda p: p * <V>",
@@ -184,7 +202,7 @@ STATEMENTS = {
 RESULTS = {
     "s": "np.sin(%s)", "v": "score(%s)", "m": "np.sum(%s * WEIGHTS)", "l": "sum(%s) * a",
     "L": "sum(score(e) for e in %s)", "d": "score(%s['s'] * %s['v'])", "o": "score(%s.scaled)",
-    "f": "%s(a)", "g": "score(%s(x))",
+    "z": "score(%s)", "r": "np.sum(np.sin(%s))", "f": "%s(a)", "g": "score(%s(x))",
 }
 # fmt: on
 HOLE = re.compile(r"<([@=$+]?\w+|\^)>")
@@ -202,7 +220,7 @@ class Writer:
         self.scope = [("x", "v"), ("w", "m"), ("a", "s"), ("n", "i")]
         self.numbers = itertools.count()
         self.budget = rng.randint(3, 9)
-        self.depth, self.exits = 0, ["return <s>"]
+        self.depth, self.exits = 0, ["return 1.0 * <s>"]
 
     def names(self, kind):
         return [name for name, its in self.scope if its == kind]
@@ -302,6 +320,8 @@ class Writer:
         starts = ["<+v> = np.sin(<v>)", "<+v> = <V>", "<+s> = <S>", "<+m> = np.sin(<m>)"]
         if "containers" in self.subjects:
             starts += STATEMENTS["containers"][:4] * 2
+        if "shapes" in self.subjects:
+            starts += STATEMENTS["shapes"][:2] * 3
         lines = [self.fill(self.random.choice(starts), 1) for _ in range(self.random.randint(1, 3))]
         while self.budget > 0:
             lines.append(self.statement())

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from reference import assert_close, inner, moved, one_operation_regions, random_like, slope
 
 import adcompiler as ad
+from adcompiler.errors import CompilerFault
 
 COUNT = int(os.environ.get("ADCOMPILER_PROGRAMS", "100"))
 SECOND_ORDER_EVERY = 8
@@ -109,7 +110,7 @@ def first_failure(source, seed, chosen):
             check(trial)
         except Unfit:
             raise
-        except Exception as error:
+        except (Exception, CompilerFault) as error:
             return check, error
     return None
 
@@ -120,7 +121,7 @@ def shrunk(source, seed, check, error):
     def fails(candidate):
         with contextlib.suppress(Exception):  # most deletions leave no valid program
             _, again = first_failure(candidate, seed, [check])
-            return type(again) is type(error) and str(again)[:6] == str(error)[:6]
+            return repr(again.__cause__ or again)[:22] == repr(error.__cause__ or error)[:22]
 
     while smaller := next(filter(fails, programs.simpler(source)), None):
         source = smaller

@@ -1,0 +1,1 @@
+"""Plain NumPy functions to differentiate. Each module marks its own with `registry.case`."""
