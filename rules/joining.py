@@ -17,71 +17,63 @@ from adcompiler.rules.layout import (
 from adcompiler.table import METHODS, linear, restate
 
 
-def undo_concatenate(
-    g: Any, arrays: Any, axis: Any = 0, *, dtype: Any = None, casting: str = "same_kind"
-) -> Any:
+def cut(g: Any, items: Any, axis: int) -> Any:
+    """The cotangents of what was joined along an axis. An item of lower rank takes one place."""
     parts, start = [], 0
-    for item in arrays:
-        stop = start + (np.size(item) if axis is None else length_along(item, axis))
-        part = g[along(g, axis or 0, slice(start, stop))]
-        parts.append(unpacked(in_shape_of(part, item) if axis is None else part, item))
+    for item in items:
+        missing = g.ndim - np.ndim(item)
+        if missing:
+            stop, part = start + 1, g[along(g, axis, start)]
+        else:
+            stop = start + (len(item) if axis == 0 else np.shape(item)[axis])
+            part = g[along(g, axis, slice(start, stop))]
+        parts.append(unpacked(part[(0,) * (missing - 1)] if missing > 1 else part, item))
         start = stop
-    return np.array(parts) if isinstance(arrays, np.ndarray) else parts
+    return np.array(parts) if isinstance(items, np.ndarray) else parts
 
 
-def length_along(item: Any, axis: int) -> Any:
-    return len(item) if axis == 0 else np.shape(item)[axis]
+def cut_flat(g: Any, items: Any) -> Any:
+    parts, start = [], 0
+    for item in items:
+        stop = start + np.size(item)
+        parts.append(unpacked(in_shape_of(g[start:stop], item), item))
+        start = stop
+    return np.array(parts) if isinstance(items, np.ndarray) else parts
 
 
-def undo_stack(
-    g: Any, arrays: Any, axis: int = 0, *, dtype: Any = None, casting: str = "same_kind"
+def _join(function: Any, name: str, transpose: Any) -> None:
+    def on_tiny_items(*args: Any, **options: Any) -> Any:
+        items, *rest = args or (options.pop(name),)
+        return function([x if np.isscalar(x) else tiny(x) for x in items], *rest, **options)
+
+    linear(function, {name: transpose}, jointly=True, sequence=True, typed_as=on_tiny_items)
+
+
+def undo_concatenate(
+    g: Any, arrays: Any, axis: Any = 0, *, dtype: Any = None, casting: Any = None
 ) -> Any:
-    if isinstance(arrays, np.ndarray):
-        return np.moveaxis(g, axis, 0)
-    return [unpacked(g[along(g, axis, at)], item) for at, item in enumerate(arrays)]
+    return cut_flat(g, arrays) if axis is None else cut(g, arrays, axis)
 
 
-def _on_tiny_items(join: Any) -> Any:
-    return lambda arrays, *args, **options: join(
-        [item if np.isscalar(item) else tiny(item) for item in arrays], *args, **options
-    )
+_join(np.concatenate, "arrays", undo_concatenate)
+_join(np.stack, "arrays", undo_concatenate)
+_join(np.hstack, "tup", lambda g, tup, *, dtype=None, casting=None: cut(g, tup, min(g.ndim - 1, 1)))
+_join(np.vstack, "tup", lambda g, tup, *, dtype=None, casting=None: cut(g, tup, 0))
+_join(np.column_stack, "tup", lambda g, tup: cut(g, tup, 1))
+_join(np.dstack, "tup", lambda g, tup: cut(g, tup, 2))
 
+if hasattr(np, "row_stack"):
 
-for _join, _undo in ((np.concatenate, undo_concatenate), (np.stack, undo_stack)):
-    linear(_join, {"arrays": _undo}, jointly=True, sequence=True, typed_as=_on_tiny_items(_join))
-
-
-@restate(np.hstack)
-def hstack(tup: Any, **options: Any) -> Any:
-    parts = [np.atleast_1d(item) for item in tup]
-    return np.concatenate(parts, axis=0 if parts[0].ndim == 1 else 1, **options)
-
-
-@restate(np.vstack)
-def vstack(tup: Any, **options: Any) -> Any:
-    return np.concatenate([np.atleast_2d(item) for item in tup], **options)
-
-
-@restate(np.dstack)
-def dstack(tup: Any) -> Any:
-    return np.concatenate([np.atleast_3d(item) for item in tup], axis=2)
-
-
-@restate(np.column_stack)
-def column_stack(tup: Any) -> Any:
-    columns = [np.atleast_1d(item) for item in tup]
-    return np.concatenate([c[:, None] if c.ndim == 1 else c for c in columns], axis=1)
+    @restate(np.row_stack)
+    def row_stack(tup: Any, **options: Any) -> Any:
+        return np.vstack(tup, **options)
 
 
 @restate(np.append)
 def append(arr: Any, values: Any, axis: Any = None) -> Any:
-    if axis is None:
-        return np.concatenate([as_vector(arr), as_vector(values)])
-    return np.concatenate([arr, values], axis=axis)
-
-
-def as_vector(a: Any) -> Any:
-    return np.atleast_1d(a) if np.ndim(a) < 2 else np.ravel(a)
+    if axis is not None:
+        return np.concatenate([arr, values], axis=axis)
+    return np.hstack([x if np.ndim(x) < 2 else np.ravel(x) for x in (arr, values)])
 
 
 def with_leading_axes(a: Any, rank: int) -> Any:
@@ -130,7 +122,7 @@ def joined_by_index(self: Any, key: Any) -> Any:
         items = items[1:]
     items = [spanned(item) if isinstance(item, slice) else item for item in items]
     dtype = np.result_type(*[item if np.isscalar(item) else np.asarray(item) for item in items])
-    parts = [np.asarray(item, dtype) for item in items]
+    parts = [np.asarray([item] if np.isscalar(item) else item, dtype) for item in items]
     return np.concatenate([placed(part, rank, place) for part in parts], axis=axis)
 
 
@@ -153,7 +145,7 @@ def placed(a: Any, rank: int, place: int) -> Any:
 @restate(np.array_split)
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
     ary, parts, start = np.asanyarray(ary), [], 0
-    if np.ndim(indices_or_sections) == 0:
+    if not isinstance(indices_or_sections, list | tuple) and np.ndim(indices_or_sections) == 0:
         sections = int(indices_or_sections)
         if sections <= 0:
             raise ValueError("number sections must be larger than 0.")
@@ -173,10 +165,10 @@ def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
     if np.ndim(indices_or_sections) or indices_or_sections <= 0:
         return array_split(ary, indices_or_sections, axis)
     sections = int(indices_or_sections)
-    size, extra = divmod(ary.shape[axis], sections)
+    size, extra = divmod(np.shape(ary)[axis], sections)
     if extra:
         raise ValueError("array split does not result in an equal division")
-    return [ary[along(ary, axis, slice(at * size, (at + 1) * size))] for at in range(sections)]
+    return array_split(ary, [at * size for at in range(1, sections)], axis)
 
 
 @restate(np.hsplit)

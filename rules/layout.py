@@ -58,4 +58,4 @@ def as_shape(shape: Any) -> Any:
     """A shape as an int or a sequence of ints. Only code outside a region can count an array."""
     if isinstance(shape, np.ndarray):
         return tuple(int(length) for length in np.ravel(shape))
-    return shape
+    return tuple(shape) if isinstance(shape, list) else shape

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.ir import primitives as p
 from adcompiler.rules.layout import positions
 from adcompiler.table import ATTRIBUTES, METHODS, restate
 
@@ -36,7 +37,7 @@ def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
     if wrap and a.ndim == 2:
         write_flat(a, np.arange(0, a.size, a.shape[1] + 1), val)
     else:
-        steps = np.arange(min(a.shape))
+        steps = np.arange(p.least(*a.shape))
         a[(steps,) * a.ndim] = cycled(val, len(steps))
 
 

@@ -2,9 +2,10 @@ import numpy as np
 
 from samples import complex_, real, sample
 
-for items in (real(2, 3), 0.3, [0.3, 2, 0.5], [real(2), (0.3, 0.4)], list(real(20))):
+for items in (real(2, 3), 0.3, [0.3, 0.5], [real(2), (0.3, 0.4)], list(real(20))):
     sample((np.array, np.asarray), items)
 sample((np.array, np.asarray, np.asanyarray, np.ascontiguousarray), real(3), complex)
+sample(np.array, 0.3, via=lambda x: np.array([[x, 2], (True, x * x)]))
 sample(np.array, [0.3, 0.4], ndmin=3)
 sample(np.array, real(2, 3), copy=None, subok=True, ndmin=3)
 sample(np.array, real(2, 3).T, copy=None, order="F")

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 
 from samples import complex_, real, sample
@@ -12,6 +14,8 @@ sample(np.concatenate, ([0.3], real(3), [0, 0.4]))
 sample(np.concatenate, (A, 0.3, real(2)), axis=None)
 sample((np.stack, np.vstack, np.column_stack), [real(5), [1, 0.3, 2, 3, 4]])
 sample(np.hstack, [0.3, real(3), 1], dtype=complex)
+sample((np.hstack, np.vstack, np.dstack, np.column_stack), [0.3, real(1), *real(10)])
+sample((np.hstack, np.vstack, np.dstack, np.column_stack), A)
 sample(np.append, real(3), 0.3)
 sample(np.append, A, [0.3, 0.4])
 sample(np.append, A, B, axis=0)
@@ -43,3 +47,12 @@ sample(np.insert, real(12), 10, 0.3)
 sample(np.insert, A, 1, [0.3, 0.4], axis=1)
 sample(np.insert, A, [0, 2], real(2, 1), axis=0)
 sample(np.resize, A, (3, 5))
+
+
+def deprecated_row_stack(rows):
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        return np.row_stack(rows)
+
+
+if hasattr(np, "row_stack"):
+    sample(np.row_stack, [A, real(3)], via=deprecated_row_stack)

@@ -7,10 +7,10 @@ CUBE = real(2, 3, 4)
 
 sample(np.reshape, CUBE, (4, -1))
 sample(np.reshape, CUBE, np.array([2, 6, 2]), order="F")
-sample(np.reshape, CUBE.T, (4, 6), order="A")
+sample(np.reshape, CUBE, via=lambda a: np.reshape(a.T, (4, 6), order="A"))
 sample(np.reshape, CUBE, via=lambda a: a.reshape(6, 4, order="F"))
 for order in "CFAK":
-    sample(np.ravel, CUBE.T, order)
+    sample(np.ravel, CUBE, order, via=lambda a, order: np.ravel(a.T, order))
     sample(np.ndarray.flatten, CUBE, order)
 sample(np.ravel, CUBE, via=lambda a: a[::-1].transpose(1, 2, 0).ravel("K"))
 sample(np.ravel, CUBE, via=lambda a: a[0, 0, ::2].ravel())
