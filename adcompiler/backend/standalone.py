@@ -4,6 +4,7 @@ import inspect
 import keyword
 import operator
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,8 @@ from adcompiler.frontend.whole import Node, Whole
 from adcompiler.ir import analysis
 from adcompiler.ir.nodes import Function, Operand, Var, operations, reads, type_of, variables
 from adcompiler.ir.types import Form
+from adcompiler.transform.batching import batch_outer_products
+from adcompiler.transform.unboxing import has_only_doubles, unbox
 from adcompiler.transform.passes import Adjoint, adjoint, tidy
 
 _TANGENT = """try:
@@ -34,6 +37,7 @@ class Standalone:
     call: str  # the guard's arguments for the entry
     passes: Adjoint
     backward_text: str
+    notes: list[str]  # what stays in NumPy in spite of `jit`, and why
 
 
 def title_of(function: Any) -> str:
@@ -56,6 +60,7 @@ class _Writer:
         self.module = Module(f"gradient of {self.name}", f"{summary}\n\nFor {types}.\n")
         self.spellings: dict[str, str] = {}
         self.captured: dict[Path, str] = {}
+        self.notes: list[str] = []
 
     def write(self, kernel: Callable[..., Any] | None) -> Standalone:
         whole, module, body = self.whole, self.module, self.whole.inputs.block
@@ -70,6 +75,7 @@ class _Writer:
         extras = list(variables(whole.aux))
         body.yields = [whole.value, *extras]
         tidy(body)
+        _tell_apart(body.params)
         passes = adjoint(self.name, body, whole.leaves, [(body.yields[0], 1.0)])
         forward, backward = passes.forward, passes.backward
         used = {*variables(forward.body.yields), *reads(forward.body.statements)}
@@ -78,19 +84,21 @@ class _Writer:
         forward.name, backward.name = module.claim(forward.name), module.claim(backward.name)
         nested = any(map(can_be_careful, operations(forward.body.statements)))
         quiet = f'@{module.reference(np.errstate)}(all="ignore")'
-        style = Style(nested, tuple(range(passes.outputs)), passes.outputs, quiet if nested else "")
+        scalars = (unbox,) if not extras and has_only_doubles(forward.body.statements) else ()
+        style = Style(nested, tuple(range(passes.outputs)), passes.outputs, quiet * nested, scalars)
         forward_text, names = emit(forward, module, style)
         private = tuple(range(len(whole.leaves)))
         saved = names[passes.outputs :]
         # Side effects rule out a second attempt, so then the one attempt is the careful one.
         once = analysis.has_side_effects(forward.body.statements)
-        backward_text, _ = emit(backward, module, Style(once, private, None, quiet), saved)
+        faster = scalars if once else (batch_outer_products, *scalars)
+        backward_text, _ = emit(backward, module, Style(once, private, None, quiet, faster), saved)
         careful = None
         if not once and any(map(can_be_careful, operations(backward.body.statements))):
             careful = Function(
                 module.claim(f"{self.name}_careful_backward"), backward.body, backward.owned
             )
-        entry_text, call = self.entry(entry, passes, extras, careful, kernel if not once else None)
+        entry_text, call = self.entry(entry, passes, extras, careful, kernel)
         module.functions += [forward_text, backward_text, entry_text]
         if careful:
             text, _ = emit(careful, module, Style(True, private, None, quiet), saved)
@@ -98,7 +106,7 @@ class _Writer:
                 "# The same, but zero wins over an infinity or a NaN. It runs only if one turns up."
             )
             module.functions.append(f"{note}\n{text}")
-        return Standalone(module, entry, call, passes, backward_text)
+        return Standalone(module, entry, call, passes, backward_text, self.notes)
 
     def local(self, name: str) -> str:
         while self.module.is_taken(name) or name in self.spellings.values():
@@ -119,13 +127,13 @@ class _Writer:
     ) -> tuple[str, str]:
         whole, reference = self.whole, self.module.reference
         paths = whole.inputs.paths
-        arguments = ", ".join(self.spell(paths[var]) for var in passes.forward.body.params)
+        arguments = [self.spell(paths[var]) for var in passes.forward.body.params]
         value, saved = self.local("value"), self.local("saved")
         names = {var: self.local(var.name or "aux") for var in dict.fromkeys(extras)}
         results = ", ".join([value, *(names[var] for var in extras)])
         gradients = {var: self.local(f"d_{paths[var].label}") for var in whole.leaves}
         targets = ", ".join(gradients.values())
-        run = f"{passes.forward.name}({arguments})"
+        run = f"{passes.forward.name}({', '.join(arguments)})"
         lines = [f"{results}, {saved} = {run}"]
         if type_of(whole.value).rank is None:
             lines += [
@@ -138,12 +146,13 @@ class _Writer:
             lines += ["try:", f"    {first}", "except (ArithmeticError, ValueError):", failed]
         else:
             lines.append(first)
-        if kernel:
-            lines = kernel(self.module, passes, arguments, f"{results}, {targets}", lines)
         lines.append(f"if not {reference(support.finite)}({targets}):")
         if careful:
             lines.append(f"    {targets} = {careful.name}(*{run}[-1])")
         lines.append(f"    {reference(support.warn_unless_finite)}({value}, {targets})")
+        if kernel:
+            assigned = [value, *(names[var] for var in extras), *gradients.values()]
+            lines, self.notes = kernel(self.module, passes, arguments, assigned, lines)
         trees = [self.gradient(tree, gradients) for tree in whole.trees]
         result = f"({value}, {self.aux(whole.aux, names)})" if self.has_aux else value
         lines.append(f"return {result}, {trees[0] if self.single else _tuple(trees)}")
@@ -171,6 +180,9 @@ class _Writer:
                 if var.type.rank is not None:
                     tests.append(f"{self.spell(path)}.ndim == {var.type.rank}")
                 tests.append(f"{self.spell(path)}.dtype.char == {var.type.dtype.char!r}")
+        paths = {path.local: path for path in inputs.paths.values()}
+        for equality in inputs.facts.equalities:
+            tests.append(re.sub(r"{(\w+)}", lambda match: self.spell(paths[match[1]]), equality))
         if not tests:
             return []
         test = " and ".join(tests)
@@ -263,6 +275,15 @@ class _Writer:
         return names[value] if isinstance(value, Var) else literal(value, self.module)
 
 
+def _tell_apart(params: list[Var]) -> None:
+    """Inputs that share a name get numbers now, so that their gradients get the same ones."""
+    seen: Counter[str | None] = Counter()
+    for var in params:
+        seen[var.name] += 1
+        if var.name and seen[var.name] > 1:
+            var.name += f"_{seen[var.name] - 1}"
+
+
 def _is_name(text: str) -> bool:
     return text.isidentifier() and not keyword.iskeyword(text)
 
@@ -282,6 +303,6 @@ def _can_raise(function: Function) -> bool:
     return any(
         can_be_careful(op)
         and op.fn is not operator.mul
-        and op.results[0].type.form in (Form.PYTHON, Form.SCALAR)
+        and op.results[0].type.is_scalar
         for op in operations(function.body.statements)
     )

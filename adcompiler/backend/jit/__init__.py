@@ -1,0 +1,128 @@
+"""Compiling a region with Numba: both passes as one kernel, with the NumPy code to fall back on."""
+
+import importlib
+import operator
+from typing import Any
+
+import numpy as np
+
+from adcompiler import table
+from adcompiler.backend.jit import launch
+from adcompiler.backend.jit.code import Declined, indented, packed
+from adcompiler.backend.jit.writer import Writer
+from adcompiler.backend.module import Module
+from adcompiler.errors import Location
+from adcompiler.ir import analysis
+from adcompiler.ir.nodes import (
+    Block,
+    Function,
+    Loop,
+    Op,
+    Operand,
+    Statement,
+    clone,
+    operations,
+    type_of,
+    walk,
+)
+from adcompiler.ir.types import Form
+from adcompiler.transform.passes import Adjoint
+
+MOST_LINES = 1500
+# A call from a kernel back to NumPy costs about as much as compiling this many operations saves.
+OPERATIONS_PER_CALL = 8
+
+
+def require_numba() -> Any:
+    try:
+        return importlib.import_module("numba")
+    except ImportError as error:
+        raise ImportError(
+            'jit=True needs Numba. Install it with: pip install "adcompiler[jit]"'
+        ) from error
+
+
+def kernel(
+    module: Module, passes: Adjoint, arguments: list[str], targets: list[str], plain: list[str]
+) -> tuple[list[str], list[str]]:
+    """The entry's lines that compute `targets`, given the `plain` ones that do so in NumPy.
+
+    Also gives notes on what stays in NumPy, and why.
+    """
+    if analysis.has_side_effects(passes.forward.body.statements):
+        return plain, [_note("the whole function", "it has side effects", None)]
+    trial = Writer(_fused(passes), Module(""))  # so that a refusal leaves no trace in the module
+    try:
+        _require_gain(trial, _source(trial, passes, "trial"))
+    except Declined as reason:
+        return plain, [_note("the whole function", f"{reason}", trial.location)]
+    writer = Writer(_fused(passes), module)
+    name = module.claim(passes.forward.name.replace("_forward", "_kernel"))
+    text = _source(writer, passes, name)
+    module.functions += [helper for _, helper in writer.code.helpers.values()]
+    module.functions.append(f"@{module.reference(launch.compiled)}\n{text}")
+    given = [
+        f"{module.reference(np.ascontiguousarray)}({text})" if var.type.is_array else text
+        for text, var in zip(arguments, writer.body.params, strict=True)
+    ]
+    results = module.claim("results")
+    lines = [f"{packed(targets)[1:-1]} = {results}"]
+    for target, value in zip(targets, writer.body.yields, strict=True):
+        if restored := _restored(module, target, value):
+            lines.append(f"{target} = {restored}")
+    notes = [_note(table.name_of(op.fn), why, op.location) for op, why in writer.in_numpy.items()]
+    return [
+        f"if {results} := {name}({', '.join(given)}):",
+        *indented(lines),
+        "else:",
+        *indented(plain),
+    ], list(dict.fromkeys(notes))
+
+
+def _fused(passes: Adjoint) -> Function:
+    """Both passes as one function, which gives the outputs and then the gradients."""
+    forward, backward = passes.forward.body, passes.backward.body
+    body = Block(params=forward.params, statements=forward.statements + backward.statements)
+    body.yields = [*forward.yields[: passes.outputs], *backward.yields]
+    return Function("", clone(body, {}))
+
+
+def _source(writer: Writer, passes: Adjoint, name: str) -> str:
+    results = writer.body.yields
+    return writer.function(name, [results[0], *results[passes.outputs :]])
+
+
+def _restored(module: Module, name: str, value: Operand) -> str | None:
+    """The conversion for a result that Numba hands out as a Python number."""
+    kind = type_of(value)
+    if kind.rank or kind.form is Form.PYTHON:
+        return None
+    if kind.form is Form.ARRAY:
+        return f"{module.reference(np.array)}({name}, {module.reference(kind.dtype.type)})"
+    return f"{module.reference(kind.dtype.type)}({name})"
+
+
+def _require_gain(writer: Writer, text: str) -> None:
+    """Decline a kernel that would be no faster than NumPy, or too slow to compile."""
+    if text.count("\n") > MOST_LINES:
+        raise Declined("it is too long to compile quickly")
+    statements = writer.body.statements
+    loops: list[Statement] = [s for s in walk(statements) if isinstance(s, Loop)]
+    for part in [[loop] for loop in loops] or [statements]:
+        ops = list(operations(part))
+        calls = [op for op in ops if op in writer.in_numpy]
+        if len(calls) * OPERATIONS_PER_CALL > len(ops):
+            writer.location = calls[0].location
+            raise Declined(f"much of its work is in calls such as {table.name_of(calls[0].fn)}")
+    if not loops and (product := next(filter(_is_matrix_product, operations(statements)), None)):
+        writer.location = product.location
+        raise Declined("it has no loop, and its matrix products are already compiled")
+
+
+def _is_matrix_product(op: Op) -> bool:
+    products = (operator.matmul, np.matmul, np.dot)
+    return op.fn in products and all((type_of(x).rank or 0) >= 2 for x in op.args)
+
+
+def _note(part: str, reason: str, location: Location | None) -> str:
+    return f"{part} stays in NumPy: {reason}" + (f" ({location.label})" if location else "")
