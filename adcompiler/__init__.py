@@ -7,6 +7,7 @@ from adcompiler.derivatives import grad, jvp, value_and_grad, vjp
 from adcompiler.errors import DifferentiationError
 from adcompiler.inspection import explain, source
 from adcompiler.matrices import hessian, hvp, jacobian
+from adcompiler.parallel import parallel_map
 from adcompiler.structure import Tangent, tree_map
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "jacobian",
     "jvp",
     "nondifferentiable",
+    "parallel_map",
     "ravel",
     "source",
     "stop_gradient",

@@ -23,10 +23,18 @@ class Location:
     function: str
     columns: tuple[int, int] | None = None  # UTF-8 offsets, as the parser counts them
     caller: Location | None = None
+    statement: range = range(0)  # the lines of the statement around it, or of that one's header
 
     @property
     def text(self) -> str:
         return linecache.getline(self.filename, self.line).strip()
+
+    @property
+    def quotation(self) -> str:
+        """The statement, on one line."""
+        lines = (linecache.getline(self.filename, line).strip() for line in self.statement[:8])
+        text = " ".join(lines).replace("( ", "(").replace(" )", ")") or self.text
+        return text if len(text) <= 88 else f"{text[:85]}..."
 
     @property
     def label(self) -> str:

@@ -44,6 +44,20 @@ def copied(x: Any) -> Any:
     return x.copy() if isinstance(x, np.ndarray | list) else x
 
 
+def from_lists(rows: Any, shape: Any) -> Any:
+    return np.array(rows, float).reshape(shape)
+
+
+def in_numpy(operation: Any, a: Any, b: Any) -> Any:
+    """On NumPy scalars, which give an infinity or a NaN where Python's floats raise."""
+    return operation(np.float64(a), b)
+
+
+def sum_of_outers(pairs: Any) -> Any:
+    """The sum of the outer products of pairs of vectors, as one matrix product."""
+    return np.array([a for a, _ in pairs]).T @ np.array([b for _, b in pairs]) if pairs else 0.0
+
+
 def last_writes(shape: Any, index: Any) -> Any:
     """Which of the values in `a[index] = values` stay, when the index repeats an element."""
     writer = np.empty(shape, int)
@@ -120,6 +134,17 @@ def contract(a: Any, b: Any) -> Any:
         spoilt = (bad_a @ (b != 0)) | ((a != 0) @ bad_b)
         clean = np.where(bad_a, 0, a) @ np.where(bad_b, 0, b)
     return noted(np.where(spoilt, result, clean)[()])
+
+
+def bilinear(product: Any, a: Any, b: Any) -> Any:
+    """`product(a, b)`, which is a sum of products, where zero wins in every term."""
+    result = product(a, b)
+    if finite(result):
+        return result
+    bad_a, bad_b = ~np.isfinite(a), ~np.isfinite(b)
+    met = abs(product(1.0 * bad_a, 1.0 * (b != 0))) + abs(product(1.0 * (a != 0), 1.0 * bad_b))
+    clean = product(np.where(bad_a, 0, a), np.where(bad_b, 0, b))
+    return noted(np.where(met > 1e-9, result, clean)[()])
 
 
 def noted(x: Any) -> Any:

@@ -24,10 +24,20 @@ def may_repeat(index: Any) -> bool:
     return isinstance(index, list) or (isinstance(index, np.ndarray) and index.dtype != bool)
 
 
+def takes_everything(part: Any) -> bool:
+    """Whether this part of an index at most adds an axis."""
+    if isinstance(part, slice):
+        return part.start is None and part.stop is None and part.step is None
+    return part is None or part is ...
+
+
 def scatter(g: Any, a: Any, index: Any) -> Any:
     if isinstance(a, list):
         return p.add_item(zeros_like_items(a), index, g)
-    return p.add_item(np.zeros(np.shape(a), a.dtype), index, g)
+    parts = index if isinstance(index, tuple) else (index,)
+    if all(takes_everything(part) for part in parts) and isinstance(g, np.ndarray):
+        return g[tuple(0 if part is None else part for part in parts)]
+    return p.add_item(np.zeros_like(a), index, g)
 
 
 def gather(g: Any, a: Any, index: Any, value: Any) -> Any:

@@ -3,14 +3,15 @@
 import ast
 import itertools
 import operator
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from adcompiler import support
-from adcompiler.backend.buffers import plan_buffers
+from adcompiler.backend.buffers import Plan, plan_buffers
 from adcompiler.backend.folding import fold
 from adcompiler.backend.liveness import Liveness
 from adcompiler.backend.module import Module
@@ -27,6 +28,7 @@ from adcompiler.ir.nodes import (
     Var,
     blocks_of,
     clone,
+    definitions,
     operands_of,
     operations,
     reads,
@@ -44,6 +46,7 @@ class Style:
     private: tuple[int, ...] = ()  # results that must share memory with nothing
     grouped: int | None = None  # the results from this position on are returned as one tuple
     decorator: str = ""
+    rewrites: tuple[Callable[[Block], None], ...] = ()  # last passes, for speed in NumPy alone
 
 
 def emit(
@@ -55,6 +58,8 @@ def emit(
     """
     mapping: dict[Var, Operand] = {}
     body = clone(function.body, mapping)
+    for rewrite in style.rewrites:
+        rewrite(body)
     own = Function(function.name, body, {mapping[var] for var in function.owned})
     return _Emitter(own, module, style).function(names)
 
@@ -64,15 +69,20 @@ class _Emitter:
         self.source, self.module, self.style = function, module, style
         self.plan = plan_buffers(function, style.private)
         _drop_spent_spreads(function.body)
-        self.folded = fold(function.body, self.plan)
+        _share_names(function.body, self.plan)
+        self.folded = fold(function.body, self.plan, set(function.body.params) - function.owned)
         self.live = Liveness(function.body, self.reads)
         self.speller = Speller(module, self.variable, style.careful)
         self.names: dict[Var, str] = {}
         self.holders: dict[str, Var] = {}
         self.wishes: dict[Var, str] = {}
+        self.authors_names = {
+            var.name or var.hint
+            for var in (*function.body.params, *definitions(function.body.statements))
+        }
         self.lines: list[str] = []
         self.depth = 1
-        self.quoted: tuple[str, int] | None = None
+        self.quoted: tuple[str, range] | None = None
 
     def reads(self, operands: Operand) -> Iterator[Var]:
         for var in variables(operands):
@@ -96,9 +106,9 @@ class _Emitter:
 
     def quote(self, location: Location | None) -> None:
         """Show the author's line above the first statement that comes from it."""
-        if location and (location.filename, location.line) != self.quoted and location.text:
-            self.quoted = location.filename, location.line
-            comment = f"{location.label}: {location.text}" if self.style.careful else location.text
+        if location and (location.filename, location.statement) != self.quoted and location.text:
+            self.quoted = location.filename, location.statement
+            comment = f"{location.label}: " * self.style.careful + location.quotation
             comment = "# " + "".join(c if c.isprintable() else " " for c in comment)
             self.module.locations.setdefault(comment, location)
             self.line(comment)
@@ -108,7 +118,9 @@ class _Emitter:
         wish = var.name or self.wishes.get(var) or var.hint
         busy, avoid = busy or self.live.is_needed, set(avoid)
         if wish is None:
-            choices: Iterable[str] = (f"t{n or ''}" for n in itertools.count())
+            choices: Iterable[str] = (
+                name for n in itertools.count() if (name := f"t{n or ''}") not in self.authors_names
+            )
         else:
             choices = itertools.chain([wish], (f"{wish}_{n}" for n in itertools.count(1)))
         for name in choices:
@@ -296,7 +308,8 @@ class _Emitter:
             span = self.speller.call(range, *range_arguments(loop.bounds))
             span = self.speller.call(reversed, span) if loop.reverse else span
             used = loop.index in self.live.last_use[body]
-            loop.index.name = (loop.index.name or "i") if used else "_"
+            spare = next((name for name in "ijkmn" if name not in self.authors_names), "i")
+            loop.index.name = (loop.index.name or spare) if used else "_"
             self.line(f"for {self.name(loop.index, targets, busy)} in {ast.unparse(span)}:")
         else:
             self.quote(loop.location)
@@ -329,3 +342,18 @@ def _drop_spent_spreads(body: Block) -> None:
             for s in block.statements
             if not (isinstance(s, Op) and s.fn is support.spread and s.results[0] not in used)
         ]
+
+
+def _share_names(body: Block, plan: Plan) -> None:
+    """A value that goes on under another name, in a write or a loop, has that name from the start."""
+    uses = Counter(reads(body.statements))
+    for statement in reversed(list(walk(body.statements))):
+        pairs: Iterable[tuple[Operand, Var]] = ()
+        if isinstance(statement, Loop):
+            pairs = zip(statement.inits, statement.body.params, strict=True)
+        elif isinstance(statement, Op) and statement in plan.in_place:
+            pairs = [(statement.args[0], statement.results[0])]
+        for earlier, later in pairs:
+            if isinstance(earlier, Var) and not earlier.name and (later.name or later.hint):
+                if uses[earlier] == 1 or isinstance(statement, Op):
+                    earlier.hint = later.name or later.hint

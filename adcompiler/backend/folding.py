@@ -1,24 +1,49 @@
 """Choosing which values need no name, because they can be written inside their one use."""
 
+import operator
 from collections import Counter
+
+import numpy as np
 
 from adcompiler.backend.buffers import Plan
 from adcompiler.ir import primitives as p
-from adcompiler.ir.nodes import Block, Op, Operand, Var, blocks_of, operands_of, reads, variables
+from adcompiler.ir.nodes import (
+    Block,
+    Op,
+    Operand,
+    Var,
+    blocks_of,
+    operands_of,
+    operations,
+    reads,
+    variables,
+)
+from adcompiler.ir.types import Form
 
-LARGEST = 8  # operations in one expression
+LARGEST = 9  # operations in one expression
 
 
-def fold(body: Block, plan: Plan) -> dict[Var, Op]:
-    """Take those operations out of their blocks, and give them by their results."""
+def fold(body: Block, plan: Plan, constant: set[Var]) -> dict[Var, Op]:
+    """Take those operations out of their blocks, and give them by their results.
+
+    `constant` holds the parameters that are never overwritten.
+    """
     uses = Counter([*reads(body.statements), *variables(body.yields)])
-    folded: dict[Var, Op] = {}
+    # The shape of a parameter is as short to spell as a name for it would be.
+    folded = {
+        op.results[0]: op
+        for op in operations(body.statements)
+        if op.fn is np.shape and op.args[0] in constant and not op.results[0].name
+    }
+    for op in operations(body.statements):
+        if op.fn is p.quotient:  # which spells its operands more than once
+            uses.update(variables(op.args[1]))
 
     def visit(block: Block, is_body: bool = False) -> None:
-        ready: dict[Var, tuple[int, bool]] = {}  # size, and whether a write could change it
+        ready: dict[Var, tuple[float, bool]] = {}  # size, and whether a write could change it
 
-        def absorb(operands: Operand) -> tuple[int, bool]:
-            size, fragile = 1, False
+        def absorb(operands: Operand, size: float = 1) -> tuple[float, bool]:
+            fragile = False
             for var in variables(operands):
                 fragile |= var.type.is_mutable
                 if var in ready and var.op and size + ready[var][0] <= LARGEST:
@@ -26,21 +51,20 @@ def fold(body: Block, plan: Plan) -> dict[Var, Op]:
                     size, fragile = size + ready[var][0], fragile or ready[var][1]
             return size, fragile
 
-        for statement in block.statements:
+        for at, statement in enumerate(block.statements):
             if isinstance(statement, Op) and statement.fn is p.push:
                 continue
             writes = statement in plan.in_place
             # The target of a write needs a name.
-            found = absorb(
-                statement.args[1:]
-                if writes and isinstance(statement, Op)
-                else operands_of(statement)
-            )
+            op = statement if isinstance(statement, Op) else None
+            found = absorb(op.args[1:] if op and writes else operands_of(statement), _size(op))
             for inner in blocks_of(statement):
                 visit(inner)
             if writes or not isinstance(statement, Op):
                 ready = {var: entry for var, entry in ready.items() if not entry[1]}
-            elif _is_expression(statement) and uses[statement.results[0]] == 1:
+            elif _is_expression(statement) and (
+                uses[statement.results[0]] == 1 or _is_unpacked(block, at, uses)
+            ):
                 ready[statement.results[0]] = found
         for value in () if is_body else block.yields:
             absorb(value)
@@ -55,3 +79,17 @@ def fold(body: Block, plan: Plan) -> dict[Var, Op]:
 def _is_expression(op: Op) -> bool:
     single = len(op.results) == 1 and not op.packing
     return single and not op.effect and op.fn is not p.pop and op.results[0].name is None
+
+
+def _size(op: Op | None) -> float:
+    """An index adds little to the effort of reading an expression."""
+    indexes = op and (op.fn is operator.getitem or any(var.type.is_int for var in op.results))
+    return 0.25 if indexes else 1
+
+
+def _is_unpacked(block: Block, at: int, uses: Counter[Var]) -> bool:
+    """Whether this is a shape whose only uses come right after it, and take one length each."""
+    shape = block.statements[at].results[0]
+    users = block.statements[at + 1 : at + 1 + uses[shape]]
+    taking = (isinstance(s, Op) and s.fn is operator.getitem and s.args[0] is shape for s in users)
+    return shape.type.form is Form.SHAPE and len(users) == uses[shape] and all(taking)

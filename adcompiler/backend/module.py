@@ -16,7 +16,19 @@ from adcompiler.frontend import syntax
 # Generated code uses these freely, so a local of the author's with such a name is renamed.
 RESERVED = frozenset(
     {"np", "math", "cmath", "scipy", "operator", "range", "len", "reversed", "abs", "bool", "int"}
-    | {"float", "complex", "min", "type", "slice", "print", "round", "__debug__"}
+    | {
+        "float",
+        "complex",
+        "min",
+        "max",
+        "type",
+        "slice",
+        "print",
+        "round",
+        "__debug__",
+        "left_",
+        "right_",
+    }
     | {name for name, value in vars(support).items() if isinstance(value, types.FunctionType)}
     | set(keyword.kwlist)
 )

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import support
+from adcompiler import support, table
 from adcompiler.backend.module import Module
 from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import Op, Operand, Var, type_of
+from adcompiler.ir.shapes import index_parts
 from adcompiler.ir.simplify import SCALAR_FUNCTIONS
 from adcompiler.ir.types import Form
 
@@ -40,6 +41,12 @@ _ATTRIBUTES = {
     np.real: "real",
     np.imag: "imag",
 }
+_GUARDED = {
+    operator.mul: support.times,
+    operator.truediv: support.over,
+    operator.pow: support.power,
+    **dict.fromkeys((operator.matmul, np.matmul, support.contract), support.contract),
+}
 _ARRAY_FUNCTIONS = {scalar: array for array, scalar in SCALAR_FUNCTIONS.items()}
 
 
@@ -54,11 +61,16 @@ def can_be_careful(op: Op) -> bool:
     if op.fn in (operator.mul, operator.truediv):
         factors = op.args if op.fn is operator.mul else op.args[1:]
         return not any(not isinstance(x, Var) and x != 0 and cmath.isfinite(x) for x in factors)
-    if op.fn in (np.vdot, np.outer, np.dot):
-        ranks = {type_of(arg).rank for arg in op.args}
-        real = not op.results[0].type.is_complex
-        return real if op.fn is np.vdot else ranks <= ({1} if op.fn is np.outer else {1, 2})
-    return op.fn in (operator.matmul, np.matmul, operator.pow) or op.fn in _ARRAY_FUNCTIONS
+    return op.fn is operator.pow or op.fn in _ARRAY_FUNCTIONS or len(_factors(op)) == 2
+
+
+def _factors(op: Op) -> list[int]:
+    """The positions of the arguments that a bilinear operation multiplies."""
+    rule = table.lookup(op.fn)
+    if not rule or rule.kind is not table.Kind.LINEAR or rule.jointly or op.packing:
+        return []
+    names = rule.bind(op.args, op.kwargs)
+    return [at for at, name in enumerate(list(names)[: len(op.args)]) if name in rule.vjps]
 
 
 class Speller:
@@ -85,6 +97,11 @@ class Speller:
         return self.operand(index)
 
     def subscript(self, array: Operand, index: Operand) -> ast.expr:
+        if type_of(array).as_lists:
+            node = self.operand(array)
+            for part in index_parts(index):
+                node = ast.Subscript(node, self.operand(part), ast.Load())
+            return node
         return ast.Subscript(self.operand(array), self.index(index), ast.Load())
 
     def call(self, fn: Any, /, *args: Any, **kwargs: Any) -> ast.expr:
@@ -100,6 +117,8 @@ class Speller:
         return self.call(ast.Attribute(owner, name, ast.Load()), *args, **kwargs)
 
     def copy(self, node: ast.expr, of: Var) -> ast.expr:
+        if of.type.as_lists:
+            return self.method(self.call(np.array, node), "tolist")
         if of.type.form is Form.ANY or of.type.unset:
             return self.call(support.copied, node)
         return self.method(node, "copy")
@@ -110,6 +129,8 @@ class Speller:
             return self._careful(op)
         if fn in BINARY:
             return ast.BinOp(self.operand(args[0]), BINARY[fn](), self.operand(args[1]))
+        if fn is operator.neg:
+            return _negated(self.operand(args[0]))
         if fn in _UNARY:
             return ast.UnaryOp(_UNARY[fn](), self.operand(args[0]))
         if fn in _COMPARISONS:
@@ -134,17 +155,17 @@ class Speller:
     def _careful(self, op: Op) -> ast.expr:
         if op.fn in _ARRAY_FUNCTIONS:
             return self.call(float, self.call(_ARRAY_FUNCTIONS[op.fn], *op.args))
-        a, b = op.args
-        if op.fn is np.vdot:
-            return self.call(np.sum, self.call(support.times, a, b))
-        if op.fn is np.outer:
-            return self.call(support.times, self.subscript(a, (slice(None), None)), b)
-        guarded = {
-            operator.mul: support.times,
-            operator.truediv: support.over,
-            operator.pow: support.power,
-        }
-        return self.call(guarded.get(op.fn, support.contract), a, b)
+        if op.fn in _GUARDED:
+            return self.call(_GUARDED[op.fn], *op.args)
+        names = dict(zip(_factors(op), ("left_", "right_"), strict=True))
+        args = (ast.Name(names[at]) if at in names else arg for at, arg in enumerate(op.args))
+        product = parsed("lambda left_, right_: 0")
+        product.body = self.call(op.fn, *args, **op.kwargs)  # type: ignore[attr-defined]
+        return self.call(support.bilinear, product, *(op.args[at] for at in names))
+
+    def _quotient(self, a: Operand, b: Operand) -> ast.expr:
+        plain = ast.BinOp(self.operand(a), ast.Div(), self.operand(b))
+        return ast.IfExp(self.operand(b), plain, self.call(np.divide, a, b))
 
     def _cast(self, x: Operand, dtype: Any) -> ast.expr:
         if type_of(x).form is Form.ANY:
@@ -159,6 +180,7 @@ class Speller:
 _SPECIAL: dict[Any, Callable[..., ast.expr]] = {
     operator.getitem: Speller.subscript,
     p.cast: Speller._cast,
+    p.quotient: Speller._quotient,
     **dict.fromkeys((p.make_list, p.same, p.detached), Speller.operand),
     p.new_tape: lambda s: s.operand([]),
     support.copied: lambda s, x: s.copy(s.operand(x), x),
@@ -166,6 +188,17 @@ _SPECIAL: dict[Any, Callable[..., ast.expr]] = {
     p.least: lambda s, *counts: s.call(min, *counts),
     p.trip_count: lambda s, *bounds: s.call(len, s.call(range, *range_arguments(bounds))),
 }
+
+
+def _negated(node: ast.expr) -> ast.expr:
+    """`-(2 * x)` as `-2 * x`, which is one pass fewer over an array."""
+    first = node
+    while isinstance(first, ast.BinOp) and isinstance(first.op, ast.Mult | ast.Div):
+        if isinstance(first.left, ast.Constant):
+            first.left = ast.UnaryOp(ast.USub(), first.left)
+            return node
+        first = first.left
+    return ast.UnaryOp(ast.USub(), node)
 
 
 def range_arguments(bounds: tuple[Operand, ...]) -> tuple[Operand, ...]:

@@ -21,8 +21,8 @@ from adcompiler.ir import analysis
 from adcompiler.ir.nodes import Function, Operand, Var, operations, reads, type_of, variables
 from adcompiler.ir.types import Form
 from adcompiler.transform.batching import batch_outer_products
-from adcompiler.transform.unboxing import has_only_doubles, unbox
 from adcompiler.transform.passes import Adjoint, adjoint, tidy
+from adcompiler.transform.unboxing import has_only_doubles, unbox
 
 _TANGENT = """try:
     from adcompiler import Tangent
@@ -301,8 +301,6 @@ def _tuple(items: list[str]) -> str:
 def _can_raise(function: Function) -> bool:
     """Whether it does arithmetic on Python floats that raises where NumPy's gives an infinity."""
     return any(
-        can_be_careful(op)
-        and op.fn is not operator.mul
-        and op.results[0].type.is_scalar
+        can_be_careful(op) and op.fn is not operator.mul and op.results[0].type.is_scalar
         for op in operations(function.body.statements)
     )

@@ -19,6 +19,7 @@ from adcompiler.frontend.values import (
     is_constant,
     is_numeric,
 )
+from adcompiler.ir import lengths
 from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import Operand, Var, map_leaves, type_of, variables
 from adcompiler.ir.shapes import index_parts, is_basic
@@ -151,7 +152,8 @@ class Arrays(Containers):
         if not is_numeric(stored):
             raise Unsupported(f"a {self.class_of(stored).__name__} is written to an array")
         operand = self.operand(stored)
-        self.apply(operator.getitem, self.read(array), index)  # refuses an index that is not valid
+        place = self.apply(operator.getitem, self.read(array), index)  # refuses a wrong index
+        lengths.align(type_of(place).dims, type_of(operand).dims)
         self.update(
             array, lambda a: self.apply(p.add_item if add else p.set_item, a, index, operand)
         )

@@ -34,6 +34,7 @@ from adcompiler.frontend.values import (
     is_constant,
     is_numeric,
 )
+from adcompiler.ir import primitives as p
 from adcompiler.ir.inference import answer
 from adcompiler.ir.nodes import Var, type_of
 
@@ -118,10 +119,17 @@ class Calls(Iteration):
             target = self.inputs.load(rule.target, None)
             return self.call(External(protocols.call_into, None), target, *split[0], **split[1])
         if rule.restatement:
+            code = rule.restatement.__code__
+            names = [*code.co_varnames[: code.co_argcount], *[""] * len(args)]
+            args = tuple(self._if_static(*pair) for pair in zip(names, args, strict=False))
+            kwargs = {name: self._if_static(name, value) for name, value in kwargs.items()}
             result = self.call(External(rule.restatement, None), *args, **kwargs)
             if result is not NotImplemented:
                 return result
         return self.primitive(rule, args, kwargs)
+
+    def _if_static(self, name: str, value: Value) -> Value:
+        return self.fixed(value) if name in table.STATIC_ARGUMENTS else value
 
     def _instantiate(self, cls: Any, args: tuple[Value, ...], kwargs: dict[str, Value]) -> Value:
         maker = protocols.find(cls, "__new__")[0]
@@ -311,6 +319,7 @@ INTRINSICS |= {
     types.MethodType: lambda ctx, fn, receiver: Bound(fn, (receiver,)),
     dataclasses.replace: _replace_fields,
     np.ndim: _dimensions,
+    p.static: Calls.fixed,
     np.shape: lambda ctx, a: ctx.operate(np.shape, ctx.as_array(a)),
     operator.call: lambda ctx, fn, /, *args, **kwargs: ctx.call(fn, *args, **kwargs),
     operator.getitem: Calls.item,

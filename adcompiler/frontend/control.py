@@ -16,6 +16,7 @@ from adcompiler.frontend import merging
 from adcompiler.frontend.inputs import Inputs
 from adcompiler.frontend.merging import Layout, Link
 from adcompiler.frontend.values import Array, Cell, Frame, Heap, Stale, Value, clock
+from adcompiler.ir import lengths
 from adcompiler.ir import primitives as p
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block, If, Loop, Operand, Var, type_of
@@ -56,8 +57,8 @@ class Control(ABC):
 
     def fixed(self, value: Value) -> Any:
         """The value as a constant, specialising on the inputs that it comes from."""
-        if isinstance(value, tuple):
-            return tuple(map(self.fixed, value))
+        if type(value) in (tuple, list):
+            return type(value)(map(self.fixed, value))
         if isinstance(value, slice):
             return slice(*self.fixed((value.start, value.stop, value.step)))
         if not isinstance(value, Var):
@@ -141,6 +142,9 @@ class Control(ABC):
                 builder.location = location
                 end = {cell: self._describe(cell) for cell in list(written) if cell.born < since}
             entry |= {cell: self._describe(cell) for cell in end if cell not in entry}
+            for cell, layout in end.items():
+                if layout.type and (before := entry[cell].type) and before.rank == layout.type.rank:
+                    lengths.align(before.dims, layout.type.dims)
             wider = {c: merging.merged(layouts.get(c, entry[c]), end[c], c.name) for c in end}
             more = known | merging.links(wider, entry, since) | merging.links(wider, end, since)
             settled = all(
@@ -190,5 +194,5 @@ class Control(ABC):
         """Pass the author's name on. Names from adcompiler's own code are mere hints."""
         if firmly and not self.frame.hidden:
             var.name = var.name or name
-        else:
+        elif not self.frame.hidden or not var.op or var.op.derived:
             var.hint = var.hint or name

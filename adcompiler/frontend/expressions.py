@@ -47,11 +47,13 @@ class Expressions(Calls):
     def locate(self, node: Node) -> None:
         frame = self.frame
         if not frame.hidden:
+            if isinstance(node, gast.stmt):
+                header = getattr(node, "test", None) or getattr(node, "iter", node)
+                last = node.lineno if isinstance(node, gast.FunctionDef) else header.end_lineno
+                frame.statement = range(node.lineno, last + 1)
             end = node.end_col_offset if node.end_lineno == node.lineno else 10_000
-            columns = node.col_offset, end
-            self.builder.location = Location(
-                frame.filename, node.lineno, frame.function, columns, frame.caller
-            )
+            place = frame.filename, node.lineno, frame.function, (node.col_offset, end)
+            self.builder.location = Location(*place, frame.caller, frame.statement)
 
     def evaluate(self, node: Node) -> Value:
         self.steps += 1

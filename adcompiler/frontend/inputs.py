@@ -7,6 +7,7 @@ import keyword
 import re
 import types
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,9 @@ from adcompiler.frontend.values import (
     Value,
     is_constant,
 )
+from adcompiler.ir import lengths
 from adcompiler.ir.inference import SAMPLE_OBJECTS
+from adcompiler.ir.lengths import Facts
 from adcompiler.ir.nodes import Block, Var
 from adcompiler.ir.types import Form, Type, list_of, type_of_value
 
@@ -54,6 +57,7 @@ class Inputs:
         self.pinned: dict[Path, Any] = {}  # values that the code is specialised on
         self.lengths: dict[Path, int] = {}
         self.modules: dict[str, dict[str, Any]] = {}  # namespaces, by their name in spellings
+        self.facts = Facts()
         self.cells_read: set[str] = set()
         self.live: dict[Var, Any] = {}
         self._reached: dict[str, Path] = {}
@@ -80,9 +84,10 @@ class Inputs:
         plain = type(key) in (int, str)
         spelling = f"{parent.spelling}[{key!r}]" if parent.spelling and plain else None
         label = key if isinstance(key, str) else f"{parent.label}_{key if plain else 'item'}"
-        return self.reach(
-            f"{parent.local}[{repr(key) if plain else self.constant(key)}]", spelling, label
-        )
+        text = repr(key) if plain else self.constant(key)
+        path = self.reach(f"{parent.local}[{text}]", spelling, label)
+        path.is_numbered = not isinstance(key, str)
+        return path
 
     def attribute(self, parent: Path, name: str, label: str = "", in_dict: bool = False) -> Path:
         usable = name.isidentifier() and not keyword.iskeyword(name)
@@ -260,14 +265,25 @@ class Inputs:
         return test
 
     def _input(self, live: Any, kind: Type, path: Path) -> Var:
-        var = Var(kind, self.block, path.label)
+        v = f"{{{path.local}}}"
+        if type(live) is np.ndarray:
+            texts = [f"{v}.shape[{axis}]" if axis else f"len({v})" for axis in range(live.ndim)]
+            kind = replace(kind, dims=tuple(map(self.facts.length, texts, live.shape)))
+        elif type(live) is int:
+            kind = replace(kind, length=self.facts.length(v, live))
+        var = Var(kind, self.block)
+        var.hint = path.label
+        var.name = None if path.is_numbered else path.label
         self.block.params.append(var)
         self.paths[var], self.live[var] = path, live
         return var
 
     def pin(self, var: Var) -> Any:
-        """Specialise on the value of a scalar input."""
-        live = self.live.get(var)
+        """Specialise on the value of an int input, or as a last resort on a short length."""
+        live, length = self.live.get(var), var.type.length
+        if live is None and length and abs(length.value) <= LONGEST_UNROLLED:
+            if lengths.equate(length, length.value):
+                return length.value
         if live is None or isinstance(live, Symbolic) or var.type.is_inexact or var.type.is_array:
             raise Unsupported("a value that decides a type is known only at run time")
         self.require(f"{self.paths[var].local} == {self.constant(live)}")
@@ -286,6 +302,10 @@ class Inputs:
         self, parameters: str, result: str, miss: object, /, **names: Any
     ) -> Callable[..., Any]:
         """A function that evaluates `result` if every check holds, and else returns `miss`."""
+        self.facts.is_open = False
+        locals_ = {path.local: path.local for path in self.paths.values()}
+        for equality in self.facts.equalities:
+            self.require(equality.format_map(locals_))
         lines = [
             f"if not ({line[1:]}): return miss" if line[0] == "?" else line
             for line in dict.fromkeys(self.lines)
@@ -293,7 +313,7 @@ class Inputs:
         text = (
             f"def guard({parameters}):\n    try:\n        "
             + "\n        ".join(lines)
-            + "\n    except (AttributeError, LookupError, TypeError, ValueError):\n"
+            + "\n    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):\n"
             + f"        return miss\n    return {result}\n"
         )
         namespace = {**self.constants, **names, "miss": miss}

@@ -256,6 +256,7 @@ class Lowering(Expressions):
 
         def body(_: None) -> None:
             self._pass(node, unbroken)
+            self.locate(node)
             test = functools.partial(self.test, node.test)
             self.heap[going] = self.branch(self.heap[unbroken], test, lambda: False)
 

@@ -90,6 +90,7 @@ class Path:
     local: str  # the guard's variable for it
     spelling: str | None  # an expression for it in an exported module
     label: str
+    is_numbered: bool = False  # its label is made up, so a name from the author is better
 
 
 @dataclass(eq=False)
@@ -155,6 +156,7 @@ class Frame:
     globals: set[str] = field(default_factory=set)
     receiver: Value = UNSET  # the first argument, for `super()`
     hidden: bool = False  # part of adcompiler: its lines and names are not shown
+    statement: range = range(0)  # the lines being lowered
     result: Cell = field(default_factory=lambda: Cell(name="result"))
     running: Cell = field(default_factory=lambda: Cell(True, "running"))
     returned: Cell = field(default_factory=lambda: Cell(False, "returned"))

@@ -3,17 +3,18 @@
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from adcompiler import support, table
 from adcompiler.errors import Location, Unsupported
+from adcompiler.ir import lengths, shapes, simplify
 from adcompiler.ir import primitives as p
-from adcompiler.ir import simplify
 from adcompiler.ir.inference import Inferred, answer, infer
 from adcompiler.ir.nodes import Block, Op, Operand, Statement, Var, key_of, type_of, variables
-from adcompiler.ir.types import OPAQUE, Form, Type
+from adcompiler.ir.types import INT, OPAQUE, Form, Type
 
 # Each call of these is for a buffer of its own, so equal calls are not merged.
 ALLOCATIONS = p.UPDATES | {
@@ -88,6 +89,8 @@ class Builder:
         if rule.kind is table.Kind.TYPE_QUERY:
             return answer(rule, args, kwargs)
         effect = rule.kind is table.Kind.EFFECT
+        if rule.kind is table.Kind.ELEMENTWISE or rule.shape == "broadcast":
+            lengths.align(*(type_of(arg).dims for arg in args))
         if not effect:
             simpler = simplify.simplified(self, fn, args, kwargs)
             if simpler is not NotImplemented:
@@ -107,7 +110,10 @@ class Builder:
         """Add an operation as it stands."""
         block = self._home(args) if _cannot_fail(fn, args) else self.block
         results = [Var(t, block) for t in inferred.types]
-        op = Op(fn, args, kwargs, results, self.location, self.derived, effect, inferred.shares)
+        if results and results[0].type == INT:
+            results[0].type = replace(INT, length=shapes.integer(fn, args))
+        location = self.location if block is self.block else None
+        op = Op(fn, args, kwargs, results, location, self.derived, effect, inferred.shares)
         op.packing = inferred.packing
         for result in results:
             result.op = op

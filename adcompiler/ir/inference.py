@@ -94,16 +94,25 @@ def _trials(rule: Rule, args: Any, kwargs: Any) -> Iterator[tuple[Any, dict[Var,
     types = [var.type.item or var.type for var in variables((args, kwargs))]
     ranks = SAMPLE_RANKS if any(t.rank is None for t in types) else (1,)
     weak = (False, True) if any(t.form is Form.SCALAR for t in types) else (False,)
-    found, failure = [], None
+    # Then a rank may depend on a length, which a second sample shows.
+    may_be_a_shape = any(
+        (var.type.item and var.type.item.is_int)
+        or (var.type.rank == 1 and var.type.dtype.kind in "iu")
+        for var in variables((args, kwargs))
+    )
+    found: list[tuple[Any, dict[Var, Any]]] = []
+    failure = None
     with np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for rank, python in ((r, w) for r in ranks for w in weak):
+            enough = len(found) + 1 + may_be_a_shape
             for length in SAMPLE_LENGTHS:
                 try:
                     found.append(_trial(rule, (args, kwargs), length, rank, python))
-                    break
                 except Exception as error:
                     failure = failure or error
+                if len(found) == enough:
+                    break
     if not found:
         raise Unsupported(f"{rule.name} does not accept these operands ({failure})")
     return iter(found)
@@ -210,8 +219,15 @@ def _reshaped(a: Operand, shape: Operand, order: str = "C") -> Inferred:
     if not t.is_numeric or type_of(shape).is_array or type_of(shape).item:
         raise Unsupported("the rank after this reshape is not known in advance")
     dims = shapes.dims_of_shape(shape)
-    if isinstance(dims, tuple):  # a variable could be -1, so it is no length
-        dims = tuple(None if isinstance(dim, Var) else dim for dim in dims)
+    if type_of(shape).form is not Form.SHAPE:  # an int that was not measured could be -1
+        sizes = shape if isinstance(shape, tuple | list) else (shape,)
+        measured = (
+            not isinstance(n, Var) or (n.op and n.op.fn in (len, operator.getitem)) for n in sizes
+        )
+        dims = tuple(
+            dim if sure and not isinstance(dim, Var) else None
+            for dim, sure in zip(dims, measured, strict=True)
+        )
     form = Form.NUMPY if dims == () and t.form is Form.NUMPY else Form.ARRAY
     return Inferred([Type(form, t.dtype, dims)], (a,) if t.is_array else ())
 

@@ -49,9 +49,19 @@ def same(x: Any) -> Any:
     return x
 
 
+def static(n: Any) -> Any:
+    """An int as a constant. A region is specialised on it, or else ends here."""
+    return n
+
+
 def detached(x: Any) -> Any:
     """`x`, through which no derivative passes."""
     return x
+
+
+def quotient(a: Any, b: Any) -> Any:
+    """`a / b` of floats, with NumPy's answer for a zero `b`."""
+    return a / b if b else np.divide(a, b)
 
 
 def renew(x: Any) -> Any:

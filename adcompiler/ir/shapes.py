@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from adcompiler import support
+from adcompiler.ir import lengths
+from adcompiler.ir.lengths import Length
 from adcompiler.ir.nodes import Operand, Var, key_of, type_of
 from adcompiler.ir.types import Dim, Dims, Form, broadcast, unknown
 from adcompiler.table import Kind, Rule
@@ -49,8 +51,38 @@ def _sliced(dim: Dim, part: slice) -> Dim:
         if start is None and stop is None and step in (None, 1, -1):
             return dim
         if step is None and (start or 0) >= 0 and (stop is None or stop < 0):
-            return "less", dim, (start or 0) - (stop or 0)
-    return "sliced", dim, key_of(part)
+            fewer = (start or 0) - (stop or 0)
+            found = lengths.derived("max({} - {}, 0)", lambda n, k: max(n - k, 0), dim, fewer)
+            return found or ("less", dim, fewer)
+    known = (type_of(bound).length or bound for bound in bounds)
+    found = lengths.derived("len(range({})[{}:{}:{}])", _count, dim, *known)
+    return found or ("sliced", dim, key_of(part))
+
+
+def _count(n: int, *bounds: int | None) -> int:
+    return len(range(n)[slice(*bounds)])
+
+
+def integer(fn: Any, args: tuple[Operand, ...]) -> Length | None:
+    """The int that an operation gives, as far as it follows from the region's inputs."""
+    first = type_of(args[0]) if args else None
+    if fn in _ARITHMETIC:
+        return lengths.derived(_ARITHMETIC[fn], fn, *(type_of(arg).length or arg for arg in args))
+    if first and isinstance(first.dims, tuple) and first.dims:
+        is_length = fn is len and first.is_array
+        is_entry = fn is operator.getitem and first.form is Form.SHAPE and type(args[1]) is int
+        if is_length or (is_entry and -len(first.dims) <= args[1] < len(first.dims)):
+            dim = first.dims[0 if is_length else args[1]]
+            return dim if isinstance(dim, Length) else None
+    return None
+
+
+_ARITHMETIC = {
+    operator.add: "({} + {})",
+    operator.sub: "({} - {})",
+    operator.mul: "({} * {})",
+    operator.floordiv: "({} // {})",
+}
 
 
 def dims_of_shape(shape: Operand) -> Dims:
@@ -63,6 +95,8 @@ def dims_of_shape(shape: Operand) -> Dims:
 def _length(n: Operand) -> Dim:
     if not isinstance(n, Var):
         return int(n) if n >= 0 else None
+    if n.type.length:
+        return n.type.length
     if n.op and n.op.fn in (len, operator.getitem):
         source, axis = (*n.op.args, 0)[:2]
         measured = type_of(source)
@@ -96,6 +130,31 @@ def _transposed(a: Operand, axes: Any = None) -> Dims | None:
     return dims[::-1] if axes is None else tuple(dims[axis] for axis in axes)
 
 
+def _diagonal(v: Operand, k: Operand = 0) -> Dims | None:
+    return (*type_of(v).dims,) * 2 if type_of(v).rank == 1 and k == 0 else None
+
+
+def _stacked(items: Operand, *rest: Any, **options: Any) -> Dims | None:
+    """Of `np.array` or `np.stack`, given items that are all known to have one shape."""
+    if not isinstance(items, list | tuple) or not items or "axis" in options or "ndmin" in options:
+        return None
+    inner = {_stacked(x) if isinstance(x, list | tuple) else type_of(x).dims for x in items}
+    found = inner.pop() if len(inner) == 1 and not any(type_of(x).item for x in items) else None
+    return (
+        (len(items), *found)
+        if isinstance(found, tuple) and not any(type(x) is int for x in rest)
+        else None
+    )
+
+
+def _swapped(a: Operand, axis1: int, axis2: int) -> Dims | None:
+    if type_of(a).rank is None:
+        return None
+    dims = list(type_of(a).dims)
+    dims[axis1], dims[axis2] = dims[axis2], dims[axis1]
+    return tuple(dims)
+
+
 def _allocated(shape: Operand, *rest: Any, **options: Any) -> Dims:
     return dims_of_shape(shape)
 
@@ -109,6 +168,10 @@ _SPECIAL: dict[Any, Callable[..., Dims | None]] = {
     **dict.fromkeys((np.zeros, np.ones, np.empty, np.full), _allocated),
     **dict.fromkeys((support.unbroadcast, support.spread, np.broadcast_to), _shaped),
     np.outer: _outer,
+    np.diag: _diagonal,
+    np.swapaxes: _swapped,
+    np.array: _stacked,
+    np.stack: _stacked,
     np.transpose: _transposed,
 }
 
@@ -119,8 +182,10 @@ def result_dims(rule: Rule, args: Any, kwargs: dict[str, Operand], rank: int | N
     first = type_of(args[0]) if args else None
     numeric = all(type_of(arg).is_numeric for arg in args)
     is_ufunc = isinstance(rule.target, np.ufunc) and not rule.target.signature
-    if rule.target in _SPECIAL:
-        found = _SPECIAL[rule.target](*args, **kwargs)
+    if rule.target in _SPECIAL and (special := _SPECIAL[rule.target](*args, **kwargs)) is not None:
+        found = special
+    elif rule.target in _SPECIAL and rule.shape != "same":
+        found = None
     elif numeric and (rule.kind is Kind.ELEMENTWISE or rule.shape == "broadcast" or is_ufunc):
         found = broadcast(*(type_of(arg).dims for arg in args))
     elif first and first.is_numeric and rule.shape == "same" and "shape" not in kwargs:

@@ -18,7 +18,7 @@ from adcompiler import support
 from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import Operand, Var, type_of, variables
 from adcompiler.ir.shapes import dims_of_shape, is_basic
-from adcompiler.ir.types import FLOAT, PYTHON_DTYPES, Form, broadcast
+from adcompiler.ir.types import FLOAT, INT, PYTHON_DTYPES, Form, broadcast
 
 KEEP = NotImplemented
 # On a Python float these are many times faster than NumPy's.
@@ -44,6 +44,14 @@ def simplified(b: Target, fn: Any, args: tuple[Operand, ...], kwargs: dict[str, 
             return fn(*args, **kwargs)
         except (ArithmeticError, TypeError, ValueError):
             return KEEP
+    if b.derived and (kwargs.get("keepdims") is False or kwargs.get("axis", 0) is None):
+        given = {
+            k: v for k, v in kwargs.items() if (k, v) not in (("keepdims", False), ("axis", None))
+        }
+        if fn is np.sum:
+            return b.apply(fn, *args, **given)
+    if b.derived and fn is np.sum and list(kwargs) == ["axis"] and len(args) == 1:
+        return _sum_along(b, args[0], kwargs["axis"])
     if kwargs:
         return KEEP
     if fn in _ALWAYS:
@@ -112,6 +120,13 @@ def _length(b: Target, x: Operand) -> Operand:
     return KEEP
 
 
+def _size(b: Target, x: Operand, *axis: Operand) -> Operand:
+    t = type_of(x)
+    if t.is_array and not t.unset and not axis and (eldest := b.eldest_of_shape(x)) is not x:
+        return b.apply(np.size, eldest)
+    return KEEP
+
+
 def _item(b: Target, x: Operand, index: Operand) -> Operand:
     t = type_of(x)
     if t.form is Form.SHAPE and isinstance(t.dims, tuple) and isinstance(index, int):
@@ -174,8 +189,6 @@ def _multiply(b: Target, x: Operand, y: Operand) -> Operand:
             return 0.0
     for one, other in ((x, y), (y, x)):
         if inner := made_by(one, neg):
-            if not isinstance(other, Var):
-                return b.apply(mul, -other, inner[0])
             if one.op.derived:
                 return b.apply(neg, b.apply(mul, inner[0], other))
         # Gather scalar factors, so that an array is passed over once.
@@ -183,6 +196,10 @@ def _multiply(b: Target, x: Operand, y: Operand) -> Operand:
             constants = not isinstance(inner[0], Var) and not isinstance(other, Var)
             if constants or (type_of(inner[0]).is_scalar and type_of(inner[1]).is_array):
                 return b.apply(mul, b.apply(mul, other, inner[0]), inner[1])
+        if (inner := made_by(one, truediv)) and one.op.derived and not isinstance(other, Var):
+            factor = (made_by(inner[0], mul) or inner)[0]
+            if not isinstance(factor, Var):
+                return b.apply(truediv, b.apply(mul, other, inner[0]), inner[1])
     scalar_last = type_of(x).is_array and type_of(y).is_scalar
     if scalar_last or (isinstance(x, Var) and not isinstance(y, Var)):
         return b.apply(mul, y, x)
@@ -209,6 +226,8 @@ def _add(b: Target, x: Operand, y: Operand) -> Operand:
 def _subtract(b: Target, x: Operand, y: Operand) -> Operand:
     if _is_zero(y) and _covers(x, y):
         return x
+    if _is(x, 0) and type_of(y).is_inexact:
+        return b.apply(neg, y)
     inner = made_by(y, neg)
     return b.apply(add, x, inner[0]) if inner and y.op.derived else KEEP
 
@@ -216,8 +235,6 @@ def _subtract(b: Target, x: Operand, y: Operand) -> Operand:
 def _negate(b: Target, x: Operand) -> Operand:
     if inner := made_by(x, neg):
         return inner[0]
-    if (inner := made_by(x, mul)) and x.op.derived and type(inner[0]) in (int, float):
-        return b.apply(mul, -inner[0], inner[1])
     return KEEP
 
 
@@ -245,6 +262,19 @@ def _sum(b: Target, x: Operand, *axis: Operand) -> Operand:
     return KEEP
 
 
+def _sum_along(b: Target, x: Operand, axis: Operand) -> Operand:
+    """Summing the rows of a matrix product first spares most of the product."""
+    factors = made_by(x, operator.matmul)
+    if axis == 0 and factors and x.op.derived and {type_of(f).rank for f in factors} == {2}:
+        return b.apply(operator.matmul, b.apply(np.sum, factors[0], axis=0), factors[1])
+    return b.apply(np.sum, x) if axis == 0 and type_of(x).rank == 1 else KEEP
+
+
+def _transpose(b: Target, x: Operand, *axes: Operand) -> Operand:
+    inner = made_by(x, np.transpose)
+    return inner[0] if len(inner) == 1 and not axes and not x.op.kwargs else KEEP
+
+
 def _accumulate(b: Target, total: Operand, x: Operand) -> Operand:
     """Add to a derivative. A scatter into zeros becomes a scatter into the total."""
     if _is_zero(x):
@@ -258,7 +288,8 @@ def _accumulate(b: Target, total: Operand, x: Operand) -> Operand:
         return b.apply(support.add_items, total, x)
     if type_of(total).form is not Form.ARRAY or made_by(total, support.spread, neg):
         return b.apply(add, total, x)
-    return KEEP
+    inner = made_by(x, neg)
+    return b.apply(operator.isub, total, inner[0]) if inner and x.op.derived else KEEP
 
 
 def _zeros_like(b: Target, x: Operand, *dtype: Any) -> Operand:
@@ -269,6 +300,11 @@ def _zeros_like(b: Target, x: Operand, *dtype: Any) -> Operand:
 def _cast(b: Target, x: Operand, dtype: Any) -> Operand:
     inner = made_by(x, support.spread)
     return b.apply(support.spread, b.apply(p.cast, inner[0], dtype), inner[1]) if inner else KEEP
+
+
+def _set_item(b: Target, a: Operand, index: Operand, value: Operand) -> Operand:
+    """`a[...] = add_item(a, ...)` is that scatter, done in place."""
+    return value if index is ... and made_by(value, p.add_item)[:1] == (a,) else KEEP
 
 
 def _add_item(b: Target, a: Operand, index: Operand, value: Operand) -> Operand:
@@ -291,6 +327,8 @@ def _integer_subtract(b: Target, x: Operand, y: Operand) -> Operand:
 
 
 def _integer_multiply(b: Target, x: Operand, y: Operand) -> Operand:
+    if type_of(x) == type_of(y) == INT and (_is(x, 0) or _is(y, 0)):
+        return 0
     if type_of(x).is_int and type_of(y).is_int and (_is(x, 1) or _is(y, 1)):
         return y if _is(x, 1) else x
     return _arithmetic(b, mul, _multiply, x, y)
@@ -317,6 +355,7 @@ _ALWAYS: dict[Any, Callable[..., Operand]] = {
     len: _length,
     operator.getitem: _item,
     operator.not_: _not,
+    p.set_item: _set_item,
     support.unbroadcast: _unbroadcast,
     support.spread: _spread,
     add: _integer_add,
@@ -328,6 +367,8 @@ _IN_DERIVATIVES: dict[Any, Callable[..., Operand]] = {
     neg: _negate,
     operator.pow: _power,
     np.sum: _sum,
+    np.size: _size,
+    np.transpose: _transpose,
     np.zeros_like: _zeros_like,
     operator.iadd: _accumulate,
     p.add_item: _add_item,

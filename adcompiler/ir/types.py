@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import reduce
 from typing import Any
 
 import numpy as np
+
+from adcompiler.ir.lengths import Length
 
 # A length is an int when known, else a symbol; equal symbols stand for equal lengths. A frozenset
 # is the broadcast of its members, and None asks for a new symbol.
@@ -44,6 +46,10 @@ class Type:
     item: Type | None = None  # of a list
     cls: type | None = None  # of an object
     unset: bool = False  # on some paths the variable was never assigned, and holds None
+    as_lists: bool = False  # an array that is held as nested lists of Python floats
+    length: Length | None = field(
+        default=None, compare=False
+    )  # of an int that the guard can compute
 
     @property
     def rank(self) -> int | None:
@@ -81,7 +87,7 @@ class Type:
 
     def erased(self) -> Type:
         """The same type with nothing known of its lengths."""
-        return replace(self, dims=unknown(self.rank))
+        return replace(self, dims=unknown(self.rank), length=None)
 
     def with_symbols(self) -> Type:
         if isinstance(self.dims, frozenset):

@@ -196,9 +196,8 @@ def run_twin(f: types.FunctionType, args: Any, kwargs: Any) -> Any:
     try:
         made, cells = twin_of(f)
     except Unsupported as error:
-        if not reaches_active(f, args, kwargs) or (
-            f.__name__ == "__new__" and hasattr(args[0], "_fields")
-        ):
+        makes_tuple = f.__name__ == "__new__" and hasattr(args[0], "_fields")
+        if makes_tuple or movers.only_repacks(f.__code__) or not reaches_active(f, args, kwargs):
             return f(*args, **kwargs)
         raise refusal(error.reason) from None
     return made.bind(f, cells)(*args, **kwargs)

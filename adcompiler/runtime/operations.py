@@ -482,6 +482,8 @@ HANDLERS |= {
     operator.attrgetter.__call__: _get_attributes,
     support.add_items: lambda *lists: run_twin(support.add_items, lists, {}),
     support.copied: lambda x: run_twin(support.copied, (x,), {}),
+    support.finite: support.finite,
+    support.noted: support.noted,
     operator.call: call,
     operator.getitem: item,
     operator.setitem: set_item,

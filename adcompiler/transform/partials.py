@@ -28,6 +28,8 @@ from adcompiler.ir.nodes import (
 from adcompiler.ir.types import FLOAT, Form, Type, list_of
 from adcompiler.table import Kind, Rule
 
+_SYMMETRIC = (operator.mul, operator.matmul, np.dot)  # in x * x, both partials are the same
+
 
 def derivative_type(t: Type) -> Type:
     if t.item:
@@ -36,11 +38,12 @@ def derivative_type(t: Type) -> Type:
     return Type(form, t.dtype if t.is_inexact else FLOAT.dtype, t.dims)
 
 
-def name_after(derivative: Operand, primal: Var) -> None:
+def name_after(derivative: Operand, primal: Var, firmly: bool = True) -> None:
     if isinstance(derivative, Var) and (derivative.op is None or derivative.op.derived):
-        if primal.name and not derivative.name:
+        if firmly and primal.name and not derivative.name:
             derivative.name = f"d_{primal.name}"
-        derivative.hint = derivative.hint or f"d_{primal.name or primal.hint or 't'}"
+        if derivative.hint in (None, "d_t"):
+            derivative.hint = f"d_{primal.name or primal.hint or 't'}"
 
 
 def conform(b: Builder, value: Operand, like: Operand) -> Operand:
@@ -155,6 +158,12 @@ def pull_back(b: Builder, op: Op, g: Operand, active: set[Var]) -> list[tuple[Va
     # Moving values about commutes with conjugation; only a complex factor calls for it.
     mixes = rule.holomorphic and not rule.jointly and any(r.type.is_complex for r in op.results)
     g = _conjugate(b, g) if mixes else g
+    if (
+        op.fn in _SYMMETRIC
+        and op.args[0] is op.args[1]
+        and (type_of(op.args[0]).rank == 1 or op.fn is operator.mul)
+    ):
+        g, arguments = b.apply(operator.mul, 2, g), dict([next(iter(arguments.items()))])
     found = []
     # An update reads the cotangent for its value before clearing that part for its array.
     for key in reversed(arguments) if op.fn in p.UPDATES else arguments:

@@ -70,8 +70,7 @@ class Sweep:
         if isinstance(target, Var) and target in self.active:
             cotangent = conform(self.b, cotangent, target)
             total = added(self.b, adjoints.get(target), cotangent, target)
-            if target in adjoints:
-                name_after(total, target)
+            name_after(total, target, firmly=target in adjoints)
             adjoints[target] = total
 
     def take(self, adjoints: Adjoints, var: Var) -> Operand:

@@ -1,5 +1,6 @@
 """Getting forward values to the backward pass: recomputed when that is free, and else saved."""
 
+import itertools
 import operator
 from collections import defaultdict
 
@@ -44,6 +45,8 @@ def save(
     gradients = replaced(gradients, saver.measure_early(backward, gradients))
     for statement in backward:
         saver.visit(statement)
+    for var in free_variables(backward, gradients):
+        saver.christen(var)
     if exposed is not None:
         copies = {var: saver.detached(var) for var in free_variables(backward, gradients)}
         substitute(backward, copies)
@@ -56,6 +59,7 @@ class _Saver:
     def __init__(self, b: Builder, forward: list[Statement], exposed: list[Var] | None) -> None:
         self.b, self.forward, self.shared = b, forward, exposed is not None
         self.tapes: list[Var] = []
+        self.numbers = itertools.count(1)
         self.primal = {*definitions(forward), *(b.block.params if self.shared else ())}
         self.exposed = _sharing_memory(forward, exposed) if exposed else set()
 
@@ -126,6 +130,9 @@ class _Saver:
         if saved:
             order = {var: at for at, s in enumerate(mirror.statements) for var in s.results}
             saved.sort(key=lambda var: order.get(var, -1))
+            for var in saved:
+                self.christen(var)
+                mapping[var].hint = var.hint
             self.tapes.append(tape := self.b.tape())
             values = [self.detached(var) for var in saved]
             ends = (at + 1 for at, s in enumerate(mirror.statements) if {*s.results} & {*values})
@@ -136,6 +143,11 @@ class _Saver:
             block.statements.insert(0, pop)
             for result in pop.results:
                 result.op = pop
+
+    def christen(self, var: Var) -> None:
+        """A saved value has the same name in both passes."""
+        if not var.name and not var.hint:
+            var.hint = f"t{next(self.numbers)}"
 
     def costs_nothing(self, var: Var) -> bool:
         """Whether it is index arithmetic, or a look into an array that outlives the loops."""
