@@ -57,6 +57,7 @@ refuse(
 type_query(
     np.iscomplexobj, np.isrealobj, np.isscalar, np.iterable, np.result_type, np.promote_types,
     np.common_type, np.ndim, np.issubdtype, np.isdtype, np.can_cast, np.finfo, np.iinfo,
+    np.dtype,
 )  # fmt: skip
 
 # A region does not keep the plain code's memory or settings, or hold text, so these run outside.
@@ -64,9 +65,14 @@ constant(np.shares_memory, np.may_share_memory, np.isfortran, pure=False)
 constant(
     np.min_scalar_type, np.mintypecode, np.typename, np.mask_indices, np.array2string,
     np.array_repr, np.array_str, np.format_float_positional, np.format_float_scientific,
-    np.base_repr, np.binary_repr, pure=False,
+    np.base_repr, np.binary_repr, np.str_, np.bytes_, np.ndindex, pure=False,
 )  # fmt: skip
 effect(np.ndarray.setflags, np.ndarray.tofile, np.savez, np.savez_compressed, pure=False)
+effect(
+    np.errstate, np.seterr, np.geterr, np.seterrcall, np.geterrcall, np.printoptions,
+    np.set_printoptions, np.get_printoptions, np.setbufsize, np.getbufsize, np.get_include, np.info,
+    np.show_config, np.show_runtime, pure=False,
+)  # fmt: skip
 effect(np.save, np.savetxt, typed_as=nothing)
 
 METHODS.update(

@@ -196,6 +196,8 @@ if hasattr(np, "unstack"):
 
 
 def undo_tile(g: Any, A: Any, reps: Any) -> Any:
+    if isinstance(reps, np.ndarray):
+        return sent_back(np.ravel(g), A, np.ravel(np.tile(positions(A), reps)))
     counts = (reps,) if np.isscalar(reps) else tuple(reps)
     counts = (1,) * (g.ndim - len(counts)) + counts
     lengths = (1,) * (g.ndim - np.ndim(A)) + tuple(np.shape(A))

@@ -49,8 +49,6 @@ def tiny(a: Any, rank: int | None = None) -> Any:
 
 def tiny_shape(shape: Any) -> tuple[int, ...]:
     """For `typed_as`: as many ones as the shape has lengths."""
-    if isinstance(shape, np.ndarray) and shape.ndim:
-        raise TypeError("an array is given as a shape, so the rank is not known in advance")
     return (1,) * np.size(shape)
 
 

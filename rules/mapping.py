@@ -1,5 +1,6 @@
-"""Functions that call the user's function on each element or each line of an array."""
+"""Functions that visit each element or each line of an array."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -78,3 +79,37 @@ def vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         np.array([row[at] for row in rows], dtype).reshape(arrays[0].shape)
         for at, dtype in enumerate(dtypes)
     )
+
+
+@restate(np.ndenumerate)
+def enumerated(arr: Any) -> Any:
+    arr = np.asarray(arr)
+    return ((index, arr[index]) for index in np.ndindex(arr.shape))
+
+
+class Broadcast:
+    """`np.broadcast` in Python, so that the elements that it gives can be followed."""
+
+    def __init__(self, *arrays: Any) -> None:
+        self.arrays, self.index, self.numiter = arrays, 0, len(arrays)
+        self.shape = np.broadcast_shapes(*[np.shape(a) for a in arrays])
+        self.nd = self.ndim = len(self.shape)
+        self.size = math.prod(self.shape)
+
+    def __iter__(self) -> "Broadcast":
+        return self
+
+    def __next__(self) -> Any:
+        if self.index >= self.size:
+            raise StopIteration
+        index = np.unravel_index(self.index, self.shape)
+        self.index += 1
+        return tuple(np.broadcast_to(a, self.shape)[index] for a in self.arrays)
+
+    def reset(self) -> None:
+        self.index = 0
+
+
+@restate(np.broadcast)
+def broadcast(*arrays: Any) -> Broadcast:
+    return Broadcast(*arrays)

@@ -3,6 +3,7 @@ import numpy as np
 from samples import complex_, positive, real, sample
 
 sample(np.full, (2, 3), 0.3)
+sample(np.full, np.array([2, 1, 3]), 0.3)
 sample(np.full, (2, 3), real(3), order="F")
 sample(np.full_like, real(3), 0.3)
 sample(np.full_like, real(2, 3), real(3))

@@ -35,7 +35,7 @@ sample(np.array_split, real(5), 3)
 if hasattr(np, "unstack"):
     sample(np.unstack, A, axis=1)
 
-for reps in (2, (2, 1, 3)):
+for reps in (2, (2, 1, 3), np.array([2, 1, 2])):
     sample(np.tile, A, reps)
 sample((np.tile, np.repeat), 0.3, 2)
 sample(np.repeat, A, 2)

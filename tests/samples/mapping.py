@@ -21,3 +21,7 @@ sample(np.apply_over_axes, real(2, 3, 2), via=lambda a: np.apply_over_axes(np.su
 VECTORIZED = np.vectorize(kinked, otypes=[float], excluded={"power"})
 sample(np.vectorize.__call__, A, real(3), via=lambda a, v: VECTORIZED(a, y=v, power=3))
 sample(np.vectorize.__call__, A, 0.3, via=lambda a, c: np.vectorize(lambda x: (x * c, x * x))(a))
+
+sample(np.ndenumerate, A, via=lambda a: [x * (i + j) for (i, j), x in np.ndenumerate(a)])
+sample(np.broadcast, A, real(3), via=lambda a, v: [x * y for x, y in np.broadcast(a, v)])
+sample(np.broadcast, A, 0.3, via=lambda a, x: np.full(np.broadcast(a, x).shape, x))

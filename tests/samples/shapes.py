@@ -35,6 +35,7 @@ sample(np.roll, CUBE, 5)
 sample(np.roll, CUBE, (1, -1), axis=(1, 2))
 sample(np.roll, CUBE, np.uint8(1), axis=1)
 sample(np.broadcast_to, real(3, 1), (2, 3, 4))
+sample(np.broadcast_to, real(3, 1), np.array([2, 3, 4]))
 sample(np.broadcast_arrays, real(3, 1), real(3, 2), 0.3)
 
 for offset in (0, 2, -1):
