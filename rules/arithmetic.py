@@ -41,6 +41,12 @@ def exponent_partial(g: Any, a: Any, y: Any) -> Any:
 elementwise((operator.pow, np.power, math.pow, support.power), base_partial, exponent_partial)
 
 
+@restate(np.float_power)
+def float_power(a: Any, b: Any, /) -> Any:
+    a, b = np.asarray(a), np.asarray(b)
+    return np.power(a.astype(np.result_type(a, b, np.float64)), b)
+
+
 @restate(pow)
 def builtin_power(base: Any, exp: Any, mod: Any = None) -> Any:
     return base**exp if mod is None else NotImplemented

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.table import elementwise, restate, step
+from adcompiler.table import elementwise, restate
 
 LN2, LN10, DEGREE = math.log(2), math.log(10), math.pi / 180
 
@@ -126,24 +126,3 @@ def polar(z: Any, /) -> Any:
 @restate(cmath.rect)
 def rectangular(r: Any, phi: Any, /) -> Any:
     return complex(r * math.cos(phi), r * math.sin(phi))
-
-
-def sinc_derivative(x: Any, order: int) -> Any:
-    """A derivative of `np.sinc`. Near 0 the closed form cancels, so a series takes over."""
-    u = np.pi * np.asarray(x)
-    near = np.abs(u) < 1 + order / 2
-    small, large = np.where(near, u, 0), np.where(near, 1, u)
-    series = sum(
-        (-1) ** ((k + order) // 2) / (math.factorial(k) * (k + order + 1)) * small**k
-        for k in range(order % 2, 20 + 2 * order, 2)
-    )
-    sine, cosine = np.sin(large), np.cos(large)
-    closed = sine / large
-    for k in range(1, order + 1):
-        sine, cosine = cosine, -sine
-        closed = (sine - k * closed) / large
-    return np.pi**order * np.where(near, series, closed)[()]
-
-
-elementwise(np.sinc, lambda g, x: g * sinc_derivative(x, 1))
-elementwise(sinc_derivative, lambda g, a, b: g * sinc_derivative(a, b + 1), step)

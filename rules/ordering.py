@@ -242,6 +242,10 @@ def median_jvp(t: Any, y: Any, a: Any, axis: Any = None, *, keepdims: bool = Fal
     return quantile_jvp(t, y, a, 0.5, axis, keepdims=keepdims)
 
 
-general((np.quantile, np.nanquantile), QUANTILE)
+def quantile_like(a: Any, q: Any, *args: Any, **options: Any) -> Any:
+    return np.quantile(a, 0 * q, *args, **options)
+
+
+general((np.quantile, np.nanquantile), QUANTILE, typed_as=quantile_like)
 general((np.percentile, np.nanpercentile), quantile_partials(100))
 general((np.median, np.nanmedian), {"a": (median_vjp, median_jvp)}, shape="reduced")

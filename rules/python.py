@@ -1,12 +1,16 @@
 """Python's built-in functions that compute with the items of an iterable, restated as loops."""
 
 import functools
+import itertools
 import logging
 import math
 import warnings
 from typing import Any
 
-from adcompiler.table import effect, restate
+import numpy as np
+
+from adcompiler.support import spread
+from adcompiler.table import effect, general, restate
 
 
 @restate(sum)
@@ -21,6 +25,17 @@ def product(iterable: Any, /, *, start: Any = 1) -> Any:
     for item in iterable:
         start = start * item
     return start
+
+
+@restate(math.fsum)
+def exact_total(seq: Any, /) -> Any:
+    return NotImplemented if isinstance(seq, np.ndarray) else math.fsum(np.array(list(seq), float))
+
+
+general(
+    math.fsum,
+    {"seq": (lambda g, y, seq, /: spread(g, np.shape(seq)), lambda t, y, seq, /: np.sum(t))},
+)
 
 
 def extreme(values: Any, key: Any, default: Any, largest: bool) -> Any:
@@ -76,6 +91,24 @@ def fold(function: Any, iterable: Any, initial: Any = ..., /) -> Any:
     if initial is ...:
         raise TypeError("reduce() of empty iterable with no initial value")
     return initial
+
+
+@restate(itertools.accumulate)
+def running_totals(iterable: Any, func: Any = None, *, initial: Any = None) -> Any:
+    total, started = initial, initial is not None
+    if started:
+        yield total
+    for item in iterable:
+        total = (total + item if func is None else func(total, item)) if started else item
+        started = True
+        yield total
+
+
+@restate(itertools.count)
+def counting(start: Any = 0, step: Any = 1) -> Any:
+    while True:
+        yield start
+        start = start + step
 
 
 def nothing(*args: Any, **kwargs: Any) -> None:

@@ -30,14 +30,16 @@ def products_before(a: Any, axis: int) -> Any:
 
 def recurrence(a: Any, b: Any, axis: int) -> Any:
     """`y[0] = b[0]` and `y[i] = a[i] * y[i - 1] + b[i]` along an axis, two steps at a time."""
+
+    def times(u: Any, v: Any) -> Any:
+        return np.where((u == 0) | (v == 0), 0, u * v)
+
     a, b = np.swapaxes(a, 0, axis), np.swapaxes(b, 0, axis)
     y = b.astype(np.result_type(a, b))
     if len(y) > 1:
         with np.errstate(all="ignore"):
-            pair = np.where((a[1::2] == 0) | (a[:-1:2] == 0), 0, a[1::2] * a[:-1:2])
-            y[1::2] += np.where(y[:-1:2] == 0, 0, a[1::2] * y[:-1:2])
-            y[1::2] = recurrence(pair, y[1::2], 0)
-            y[2::2] += np.where(y[1:-1:2] == 0, 0, a[2::2] * y[1:-1:2])
+            y[1::2] = recurrence(times(a[1::2], a[:-1:2]), times(a[1::2], y[:-1:2]) + y[1::2], 0)
+            y[2::2] += times(a[2::2], y[1:-1:2])
     return np.swapaxes(y, 0, axis)
 
 

@@ -3,7 +3,6 @@ import math
 
 import numpy as np
 
-from adcompiler.rules.elementary import sinc_derivative
 from samples import complex_, positive, real, sample
 
 ANYWHERE = "exp log log10 sqrt sin cos tan sinh cosh tanh asin acos atan asinh atanh".split()
@@ -32,7 +31,3 @@ sample(math.dist, (0.3, -0.4, 0.9), real(3))
 sample(np.angle, complex_(3))
 sample(np.angle, 9 * complex_(3), deg=True)
 sample((cmath.phase, cmath.polar), -0.6 + 0.3j)
-
-sample(np.sinc, np.array([0.0, 1e-3, -0.3, 0.6, 2.5]))
-sample(np.sinc, complex_(3))
-sample(sinc_derivative, real(4), 1)
