@@ -47,9 +47,11 @@ TOPICS: dict[str, tuple[str, ...]] = {
     "scipy.linalg": ("scipy_solvers", "scipy_linalg", "scipy_matrix_functions"),
     "scipy.fft": ("scipy_fft",),
     "scipy.signal": ("scipy_signal",),
-    "scipy.special": ("scipy_special", "scipy_gamma", "scipy_bessel", "scipy_integrals"),
+    "scipy.special": ("scipy_special", "scipy_gamma", "scipy_bessel", "scipy_integrals", "scipy_incomplete"),
     "scipy.spatial.distance": ("scipy_distance",),
     "scipy.ndimage": ("scipy_ndimage",),
     "scipy.sparse": ("scipy_sparse", "scipy_sparse_kernels"),
     "scipy.sparse.linalg": ("scipy_sparse_linalg",),
+    "scipy.interpolate": ("scipy_interpolate",),
+    "scipy.stats": ("scipy_stats",),
 }

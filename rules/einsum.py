@@ -1,0 +1,120 @@
+"""Einstein summation. The transpose of one `einsum` is another."""
+
+import inspect
+import string
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from adcompiler.ir import primitives as p
+from adcompiler.table import linear, restate, type_query
+
+OPERANDS = tuple(f"operand{at + 1}" for at in range(64))  # as many as NumPy takes
+LETTERS = string.ascii_uppercase + string.ascii_lowercase  # as the sublist form numbers them
+
+
+def explicit(subscripts: str, ranks: tuple[int, ...]) -> tuple[list[str], str]:
+    """One letter for every axis of each operand and of the result."""
+    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
+    if not arrow:
+        output = "..." + "".join(letter for letter in LETTERS if inputs.count(letter) == 1)
+    terms = inputs.split(",")
+    widths = [rank - len(term.replace("...", "")) for term, rank in zip(terms, ranks, strict=True)]
+    spare = "".join(letter for letter in LETTERS if letter not in subscripts)[: max(widths)]
+    terms = [t.replace("...", spare[len(spare) - n :]) for t, n in zip(terms, widths, strict=True)]
+    return terms, output.replace("...", spare)
+
+
+def transposed(subscripts: str, ranks: tuple[int, ...], at: int) -> Any:
+    """How to find the cotangent of one operand.
+
+    This gives the subscripts that contract the result's cotangent with the other operands; an
+    index that puts back the axes that were only summed; and for each axis of the operand, the
+    position of its letter among the distinct ones.
+    """
+    terms, output = explicit(subscripts, ranks)
+    letters, sources = list(dict.fromkeys(terms[at])), [output, *terms[:at], *terms[at + 1 :]]
+    reached = "".join(letter for letter in letters if letter in "".join(sources))
+    index = tuple(slice(None) if letter in reached else None for letter in letters)
+    return f"{','.join(sources)}->{reached}", index, tuple(map(letters.index, terms[at]))
+
+
+def spelled(sublists: Any) -> str:
+    """The subscripts for the sublists of the operands, and of the result if it has one."""
+    *inputs, output = (
+        sublist if sublist is None else "".join("..." if n is ... else LETTERS[n] for n in sublist)
+        for sublist in sublists
+    )
+    return ",".join(inputs) + ("" if output is None else f"->{output}")
+
+
+type_query(transposed, spelled)
+
+
+def fitted(x: Any, shape: Any) -> Any:
+    """`x` summed along the axes where `shape` has length one, and repeated where `x` has."""
+    if x.shape == shape:
+        return x
+    ones = tuple(axis for axis, length in enumerate(shape) if length == 1)
+    return np.broadcast_to(x.sum(ones, keepdims=True), shape).copy()
+
+
+linear(
+    fitted,
+    {"x": lambda g, x, shape: fitted(g, np.shape(x))},
+    jointly=True,
+    typed_as=lambda x, shape: x,
+)
+
+
+def transpose_for(at: int) -> Callable[..., Any]:
+    def transpose(g: Any, subscripts: str, /, *operands: Any, optimize: Any = False) -> Any:
+        a, others = operands[at], operands[:at] + operands[at + 1 :]
+        recipe, index, places = transposed(subscripts, tuple(np.ndim(x) for x in operands), at)
+        if optimize is False:
+            part = np.einsum(recipe, g, *others)
+        else:
+            part = np.einsum(recipe, g, *others, optimize=True)
+        if not places:
+            return part
+        part = np.asarray(part)[index] if None in index else part
+        if len(index) == len(places):
+            return fitted(part, np.shape(a))
+        # A repeated letter reads a diagonal.
+        steps = [np.arange(a.shape[axis]) for axis in range(a.ndim)]
+        grid = tuple(
+            steps[axis][(..., *(None,) * (len(index) - 1 - places[axis]))] for axis in range(a.ndim)
+        )
+        shape = tuple(a.shape[places.index(place)] for place in range(len(index)))
+        return p.add_item(np.zeros(np.shape(a), part.dtype), grid, fitted(part, shape))
+
+    # The table wants a name for each parameter in which a function is linear.
+    kind = inspect.Parameter.POSITIONAL_ONLY
+    g, subscripts, _, optimize = inspect.signature(transpose).parameters.values()
+    slots = [inspect.Parameter(name, kind, default=None) for name in OPERANDS]
+    vars(transpose)["__signature__"] = inspect.Signature([g, subscripts, *slots, optimize])
+    return transpose
+
+
+linear(
+    np.einsum, {name: transpose_for(at) for at, name in enumerate(OPERANDS)}, static=["optimize"]
+)
+
+
+@restate(np.einsum)
+def einsum(*arguments: Any, optimize: Any = False, **options: Any) -> Any:
+    """Leaves only subscripts given as text, with no option but `optimize`."""
+    if isinstance(arguments[0], str):
+        if "dtype" not in options:
+            return NotImplemented
+        subscripts, operands = arguments[0], arguments[1:]
+    else:
+        output = tuple(arguments[-1]) if len(arguments) % 2 == 1 else None
+        subscripts = spelled(p.static((*(tuple(part) for part in arguments[1::2]), output)))
+        operands = arguments[: len(arguments) - 1 : 2]
+    if (dtype := options.pop("dtype", None)) is not None:
+        operands = tuple(np.asarray(x, dtype) for x in operands)
+    if optimize is not False:
+        options["optimize"] = optimize
+    return np.einsum(subscripts, *operands, **options)

@@ -1,0 +1,116 @@
+"""Small pieces that the rules for products, linear algebra and transforms share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from adcompiler.support import unbroadcast
+from adcompiler.table import linear, restate, type_query
+
+
+def epsilon(x: Any, /) -> float:
+    return float(np.finfo(np.result_type(x, 1.0)).eps)
+
+
+def real_dtype(x: Any, /) -> Any:
+    return np.finfo(np.result_type(x, 1.0)).dtype
+
+
+type_query(epsilon, real_dtype)
+
+
+def without_overwriting(f: Callable[..., Any]) -> None:
+    """Leave unused the permission to destroy an argument, which the derivative still needs."""
+
+    @restate(f)
+    def call(*args: Any, **options: Any) -> Any:
+        kept = {name: value for name, value in options.items() if name[:10] != "overwrite_"}
+        return NotImplemented if len(kept) == len(options) else f(*args, **kept)
+
+
+def as_tuple(items: Any) -> Any:
+    return tuple(items) if isinstance(items, (list, tuple, range)) else (items,)
+
+
+def inexact(a: Any) -> Any:
+    a = np.asarray(a)
+    return a if np.issubdtype(a.dtype, np.inexact) else a.astype(float)
+
+
+def flipped(a: Any) -> Any:
+    return a.T if a.ndim == 2 else np.swapaxes(a, -1, -2)
+
+
+def conjugated(x: Any) -> Any:
+    return np.conjugate(x) if np.iscomplexobj(x) else x
+
+
+def real_part(x: Any) -> Any:
+    return np.real(x) if np.iscomplexobj(x) else x
+
+
+def adjoint(a: Any) -> Any:
+    return flipped(conjugated(a))
+
+
+def diagonal(a: Any) -> Any:
+    return np.diag(a) if a.ndim == 2 else np.einsum("...ii->...i", a)
+
+
+def identity_like(a: Any) -> Any:
+    return np.eye(a.shape[-1], dtype=real_dtype(a))
+
+
+def per_matrix(x: Any) -> Any:
+    """One number for each matrix of a batch, ready to broadcast against the batch."""
+    return x if np.ndim(x) == 0 else x[..., None, None]
+
+
+def per_column(x: Any) -> Any:
+    return x if x.ndim == 1 else x[..., None, :]
+
+
+def unbatched(g: Any, a: Any) -> Any:
+    """`g` summed over the batch axes along which `a` was broadcast."""
+    return g if g.ndim <= 2 and g.ndim == a.ndim else unbroadcast(g, np.shape(a))
+
+
+def triangle(a: Any, lower: bool) -> Any:
+    return np.tril(a) if lower else np.triu(a)
+
+
+def half(a: Any, lower: bool) -> Any:
+    """One triangle, with half of the diagonal."""
+    return triangle(a - 0.5 * identity_like(a) * a, lower)
+
+
+def mirrored(a: Any, lower: bool) -> Any:
+    """The Hermitian matrix that a routine sees when it reads one triangle of `a`."""
+    part = half(a, lower)
+    return part + adjoint(part)
+
+
+def folded(g: Any, lower: bool) -> Any:
+    """The adjoint of `mirrored`."""
+    return half(g + adjoint(g), lower)
+
+
+def resized(x: Any, length: int, axis: int) -> Any:
+    """`x` cut short, or padded with zeros, at the end of one axis."""
+    if x.shape[axis] == length:
+        return x
+    shape = list(x.shape)
+    shape[axis] = length
+    common = tuple(map(slice, np.minimum(shape, x.shape)))
+    result = np.zeros(shape, x.dtype)
+    result[common] = x[common]
+    return result
+
+
+linear(
+    resized,
+    {"x": lambda g, x, length, axis: resized(g, x.shape[axis], axis)},
+    jointly=True,
+    typed_as=lambda x, length, axis: x,
+)

@@ -1,0 +1,5 @@
+from numpy.polynomial import polyutils
+
+from samples import real, sample
+
+sample(polyutils.trimseq, real(3))
