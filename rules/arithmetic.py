@@ -29,7 +29,7 @@ elementwise(np.reciprocal, lambda g, y: -g * y * y)
 
 
 def base_partial(g: Any, a: Any, b: Any) -> Any:
-    if np.issubdtype(np.result_type(b), np.unsignedinteger) or np.result_type(b) == bool:
+    if np.issubdtype(np.result_type(b), np.unsignedinteger) or np.result_type(b).kind == "b":
         b = 1.0 * b  # so that one less than zero is negative
     return g * b * a ** (b - 1)
 

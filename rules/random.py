@@ -19,10 +19,18 @@ def methods(names: str) -> list[Any]:
 
 
 def size_of(size: Any, a: Any, b: Any) -> Any:
-    """The `size` that gives one draw for each pair of parameters."""
-    if size is not None or np.ndim(a) == np.ndim(b) == 0:
+    """The `size` to draw for two parameters: the one given, which they must fit, or their own."""
+    if np.ndim(a) == 0 and np.ndim(b) == 0:
         return size
-    return np.shape(a) if np.ndim(b) == 0 else np.shape(b) if np.ndim(a) == 0 else np.shape(a + b)
+    shape = np.shape(a) if np.ndim(b) == 0 else np.shape(b) if np.ndim(a) == 0 else np.shape(a + b)
+    if size is None:
+        return shape
+    wanted = (size,) if np.ndim(size) == 0 else tuple(size)
+    if len(shape) > len(wanted) or any(
+        shape[at] != 1 and shape[at] != wanted[at] for at in range(-len(shape), 0)
+    ):
+        raise ValueError("shape mismatch: the parameters cannot be broadcast to the size")
+    return size
 
 
 def as_double(parameter: Any) -> Any:
@@ -31,65 +39,62 @@ def as_double(parameter: Any) -> Any:
     return parameter if type(parameter) in (int, float) else float(parameter)
 
 
-def stretched(scale: Any, draw: Any, name: str = "scale") -> Any:
+def are_fixed(a: Any, b: Any) -> bool:
+    """Ints carry no derivative, so a call with only those is left as it is."""
+    return isinstance(a, int) and isinstance(b, int)
+
+
+def checked(scale: Any, name: str = "scale") -> Any:
     if np.any(scale < 0) if np.ndim(scale) > 0 else scale < 0:
         raise ValueError(f"{name} < 0")
-    return fitted(scale, draw) * draw
-
-
-def fitted(parameter: Any, draw: Any) -> Any:
-    """A parameter, which may not make the result larger than `size` asks."""
-    return np.broadcast_to(parameter, np.shape(draw)) if np.ndim(parameter) > 0 else parameter
+    return scale
 
 
 # Each of these takes the standard draw from the same stream and then does NumPy's own arithmetic.
 def located(method: Any) -> Any:
-    def draw(self: Any, loc: Any = None, scale: Any = None, size: Any = None) -> Any:
-        if loc is None and scale is None:
+    def draw(self: Any, loc: Any = 0, scale: Any = 1, size: Any = None) -> Any:
+        if are_fixed(loc, scale):
             return NotImplemented
-        loc, scale = as_double(0 if loc is None else loc), as_double(1 if scale is None else scale)
-        standard = method(self, size=size_of(size, loc, scale))
-        return fitted(loc, standard) + stretched(scale, standard)
+        loc, scale = as_double(loc), checked(as_double(scale))
+        return loc + scale * method(self, size=size_of(size, loc, scale))
 
     return draw
 
 
 def scaled(method: Any) -> Any:
-    def draw(self: Any, scale: Any = None, size: Any = None) -> Any:
-        if scale is None:
+    def draw(self: Any, scale: Any = 1, size: Any = None) -> Any:
+        if are_fixed(0, scale):
             return NotImplemented
-        scale = as_double(scale)
-        return stretched(scale, method(self, size=size_of(size, scale, 0)))
+        scale = checked(as_double(scale))
+        return scale * method(self, size=size_of(size, scale, 0))
 
     return draw
 
 
 def uniform(method: Any) -> Any:
-    def draw(self: Any, low: Any = None, high: Any = None, size: Any = None) -> Any:
-        if low is None and high is None:
+    def draw(self: Any, low: Any = 0, high: Any = 1, size: Any = None) -> Any:
+        if are_fixed(low, high):
             return NotImplemented
-        low, high = as_double(0 if low is None else low), as_double(1 if high is None else high)
-        standard = method(self, size=size_of(size, low, high))
-        if isinstance(self, Generator):
-            return low + stretched(high - low, standard, "high - low")
-        return low + fitted(high - low, standard) * standard
+        low, high = as_double(low), as_double(high)
+        width = checked(high - low, "high - low") if isinstance(self, Generator) else high - low
+        return low + width * method(self, size=size_of(size, low, high))
 
     return draw
 
 
 def gamma(method: Any) -> Any:
-    def draw(self: Any, shape: Any, scale: Any = None, size: Any = None) -> Any:
-        if scale is None:
+    def draw(self: Any, shape: Any, scale: Any = 1, size: Any = None) -> Any:
+        if are_fixed(0, scale):
             return NotImplemented
-        shape, scale = as_double(shape), as_double(scale)
-        return stretched(scale, method(self, shape, size=size_of(size, shape, scale)))
+        shape, scale = as_double(shape), checked(as_double(scale))
+        return scale * method(self, shape, size=size_of(size, shape, scale))
 
     return draw
 
 
 def lognormal(method: Any) -> Any:
-    def draw(self: Any, mean: Any = None, sigma: Any = None, size: Any = None) -> Any:
-        if mean is None and sigma is None:
+    def draw(self: Any, mean: Any = 0, sigma: Any = 1, size: Any = None) -> Any:
+        if are_fixed(mean, sigma):
             return NotImplemented
         return exponential(self.normal(mean, sigma, size))
 

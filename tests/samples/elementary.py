@@ -5,15 +5,15 @@ import numpy as np
 
 from samples import complex_, positive, real, sample
 
-ANYWHERE = "exp log log10 sqrt sin cos tan sinh cosh tanh asin acos atan asinh atanh".split()
+ANYWHERE = "exp log log10 sqrt sin cos tan sinh cosh tanh asin acos atan asinh atanh"
 INSIDE = real(2, 3, low=0.2, high=0.8)
 
-for name in ANYWHERE:
+for name in ANYWHERE.split():
     sample(getattr(np, name), INSIDE)
     sample(getattr(np, name), complex_(3))
     sample(getattr(math, name), 0.6)
     sample(getattr(cmath, name), 0.6 - 0.3j)
-for name in "exp2 expm1 log2 log1p cbrt radians degrees".split():
+for name in ("exp2", "expm1", "log2", "log1p", "cbrt", "radians", "degrees"):
     sample(getattr(np, name), INSIDE)
     sample(getattr(math, name), 0.6)
 sample((np.deg2rad, np.rad2deg, np.cbrt), real(3))

@@ -31,8 +31,9 @@ sample((np.quantile, np.nanquantile), real(6), 0.33)
 sample((np.percentile, np.nanpercentile), real(6, 2), [33.0, 71.0], axis=0)
 sample(np.quantile, real(2, 6), np.array([[0.33], [0.71]]), -1, keepdims=True)
 sample(np.percentile, real(6), via=lambda a: np.percentile(a, [0, 25, 100]))
-for method in (
+METHODS = (
     "interpolated_inverted_cdf hazen weibull median_unbiased normal_unbiased "
     "inverted_cdf averaged_inverted_cdf closest_observation lower higher midpoint nearest"
-).split():
+)
+for method in METHODS.split():
     sample(np.quantile, real(6), np.array([0.02, 0.37, 0.97]), method=method)
