@@ -17,7 +17,7 @@ from adcompiler.runtime.gradient import Argnums, Gradient, each
 from adcompiler.runtime.levels import plainly
 from adcompiler.runtime.trees import Outline
 
-# As multiples of a leaf's size. One step that agrees is enough: the others may meet a kink or noise.
+# As multiples of a leaf's size. One that agrees is enough: the others may meet a kink or noise.
 STEPS = (1e-4, 1e-6, 1e-2, 1e-3, 1e-5, 1e-7)
 ORDINALS = {1: "first", 2: "second", 3: "third"}
 

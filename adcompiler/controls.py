@@ -16,7 +16,7 @@ from adcompiler.runtime import dispatch, trees
 from adcompiler.runtime.custom import UserRule
 from adcompiler.runtime.levels import entered, plainly, state
 from adcompiler.runtime.movers import MOVERS, Mover
-from adcompiler.runtime.reach import is_active, reaches, reaches_active
+from adcompiler.runtime.reach import is_active, reachable, reaches_active
 from adcompiler.runtime.reports import refusal
 from adcompiler.transform import nested
 
@@ -111,11 +111,9 @@ def nondifferentiable(f: F) -> F:
 def _call_natively(f: Any, args: Any, kwargs: Any) -> Any:
     if state.level is None:
         return f(*args, **kwargs)
-    watched: list[Any] = []
-    reaches(
-        (f, args, kwargs),
-        lambda x: isinstance(x, np.ndarray) and is_active(x) and bool(watched.append(x)),
-    )  # type: ignore[func-returns-value]
+    watched = [
+        x for x in reachable((f, args, kwargs)) if isinstance(x, np.ndarray) and is_active(x)
+    ]
     before = [array.tobytes() for array in watched]
     with entered(None):
         result = f(*args, **kwargs)

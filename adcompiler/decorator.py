@@ -46,8 +46,8 @@ class Differentiable(_Derivatives):
         self.stands_for, self.options = f, options
 
     # Kept once made, so that a call costs no more than one of `grad(f)`.
-    grad = functools.cached_property(_Derivatives.grad.fget)  # type: ignore[attr-defined, assignment]
-    value_and_grad = functools.cached_property(_Derivatives.value_and_grad.fget)  # type: ignore[attr-defined, assignment]
+    grad = functools.cached_property(_Derivatives.grad.fget)  # type: ignore[attr-defined]
+    value_and_grad = functools.cached_property(_Derivatives.value_and_grad.fget)  # type: ignore[attr-defined]
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return (
@@ -57,7 +57,7 @@ class Differentiable(_Derivatives):
         )
 
     def __reduce__(self) -> Any:
-        module = sys.modules.get(self.__module__)
+        module: Any = sys.modules.get(self.__module__)
         found = functools.reduce(
             lambda x, name: getattr(x, name, None), self.__qualname__.split("."), module
         )

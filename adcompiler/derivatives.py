@@ -8,10 +8,11 @@ from typing import Any
 from adcompiler.backend.jit import require_numba
 from adcompiler.frontend.calls import AT_RUN_TIME, INTRINSICS
 from adcompiler.frontend.whole import innermost
-from adcompiler.runtime import dispatch, modes, operations
+from adcompiler.runtime import dispatch, modes, statements
 from adcompiler.runtime.gradient import Argnums, Gradient
 from adcompiler.runtime.levels import state
 from adcompiler.runtime.sites import MISS
+from adcompiler.runtime.stand_ins import STAND_INS
 from adcompiler.transform import nested
 
 
@@ -101,7 +102,8 @@ def _inside_a_derivative(entry: Callable[..., Any]) -> Callable[..., Any]:
     return handler
 
 
-dispatch.RUNTIME.cell_contents = operations
+dispatch.RUNTIME.cell_contents = statements
+dispatch.HANDLERS |= STAND_INS
 INTRINSICS |= {Gradient.__call__: nested.gradient, jvp: nested.tangent}
 AT_RUN_TIME |= {vjp, modes.pull, modes.push, modes.Pullback.__call__}
 dispatch.HANDLERS |= {entry: _inside_a_derivative(entry) for entry in (Gradient.__call__, jvp)}

@@ -149,7 +149,7 @@ def hessian(
 
 
 def hvp(f: Callable[..., Any], *, jit: bool = False) -> Callable[..., Any]:
-    """A function `(x, v, *rest)` that gives the Hessian of `f` at `x` times `v`, like SciPy's hessp.
+    """A function `(x, v, *rest)` for the Hessian of `f` at `x` times `v`, like SciPy's hessp.
 
     >>> def cubes(x):
     ...     return np.sum(x**3)

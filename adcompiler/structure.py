@@ -93,7 +93,7 @@ def children(value: Any) -> dict[Any, Any]:
         return {"func": value.func, "args": value.args, "keywords": value.keywords}
     if is_opaque(type(value)):
         return {}
-    names = [*getattr(value, "__dict__", ()), *_slots(type(value))]
+    names = [*getattr(value, "__dict__", ()), *_slots(value.__class__)]
     return {name: object.__getattribute__(value, name) for name in names if _has(value, name)}
 
 
@@ -165,7 +165,7 @@ def refill(node: Any, parts: dict[Any, Any]) -> None:
             node[key] = part
         elif isinstance(node, types.FunctionType) and node.__closure__:
             node.__closure__[node.__code__.co_freevars.index(key)].cell_contents = part
-        elif key in _slots(type(node)):
+        elif key in _slots(node.__class__):
             object.__setattr__(node, key, part)
         else:
             vars(node)[key] = part

@@ -160,7 +160,9 @@ def _add(targets: Targets, kind: Kind, **fields: Any) -> None:
         earlier = RULES.get(target)
         if earlier and earlier.kind is not Kind.RESTATED:
             raise ValueError(f"{name_of(target)} has two rules")
-        RULES[target] = Rule(target, kind, restatement=earlier and earlier.restatement, **fields)
+        RULES[target] = Rule(
+            target, kind, restatement=earlier.restatement if earlier else None, **fields
+        )
 
 
 def _each(targets: Targets) -> Iterator[Fn]:
@@ -175,7 +177,7 @@ def step() -> None:
     """In place of a partial: the function is piecewise constant in this argument."""
 
 
-def elementwise(targets: Targets, *partials: Fn | None, holomorphic: bool = True) -> None:
+def elementwise(targets: Targets, *partials: Fn | None, **options: Any) -> None:
     """One partial per input, already multiplied by `g`, or None where there is none.
 
     A partial names what it needs: `g`, the result `y`, and the inputs, which are `x` for one and
@@ -183,7 +185,7 @@ def elementwise(targets: Targets, *partials: Fn | None, holomorphic: bool = True
     """
     vjps = {at: fn for at, fn in enumerate(partials) if fn and fn is not step}
     steps = frozenset(at for at, fn in enumerate(partials) if fn is step)
-    _add(targets, Kind.ELEMENTWISE, vjps=vjps, steps=steps, holomorphic=holomorphic)
+    _add(targets, Kind.ELEMENTWISE, vjps=vjps, steps=steps, **options)
 
 
 def linear(targets: Targets, transposes: dict[str, Fn], **options: Any) -> None:

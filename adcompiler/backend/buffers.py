@@ -209,11 +209,11 @@ def _overwritten(statements: list[Statement]) -> set[Var]:
             sources.setdefault(target, []).extend(variables(source))
     targets = []
     for op in operations(statements):
-        target = op.args[0] if op.args else None
+        first: Operand = op.args[0] if op.args else None
         if op.fn in p.UPDATES:
-            targets.append(target)
-        elif op.fn in p.AUGMENTED and type_of(target).form is Form.ARRAY:
+            targets.append(first)
+        elif op.fn in p.AUGMENTED and type_of(first).form is Form.ARRAY:
             # Adding in place is optional, and not worth a copy in every iteration.
-            if not saved.intersection((target, *op.results, *sources.get(target, ()))):
-                targets.append(target)
+            if not saved.intersection((first, *op.results, *sources.get(first, ()))):
+                targets.append(first)
     return analysis.reachable(sources, targets)

@@ -217,7 +217,7 @@ class _Emitter:
         while free := [t for t in moves if not any(t in needs[o] for o in moves if o != t)]:
             value = moves.pop(free[0])
             op = self.folded.get(value) if isinstance(value, Var) else None
-            self.quote(op and op.location)
+            self.quote(op.location if op else None)
             self.assign(free[0], op, self.text(value))
         if moves:
             self.line(f"{', '.join(moves)} = {', '.join(map(self.text, moves.values()))}")
@@ -228,9 +228,8 @@ class _Emitter:
             self.take(op.results[0], self.names[op.args[0]])
         elif op.fn is p.push:
             values = [self.text(value) for value in op.args[1:]]
-            self.line(
-                f"{self.text(op.args[0])}.append({values[0] if len(values) == 1 else _tuple(values)})"
-            )
+            entry = values[0] if len(values) == 1 else _tuple(values)
+            self.line(f"{self.text(op.args[0])}.append({entry})")
         elif op.fn is p.pop:
             self.line(f"{', '.join(self.name_all(op.results))} = {self.text(op.args[0])}.pop()")
         elif op.fn is p.throw:
@@ -345,7 +344,7 @@ def _drop_spent_spreads(body: Block) -> None:
 
 
 def _share_names(body: Block, plan: Plan) -> None:
-    """A value that goes on under another name, in a write or a loop, has that name from the start."""
+    """A value that goes on under a name, in a write or a loop, has that name from the start."""
     uses = Counter(reads(body.statements))
     for statement in reversed(list(walk(body.statements))):
         pairs: Iterable[tuple[Operand, Var]] = ()

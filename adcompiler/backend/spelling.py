@@ -124,7 +124,8 @@ class Speller:
         return self.method(node, "copy")
 
     def expression(self, op: Op) -> ast.expr:
-        fn, args = p.AUGMENTED.get(op.fn, op.fn), op.args
+        fn: Any = p.AUGMENTED.get(op.fn, op.fn)
+        args = op.args
         if self.careful and can_be_careful(op):
             return self._careful(op)
         if fn in BINARY:

@@ -1,4 +1,4 @@
-"""The module for a function that is one region: forward, backward, and the entry that joins them."""
+"""The module for a function that is one region: its two passes, and the entry that runs them."""
 
 import inspect
 import keyword
@@ -15,7 +15,7 @@ from adcompiler import structure, support
 from adcompiler.backend.emit import Style, emit
 from adcompiler.backend.module import Module
 from adcompiler.backend.spelling import can_be_careful, literal
-from adcompiler.frontend.values import Path, is_constant
+from adcompiler.frontend.values import Path
 from adcompiler.frontend.whole import Node, Whole
 from adcompiler.ir import analysis
 from adcompiler.ir.nodes import Function, Operand, Var, operations, reads, type_of, variables
@@ -212,11 +212,8 @@ class _Writer:
                 declared.append("*")
             starred |= keyword_only or parameter.kind is parameter.VAR_POSITIONAL
             default = parameter.default
-            shown = (
-                ""
-                if default is parameter.empty
-                else f"={literal(default, self.module) if is_constant(default) and _is_literal(default) else None}"
-            )
+            shown = literal(default, self.module) if _is_literal(default) else "None"
+            shown = "" if default is parameter.empty else f"={shown}"
             declared.append(
                 ("*" if parameter.kind is parameter.VAR_POSITIONAL else "") + own + shown
             )

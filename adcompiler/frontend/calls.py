@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
-import operator
 import types
 from abc import abstractmethod
 from collections.abc import Callable
@@ -27,16 +25,9 @@ from adcompiler.frontend.values import (
     Container,
     External,
     Frame,
-    OneShot,
-    Super,
     Value,
-    Walk,
     is_constant,
-    is_numeric,
 )
-from adcompiler.ir import primitives as p
-from adcompiler.ir.inference import answer
-from adcompiler.ir.nodes import Var, type_of
 
 DEEPEST_CALL = 40
 # Functions that the front end evaluates itself. Each is given the lowering, then the arguments.
@@ -81,7 +72,7 @@ class Calls(Iteration):
             outside = function if isinstance(function, External) else External(live, None)
             return self._inline(outside, syntax.definition(live), args, kwargs)
         if live in _PURE_ON_CONSTANTS or isinstance(getattr(live, "__self__", None), str):
-            return self._on_constants(live, args, kwargs)
+            return self.on_constants(live, args, kwargs)
         if isinstance(live, type):
             return self._instantiate(live, args, kwargs)
         raise Unsupported(f"{table.name_of(live)} is compiled code without a rule")
@@ -96,12 +87,12 @@ class Calls(Iteration):
                 raise
             raise Unsupported("this form of call is not compiled") from None
 
-    def _on_constants(self, fn: Any, args: tuple[Value, ...], kwargs: dict[str, Value]) -> Value:
+    def on_constants(self, fn: Any, args: tuple[Value, ...], kwargs: dict[str, Value]) -> Value:
         operands, options = self.operand((args, kwargs))
         flat = tuple(tuple(x) if isinstance(x, list) else x for x in (*operands, *options.values()))
         if not is_constant(flat):
             raise Unsupported(f"{table.name_of(fn)} is compiled only for constants")
-        result = self._plainly(fn, *operands, **options)
+        result = self.plainly(fn, *operands, **options)
         return Container(list, result) if isinstance(result, list) else result
 
     def _partial(self, partial: External) -> Bound:
@@ -115,7 +106,7 @@ class Calls(Iteration):
     def _call_rule(
         self, rule: table.Rule, args: tuple[Value, ...], kwargs: dict[str, Value]
     ) -> Value:
-        if split := protocols.without_output(rule.target, args, kwargs):
+        if split := protocols.without_output(rule, args, kwargs):
             target = self.inputs.load(rule.target, None)
             return self.call(External(protocols.call_into, None), target, *split[0], **split[1])
         if rule.restatement:
@@ -135,7 +126,7 @@ class Calls(Iteration):
         maker = protocols.find(cls, "__new__")[0]
         if type(cls).__call__ is type.__call__ and not getattr(cls, "__abstractmethods__", None):
             if maker and "_fields" in vars(maker):
-                return self._plainly(cls, *args, **kwargs)
+                return self.plainly(cls, *args, **kwargs)
             if maker is object and not hasattr(cls, "__del__"):
                 instance = Container(cls, {})
                 self.call(self._from_class(cls, "__init__", instance), *args, **kwargs)
@@ -226,105 +217,3 @@ def _scope(node: Node) -> tuple[list[str], set[str]]:
 def _ruleless(ufunc: np.ufunc) -> table.Rule:
     """Every ufunc is pure, so it may at least compute with constants."""
     return table.Rule(ufunc, table.Kind.REFUSED)
-
-
-def _length(ctx: Calls, value: Value) -> Value:
-    if isinstance(value, Walk):
-        return ctx.count(value)
-    if ctx.is_sequence(value) or ctx.is_dict(value):
-        return ctx.length(value)
-    if is_numeric(value) and type_of(ctx.operand(value)).rank != 0:
-        return ctx.operate(len, value)
-    return ctx._on_constants(len, (value,), {})
-
-
-def _is_instance(ctx: Calls, value: Value, classes: Value) -> bool:
-    if not is_constant(classes) or isinstance(value, Bound | Builtin | OneShot):
-        raise Unsupported("this isinstance test is not compiled")
-    if is_numeric(value):
-        query = table.Rule(isinstance, table.Kind.TYPE_QUERY)
-        return bool(answer(query, (ctx.operand(value), classes), {}))
-    cls = range if isinstance(value, Walk) else ctx.class_of(value)
-    return bool(ctx._plainly(issubclass, cls, classes))
-
-
-def _type(ctx: Calls, value: Value) -> Any:
-    cls = ctx.class_of(value)
-    if cls is np.number or isinstance(value, Bound | Builtin | OneShot | Walk):
-        raise Unsupported("the exact type is not known in advance")
-    return cls
-
-
-def _dict(ctx: Calls, source: Value = (), /, **more: Value) -> Value:
-    if ctx.is_dict(source):
-        return Container(dict, ctx.entries(source) | more)
-    pairs = (ctx.unpacked(pair, 2) for pair in ctx.listed(source))
-    return Container(dict, {ctx.key(key): value for key, value in pairs} | more)
-
-
-def _get_attribute(ctx: Calls, value: Value, name: Value, default: Value = UNSET) -> Value:
-    found = ctx.find_attribute(value, ctx.key(name))
-    if found is UNSET and default is UNSET:
-        return ctx.attribute(value, name)
-    return default if found is UNSET else found
-
-
-def _has_attribute(ctx: Calls, value: Value, name: Value) -> bool:
-    if is_numeric(value):
-        query = table.Rule(hasattr, table.Kind.TYPE_QUERY)
-        return bool(answer(query, (ctx.operand(value), ctx.key(name)), {}))
-    return ctx.find_attribute(value, ctx.key(name)) is not UNSET
-
-
-def _replace_fields(ctx: Calls, value: Value, /, **changes: Value) -> Value:
-    cls = ctx.class_of(value)
-    names = [f.name for f in ctx._plainly(dataclasses.fields, cls) if f.init]
-    return ctx.call(cls, **{name: ctx.attribute(value, name) for name in names} | changes)
-
-
-def _callable(ctx: Calls, value: Value) -> bool:
-    return any("__call__" in vars(base) for base in ctx.class_of(value).__mro__)
-
-
-def _dimensions(ctx: Calls, value: Value) -> Value:
-    operand = ctx.operand(ctx.as_array(value))
-    rank = type_of(operand).rank
-    return ctx.apply(len, ctx.apply(np.shape, operand)) if rank is None else rank
-
-
-def _operator(method: Callable[..., Value], op: Any) -> Callable[..., Value]:
-    return lambda ctx, *operands: method(ctx, op, *operands)
-
-
-INTRINSICS |= {
-    len: _length,
-    range: Calls.ranged,
-    zip: Calls.zipped,
-    enumerate: Calls.enumerated,
-    reversed: Calls.backwards,
-    list: lambda ctx, items=(): ctx.collect(items),
-    tuple: lambda ctx, items=(): items if isinstance(items, Var) else tuple(ctx.listed(items)),
-    dict: _dict,
-    slice: lambda ctx, *bounds: slice(*bounds),
-    bool: lambda ctx, value=False: ctx.truth(value),
-    isinstance: _is_instance,
-    type: _type,
-    callable: _callable,
-    getattr: _get_attribute,
-    hasattr: _has_attribute,
-    setattr: lambda ctx, value, name, item: ctx.set_attribute(value, ctx.key(name), item),
-    object.__setattr__: lambda ctx, value, name, item: ctx.set_attribute(value, name, item, True),
-    super: lambda ctx, cls, receiver: Super(cls, receiver),
-    functools.partial: lambda ctx, fn, /, *args, **kwargs: Bound(fn, args, kwargs),
-    types.MethodType: lambda ctx, fn, receiver: Bound(fn, (receiver,)),
-    dataclasses.replace: _replace_fields,
-    np.ndim: _dimensions,
-    p.static: Calls.fixed,
-    np.shape: lambda ctx, a: ctx.operate(np.shape, ctx.as_array(a)),
-    operator.call: lambda ctx, fn, /, *args, **kwargs: ctx.call(fn, *args, **kwargs),
-    operator.getitem: Calls.item,
-    operator.setitem: Calls.set_item,
-    **{op: _operator(Calls.unary, op) for op in protocols.UNARY},
-    **{op: _operator(Calls.binary, op) for op in protocols.BINARY},
-    **{iop: _operator(Calls.augmented, op) for op, iop in protocols.IN_PLACE.items()},
-}

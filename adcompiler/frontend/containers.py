@@ -155,7 +155,7 @@ class Containers(Control):
             outside = isinstance(value, External)
             return self.inputs.child(value, key) if outside else self.heap[value][key]
         if isinstance(value, External) and isinstance(key, int):
-            self._plainly(operator.getitem, value.live, key)
+            self.plainly(operator.getitem, value.live, key)
             return self.inputs.child(value, key)
         if isinstance(key, Var) and isinstance(value, External) and not self.in_loop():
             raise Unsupported("one item of a list is not worth a guard on all of them")
@@ -163,14 +163,14 @@ class Containers(Control):
         if isinstance(key, slice):
             if isinstance(items, Var):
                 return self.call(External(_sliced, None), value, key.start, key.stop, key.step)
-            part = self._plainly(operator.getitem, items, self.fixed(key))
+            part = self.plainly(operator.getitem, items, self.fixed(key))
             return Container(list, part) if self.class_of(value) is list else tuple(part)
         if isinstance(key, Var) and not isinstance(items, Var):
             if not self.in_loop() or not all(map(is_numeric, items)):
                 key = self.fixed(key)
         if isinstance(items, Var) or isinstance(key, Var):
             return self.packed_item(self.packed(items), key)
-        return self._plainly(operator.getitem, items, key)
+        return self.plainly(operator.getitem, items, key)
 
     def in_loop(self) -> bool:
         return any(block.repeats for block in self.builder.open)
@@ -219,7 +219,7 @@ class Containers(Control):
         ):
             return Builtin(functools.partial(self._method, value, name))
         if name in ("index", "count") and is_constant(items := tuple(self.static_items(value))):
-            return Builtin(lambda item: self._plainly(getattr(items, name), self.key(item)))
+            return Builtin(lambda item: self.plainly(getattr(items, name), self.key(item)))
         raise Unsupported(f"{cls.__name__}.{name} is not compiled")
 
     def _look(self, value: Value, name: str, *args: Value) -> Value:
@@ -245,12 +245,12 @@ class Containers(Control):
         """Let Python's own method work on a copy of the content."""
         is_dict = container.cls in DICTS
         content = (self.entries(container) if is_dict else self.static_items(container)).copy()
-        result = self._plainly(method, content, *args)
+        result = self.plainly(method, content, *args)
         self.change(container, content)
         return result
 
     @staticmethod
-    def _plainly(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def plainly(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Evaluate now. An error is left for Python to raise when it runs the code."""
         try:
             return fn(*args, **kwargs)

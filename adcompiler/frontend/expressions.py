@@ -6,8 +6,9 @@ import functools
 import math
 import operator
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import gast
 import numpy as np
@@ -48,7 +49,7 @@ class Expressions(Calls):
         frame = self.frame
         if not frame.hidden:
             if isinstance(node, gast.stmt):
-                header = getattr(node, "test", None) or getattr(node, "iter", node)
+                header: Node = getattr(node, "test", None) or getattr(node, "iter", node)
                 last = node.lineno if isinstance(node, gast.FunctionDef) else header.end_lineno
                 frame.statement = range(node.lineno, last + 1)
             end = node.end_col_offset if node.end_lineno == node.lineno else 10_000
@@ -119,7 +120,7 @@ class Expressions(Calls):
         return Container(list, self.evaluate_all(node.elts))
 
     def _Dict(self, node: Node) -> Value:
-        entries = {}
+        entries: dict[Any, Value] = {}
         for key, value in zip(node.keys, node.values, strict=True):
             if key is None:
                 entries |= self._mapping(value)
@@ -172,7 +173,7 @@ class Expressions(Calls):
         self.locate(node)
         return self.truth(value)
 
-    def _short_circuit(self, is_and: bool, steps: list[Callable[[], Value]]) -> Value:
+    def _short_circuit(self, is_and: bool, steps: Sequence[Callable[[], Value]]) -> Value:
         first = steps[0]()
         if len(steps) == 1:
             return first
@@ -259,7 +260,7 @@ class Expressions(Calls):
             template += "{" + (f"!{chr(part.conversion)}" if part.conversion > 0 else "")
             template += (spec and f":{spec}") + "}"
         if is_constant(tuple(fields)):
-            return self._plainly(template.format, *fields)
+            return self.plainly(template.format, *fields)
         return self.builder.typed(str.format, TEXT, template, *fields)
 
     def _ListComp(self, node: Node) -> Value:

@@ -138,7 +138,7 @@ class Inputs:
         if function.path is None:
             return self.load(live, None)
         path = self.default_path(function, name)
-        # A float can be active, and a parameter of the exported function can be given another value.
+        # A float can be active, and an exported function can be given another value.
         is_parameter = path.spelling == f"\0{name}\0"
         if is_constant(live) and not is_parameter and not (self.shared and holds_float(live)):
             self.require(f"{path.local} is {self.constant(live)}")
@@ -313,7 +313,7 @@ class Inputs:
         text = (
             f"def guard({parameters}):\n    try:\n        "
             + "\n        ".join(lines)
-            + "\n    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):\n"
+            + "\n    except Exception:\n"
             + f"        return miss\n    return {result}\n"
         )
         namespace = {**self.constants, **names, "miss": miss}

@@ -212,6 +212,6 @@ class Iteration(Objects):
         ):
             raise Unsupported("range is given something other than one to three ints")
         if not any(isinstance(bound, Var) for bound in bounds):
-            return self._plainly(range, *bounds)
+            return self.plainly(range, *bounds)
         start, stop, step = (0, bounds[0], 1) if len(bounds) == 1 else (*bounds, 1)[:3]
         return Walk((start, stop, step), lambda index: index)

@@ -12,9 +12,11 @@ import gast
 
 from adcompiler.errors import Unsupported
 from adcompiler.frontend import scopes
+from adcompiler.frontend.calls import INTRINSICS
 from adcompiler.frontend.control import Raises
 from adcompiler.frontend.expressions import Expressions
 from adcompiler.frontend.inputs import Inputs
+from adcompiler.frontend.intrinsics import BUILTINS
 from adcompiler.frontend.protocols import OPERATORS
 from adcompiler.frontend.syntax import Node
 from adcompiler.frontend.values import (
@@ -30,6 +32,8 @@ from adcompiler.frontend.values import (
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block, Operand
 from adcompiler.ir.shapes import is_basic
+
+INTRINSICS.update(BUILTINS)
 
 
 class Lowering(Expressions):
@@ -134,14 +138,14 @@ class Lowering(Expressions):
 
     def _Import(self, node: Node) -> None:
         for alias in node.names:
-            module = self._plainly(importlib.import_module, alias.name)
+            module = self.plainly(importlib.import_module, alias.name)
             top = alias.name.partition(".")[0]
             self.bind(alias.asname or top, module if alias.asname else importlib.import_module(top))
 
     def _ImportFrom(self, node: Node) -> None:
         names = [alias.name for alias in node.names]
         namespace = self.frame.namespace
-        module = self._plainly(__import__, node.module or "", namespace, None, names, node.level)
+        module = self.plainly(__import__, node.module or "", namespace, None, names, node.level)
         for alias in node.names:
             self.bind(alias.asname or alias.name, self.attribute(module, alias.name))
 
@@ -233,7 +237,7 @@ class Lowering(Expressions):
             self.set_item(owner, key, result)
 
     def _require_plain_attribute(self, owner: Value, name: str) -> None:
-        """`owner.name` was updated in place, so setting it again may be skipped if that is plain."""
+        """`owner.name` was updated in place, so a plain store of it again can be skipped."""
         plain = isinstance(owner, External) and name in getattr(owner.live, "__dict__", ())
         if not plain or self.special(owner, "__setattr__") is not UNSET:
             raise Unsupported(f"it sets the attribute {name} of an object from outside")

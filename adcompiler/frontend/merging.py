@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +14,7 @@ from adcompiler.frontend.values import (
     Cell,
     Container,
     Heap,
+    Marker,
     Stale,
     Value,
     is_constant,
@@ -23,7 +23,7 @@ from adcompiler.frontend.values import (
 from adcompiler.ir.nodes import Operand, Var, key_of, type_of
 from adcompiler.ir.types import Type, join, join_all, list_of
 
-VARIES = enum.Enum("Varies", "VARIES").VARIES
+VARIES = Marker("varies")
 DEEPEST = 12
 ATOM, OTHER = "atom", "other"
 Place = tuple[Any, ...]  # a cell, then the position of a part within its layout
@@ -103,7 +103,7 @@ def _combined(a: Layout, b: Layout, name: str | None) -> Layout | None:
         item = join_all(items)
         return Layout(VARIES, ATOM, type=list_of(item)) if item and item.is_numeric else None
     kind = join(a.type, b.type) if a.type and b.type else None
-    return kind and Layout(VARIES, ATOM, type=kind, cell=a.cell or b.cell)
+    return Layout(VARIES, ATOM, type=kind, cell=a.cell or b.cell) if kind else None
 
 
 def _is_list(layout: Layout) -> bool:

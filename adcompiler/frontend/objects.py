@@ -33,7 +33,7 @@ from adcompiler.ir.nodes import Operand, Var, type_of
 from adcompiler.ir.types import BOOL, Form, Type
 
 TEXT = Type(Form.OBJECT, cls=str)
-_FIELD = type(namedtuple("Sample", "field").field)
+_FIELD = type(vars(namedtuple("Sample", "field"))["field"])
 
 
 class Objects(Arrays):
@@ -107,7 +107,7 @@ class Objects(Arrays):
         if isinstance(member, _FIELD):
             return value[cls._fields.index(name)]
         if isinstance(value, tuple) and name == "_replace":
-            return Builtin(functools.partial(self._plainly, value._replace))
+            return Builtin(functools.partial(self.plainly, cls._replace, value))
         in_slot = isinstance(member, types.MemberDescriptorType)
         if in_slot or not hasattr(type(member), "__set__"):
             own = self._own_attribute(value, name, in_slot)
@@ -240,7 +240,7 @@ class Objects(Arrays):
         if self.is_sequence(value) or self.is_dict(value):
             return self.container_item(value, key)
         if isinstance(value, str | range):
-            return self._plainly(operator.getitem, value, self.fixed(key))
+            return self.plainly(operator.getitem, value, self.fixed(key))
         if is_constant(value) and (rule := table.lookup(find(type(value), "__getitem__")[1])):
             return self.call(External(rule.target, None), value, key)
         raise Unsupported(f"indexing a {self.class_of(value).__name__} is not compiled")
@@ -290,7 +290,7 @@ class Objects(Arrays):
         if is_numeric(a) and is_numeric(b):
             return self.operate(op, a, b)
         if is_constant(a) and is_constant(b):
-            return self._plainly(op, a, b)
+            return self.plainly(op, a, b)
         if isinstance(a, str) and op is operator.mod:
             return self.builder.typed(op, TEXT, a, self.operand(b))
         if any(isinstance(x, Array) for x in (a, b)):
@@ -327,7 +327,7 @@ class Objects(Arrays):
             items, count = (a, b) if self.is_sequence(a) else (b, a)
             if self.class_of(items) is list and isinstance(count, Var) and count.type.is_int:
                 return self.call(External(_repeated, None), items, count)
-            joined = self._plainly(operator.mul, self.static_items(items), self.fixed(count))
+            joined = self.plainly(operator.mul, self.static_items(items), self.fixed(count))
             return Container(list, joined) if self.class_of(items) is list else tuple(joined)
         lists = [self.class_of(x) is list for x in (a, b)]
         alike = self.is_sequence(a) and self.is_sequence(b) and lists[0] == lists[1]
@@ -379,7 +379,7 @@ class Objects(Arrays):
         if self.is_instance(collection):
             return self.truth(self.call_special(collection, "__contains__", item))
         if is_constant(collection) and is_constant(item):
-            return self._plainly(operator.contains, collection, item)
+            return self.plainly(operator.contains, collection, item)
         if isinstance(collection, Array | str):
             raise Unsupported("this use of `in` is not compiled")
         return self.call(External(_among, None), item, collection)

@@ -7,6 +7,8 @@ from typing import Any
 import gast
 import numpy as np
 
+from adcompiler.table import Kind, Rule
+
 MISSING: Any = object()
 
 OPERATORS: dict[type, Callable[..., Any]] = {
@@ -51,8 +53,11 @@ def find(cls: type, name: str, after: type | None = None) -> tuple[type | None, 
     return None, MISSING
 
 
-def without_output(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def without_output(rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """The arguments for `call_into` if this call names an array for its result, else None."""
+    fn = rule.target
+    if rule.kind is Kind.EFFECT:  # there the array also says how much to draw
+        return None
     if isinstance(fn, np.ufunc) and fn.nout == 1 and len(args) == fn.nin + 1:
         args, kwargs = args[:-1], kwargs | {"out": args[-1]}
     if "out" not in kwargs and not (isinstance(fn, np.ufunc) and "dtype" in kwargs):

@@ -245,7 +245,7 @@ class _Exits:
 
 def _instance(cls: type) -> Callable[[dict[str, Any]], Any]:
     def make(attributes: dict[str, Any]) -> Any:
-        instance = object.__new__(cls)
+        instance: Any = object.__new__(cls)
         structure.refill(instance, attributes)
         return instance
 

@@ -174,7 +174,7 @@ class _Rewriter:
         return [fast]
 
     def is_promising(self, node: Node) -> bool:
-        """Whether it could be a region, and is more than the one operation that runs as one anyway."""
+        """Whether it could be a region of more than one operation."""
         if (
             self.in_class
             or scopes.contains([node], *_NEVER_IN_A_REGION)

@@ -22,9 +22,16 @@ from adcompiler.ir.nodes import Operand, Var
 from adcompiler.ir.types import type_of_value
 
 Value = Any
-UNSET = enum.Enum("Unset", "UNSET").UNSET
-TRANSPOSED = enum.Enum("Step", "TRANSPOSED").TRANSPOSED
 clock = itertools.count()
+
+
+@dataclass(frozen=True, eq=False)
+class Marker:
+    meaning: str
+
+
+UNSET = Marker("never assigned")
+TRANSPOSED = Marker("the step from an array to its transpose")
 
 
 @dataclass(frozen=True)

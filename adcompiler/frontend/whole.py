@@ -7,10 +7,13 @@ import types
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from adcompiler import structure
 from adcompiler.errors import DifferentiationError, Location, Unsupported
 from adcompiler.frontend.inputs import Inputs, type_of_live
 from adcompiler.frontend.lowering import Lowering
+from adcompiler.frontend.protocols import find
 from adcompiler.frontend.values import (
     Array,
     Buffer,
@@ -169,15 +172,15 @@ class _ByValue:
             return inputs.load(live, path), None
         inputs.require_type(live, path)
         collection = isinstance(live, list | tuple | dict)
-        is_instance = not collection and type(live).__new__ is object.__new__
+        is_instance = not collection and find(type(live), "__new__")[0] is object
         if depth > DEEPEST_ARGUMENT or not (plain or is_instance):
             raise Unsupported(
                 f"a {type(live).__name__} as a differentiated argument is not compiled"
             )
-        if type(live) is list and (var := inputs.whole_list(live, path)) and var.type.is_inexact:
-            if var.type.item and var.type.item.is_scalar:
-                self.whole.leaves.append(var)
-                return Container(list, var), var
+        floats = type(live) is list and all(isinstance(x, float | np.inexact) for x in live)
+        if floats and (packed := inputs.whole_list(live, path)):
+            self.whole.leaves.append(packed)
+            return Container(list, packed), packed
         parts = structure.children(live)
         if collection:
             if len(parts) > 1024:

@@ -17,7 +17,8 @@ from adcompiler.ir.nodes import Block, Op, Operand, Statement, Var, key_of, type
 from adcompiler.ir.types import INT, OPAQUE, Form, Type
 
 # Each call of these is for a buffer of its own, so equal calls are not merged.
-ALLOCATIONS = p.UPDATES | {
+ALLOCATIONS: set[Any] = {
+    *p.UPDATES,
     np.zeros, np.ones, np.empty, np.full, np.zeros_like, np.ones_like, np.empty_like, np.full_like,
     np.copy, np.ndarray.copy, np.array, p.make_list, support.copied, p.same, p.renew, *p.AUGMENTED,
 }  # fmt: skip

@@ -203,7 +203,7 @@ def _list_holding(*types: Type | None) -> Type:
 def _updated(a: Operand, index: Operand, value: Operand) -> Type:
     if a.type.item:
         return _list_holding(a.type.item, type_of(value))
-    return replace(a.type, form=Form.ARRAY)
+    return replace(type_of(a), form=Form.ARRAY)
 
 
 def _shaped(x: Operand, shape: Operand) -> Type | Inferred:

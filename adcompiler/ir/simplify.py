@@ -74,7 +74,7 @@ def zeros(b: Target, like: Operand) -> Operand:
     if t.is_scalar:
         return 0j if t.is_complex else 0.0
     dtype = t.dtype if t.is_inexact else FLOAT.dtype
-    return b.apply(np.zeros, b.apply(np.shape, like), *([] if dtype == float else [dtype]))
+    return b.apply(np.zeros, b.apply(np.shape, like), *([] if dtype == FLOAT.dtype else [dtype]))
 
 
 def _is_python_arithmetic(fn: Any) -> bool:

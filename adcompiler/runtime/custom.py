@@ -1,4 +1,4 @@
-"""Rules that users write. They are plain Python, run by the level outside the one that they serve."""
+"""Rules that users write. They are plain Python, run by the level outside the one they serve."""
 
 from __future__ import annotations
 
@@ -137,7 +137,7 @@ class UserRule:
             raise self._mistake(
                 rule, f"{trees.describe(given)}{count} from its pullback; expected {wanted}"
             )
-        found = []
+        found: list[Any] = []
         for at, (outline, cotangent) in enumerate(zip(outlines, given, strict=True)):
             try:
                 found += outline.match(cotangent)

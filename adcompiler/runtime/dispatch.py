@@ -31,7 +31,7 @@ from adcompiler.table import Kind
 HANDLERS: dict[Any, Callable[..., Any]] = {}
 NUMERIC = (float, int, complex, np.ndarray, np.generic)
 QUICK_LOOK = 64  # objects to look through, in the hope of running the user's code natively
-RUNTIME = types.CellType()  # twins find the module of operations here
+RUNTIME = types.CellType()  # twins find the module `statements` here
 _LOCALS = types.CellType(builtins.locals)
 _CALL = "f, args, kwargs"
 _C_METHODS = (types.BuiltinFunctionType, types.MethodWrapperType)
@@ -48,7 +48,7 @@ def call(f: Any, /, *args: Any, **kwargs: Any) -> Any:
         f, args = f.__func__, (f.__self__, *args)
     if custom := table.user_rule(f):
         return custom.apply(level, args, kwargs)
-    if type(f).__hash__ and not (hasattr(f, "__dataclass_fields__") and not isinstance(f, type)):
+    if type(f).__hash__ is not None and not special(f, "__hash__"):
         if (
             args
             and f in protocols.DELEGATED
@@ -190,7 +190,7 @@ def _call_python(level: Level, f: types.FunctionType, args: Any, kwargs: Any) ->
     return run_twin(f, args, kwargs)
 
 
-def run_twin(f: types.FunctionType, args: Any, kwargs: Any) -> Any:
+def run_twin(f: Any, args: Any, kwargs: Any) -> Any:
     if state.level:
         state.level.is_pure = False
     try:
@@ -208,13 +208,16 @@ def _call_rule(level: Level, rule: table.Rule, args: Any, kwargs: Any) -> Any:
     looks_only = rule.kind in (Kind.CONSTANT, Kind.TYPE_QUERY) or (
         rule.kind is Kind.EFFECT and not rule.reason
     )
-    split = protocols.without_output(f, args, kwargs)
+    split = protocols.without_output(rule, args, kwargs)
+    if looks_only and not split and reaches_active(out := kwargs.get("out")):
+        call(operator.setitem, out, ..., f(*args, **kwargs | {"out": np.empty_like(out)}))
+        return out
     if (looks_only and not split and not rule.restatement) or not reaches_active(
         *args, *kwargs.values()
     ):
         return f(*args, **kwargs)
     if split:
-        return run_twin(protocols.call_into, (f, *split[0]), split[1])  # type: ignore[arg-type]
+        return run_twin(protocols.call_into, (f, *split[0]), split[1])
     if rule.restatement:
         site = site_for((f, *map(type, args)), f.__name__)
         if site.is_open and (result := site.attempt(level, f, args, kwargs)) is not MISS:
@@ -223,7 +226,7 @@ def _call_rule(level: Level, rule: table.Rule, args: Any, kwargs: Any) -> Any:
             inspect.signature(rule.restatement).bind(*args, **kwargs)
         except TypeError as error:
             raise refusal(f"the rule for {rule.name} does not handle this call: {error}") from None
-        if (result := run_twin(rule.restatement, args, kwargs)) is not NotImplemented:  # type: ignore[arg-type]
+        if (result := run_twin(rule.restatement, args, kwargs)) is not NotImplemented:
             return result
     if looks_only:
         return f(*args, **kwargs)

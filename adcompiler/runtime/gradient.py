@@ -69,7 +69,7 @@ class Gradient:
     def prepared(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Any, Any, Any, Argnums]:
-        """The same call with a plain function, where there is one, and with real numbers for ints."""
+        """The same call with a plain function, where there is one, and with ints promoted."""
         f, arguments = self.function, list(args)
         positions = [_position(at, len(args), f) for at in each(self.argnums)]
         if len(set(positions)) < len(positions):

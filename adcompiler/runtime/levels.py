@@ -24,7 +24,6 @@ from adcompiler.runtime.memory import (
     Ref,
     Registry,
     Shadows,
-    View,
     overlaps_itself,
     root_of,
 )
@@ -55,6 +54,15 @@ def entered(level: Level | None) -> Iterator[None]:
         yield
     finally:
         state.level = outer
+
+
+@contextlib.contextmanager
+def catching() -> Iterator[None]:
+    state.catching += 1
+    try:
+        yield
+    finally:
+        state.catching -= 1
 
 
 def plainly(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -113,7 +121,7 @@ class Level(Registry):
         self, region: Compiled, variant: Primal, inputs: Sequence[Any], outputs: list[Any]
     ) -> list[Ref]:
         """Make the outputs active. A view of an input is so already, and gets no reference."""
-        refs = []
+        refs: list[Ref] = []
         for at in variant.outputs:
             value = outputs[at]
             if isinstance(value, ndarray):
@@ -222,7 +230,7 @@ class _Pullback:
         }
         totals = []
         for at in variant.totals:
-            ref: View = self.inputs[at]
+            ref = self.inputs[at]
             total = shadows.get(ref)
             if ref.repeats or any(self.inputs[other].slot is ref.slot for other in direct):
                 total = np.zeros(total.shape, total.dtype)

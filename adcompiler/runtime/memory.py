@@ -165,9 +165,8 @@ class Shadows:
         shape, dtype, offset, strides = ref.layout
         self.get(ref)
         flat = self.values[ref.slot].reshape(-1).view(dtype)
-        positions = offset + sum(
-            i * s for i, s in zip(np.indices(shape, sparse=True), strides, strict=True)
-        )
+        axes: Any = np.indices(shape, sparse=True)
+        positions = offset + sum(i * s for i, s in zip(axes, strides, strict=True))
         total = self.perform(p.add_item, flat, positions // dtype.itemsize, value)
         self.perform(operator.setitem, flat, ..., total)
 
@@ -179,4 +178,4 @@ class Shadows:
 def _can_stand_for(value: Any, slot: Slot) -> bool:
     if type(value) is not ndarray or value.base is not None or not value.flags.c_contiguous:
         return False
-    return value.shape == slot.shape and value.dtype == slot.dtype
+    return (value.shape, value.dtype) == (slot.shape, slot.dtype)

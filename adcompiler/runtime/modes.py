@@ -1,4 +1,4 @@
-"""Reverse and forward mode for any function: a level is entered, and the function is called in it."""
+"""Reverse and forward mode for any function, by calling it inside a level."""
 
 from __future__ import annotations
 
@@ -81,9 +81,7 @@ class Call:
         for at, (original, copy, before) in enumerate(self.arrays):
 
             def overlaps(value: Any, original: Any = original) -> bool:
-                return isinstance(value, np.ndarray) and np.shares_memory(
-                    value, original, max_work=10_000 * 100
-                )
+                return isinstance(value, np.ndarray) and np.shares_memory(value, original)
 
             written = copy.tobytes() != before
             siblings = (
@@ -93,7 +91,8 @@ class Call:
             )
             if original.tobytes() != before or (written and reaches([others, siblings], overlaps)):
                 raise self.refusal(
-                    "the function writes to memory that a differentiated argument shares with another input",
+                    "the function writes to memory that a differentiated argument shares "
+                    "with another input",
                     "Pass a copy of the argument.",
                 )
 

@@ -1,6 +1,7 @@
-"""Whether code could get at a value. Only code that can reach no active value runs untransformed."""
+"""Whether code could get at a value. Only code that can reach no active one runs natively."""
 
 import gc
+import math
 import sys
 import types
 from collections.abc import Callable, Iterable, Iterator
@@ -15,6 +16,7 @@ from adcompiler.runtime.levels import Level, state
 _INERT = frozenset(
     {int, bool, str, bytes, type(None), range, np.ufunc, types.CodeType, types.FrameType}
 )
+_TOO_MANY = object()
 _NUMBERS = (float, complex, np.generic)
 
 
@@ -27,7 +29,7 @@ def is_active(value: Any) -> bool:
     return False
 
 
-def reaches_active(*roots: Any, budget: float = float("inf")) -> bool:
+def reaches_active(*roots: Any, budget: float = math.inf) -> bool:
     return reaches(roots, _may_be_active, budget)
 
 
@@ -37,21 +39,21 @@ def _may_be_active(value: Any) -> bool:
     return is_active(value)
 
 
-def reaches(
-    roots: Iterable[Any], test: Callable[[Any], bool], budget: float = float("inf")
-) -> bool:
+def reaches(roots: Iterable[Any], test: Callable[[Any], bool], budget: float = math.inf) -> bool:
     """Whether something that passes the test is reachable. True also if the budget runs out."""
-    pending, seen = list(roots), {}
+    return any(value is _TOO_MANY or test(value) for value in reachable(roots, budget))
+
+
+def reachable(roots: Iterable[Any], budget: float = math.inf) -> Iterator[Any]:
+    pending = list(roots)
+    seen: dict[int, Any] = {}
     while pending:
         value = pending.pop()
-        if type(value) in _INERT or id(value) in seen:
-            continue
-        if test(value) or len(seen) + len(pending) > budget:
-            return True
-        if not isinstance(value, _NUMBERS):
-            seen[id(value)] = value
-            pending += _referents(value)
-    return False
+        if type(value) not in _INERT and id(value) not in seen:
+            yield _TOO_MANY if len(seen) + len(pending) > budget else value
+            if not isinstance(value, _NUMBERS):
+                seen[id(value)] = value
+                pending += _referents(value)
 
 
 def _referents(value: Any) -> Iterable[Any]:

@@ -124,7 +124,7 @@ def _copy_leaf(perform: Perform, leaf: Any) -> Any:
         )
     if type(leaf) is not np.ndarray:
         raise DifferentiationError(
-            f"a {type(leaf).__name__} cannot be differentiated, since its operators are not NumPy's",
+            f"a {type(leaf).__name__} is refused, since its operators are not a plain array's",
             advice="Convert it with np.asarray.",
         )
     if leaf.flags.forc or not leaf.size:
@@ -132,7 +132,7 @@ def _copy_leaf(perform: Perform, leaf: Any) -> Any:
     # Whether a reshape is a view depends on the gaps between elements, so the copy keeps gaps.
     order = np.argsort([-abs(stride) for stride in leaf.strides], kind="stable")
     dense = np.ascontiguousarray(leaf).itemsize
-    lengths = []
+    lengths: list[int] = []
     for axis in order[::-1]:
         tight = abs(leaf.strides[axis]) == dense or not lengths
         lengths.append(leaf.shape[axis])

@@ -205,7 +205,7 @@ def push_forward(
             _inline(b, op, rule.jvps[key], map_leaves(tangent, x), op.value, *op.args, **op.kwargs)
             for key, x in arguments.items()
         ]
-    found = []
+    found: list[Operand] = []
     for at, result in enumerate(op.results):
         if result not in active:
             found.append(None)

@@ -160,7 +160,7 @@ class Sweep:
                 self.take(inner, var) for var in (*(source.params[at] for at in slots), *outer)
             ]
         b.location = forward.location
-        index = Var(INT, body, forward.index and forward.index.name)
+        index = Var(INT, body, forward.index.name if forward.index else None)
         firsts = [self._variable(source.params[at], b.block, forward.inits[at]) for at in slots]
         finals = [self._variable(var, b.block) for var in outer]
         backwards = bool(forward.index) and not forward.reverse

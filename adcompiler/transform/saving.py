@@ -52,7 +52,7 @@ def save(
         substitute(backward, copies)
         gradients = replaced(gradients, copies)
     forward[:0] = [tape.op for tape in saver.tapes if tape.op]
-    return gradients
+    return list(gradients)
 
 
 class _Saver:

@@ -7,6 +7,7 @@ scalar from an array.
 import operator
 from collections import defaultdict
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,6 @@ from adcompiler.ir.nodes import (
     substitute,
     type_of,
     variables,
-    walk,
 )
 from adcompiler.ir.shapes import index_parts
 from adcompiler.ir.types import FLOAT, Form, Type
@@ -104,11 +104,11 @@ def _nested(kind: Type) -> Type:
 
 
 def _new(
-    fn: object, args: tuple[Operand, ...], kind: Type, block: Block, like: Var | None = None
+    fn: Any, args: tuple[Operand, ...], kind: Type, block: Block, like: Var | None = None
 ) -> Op:
-    result = Var(kind, block, like and like.name)
-    result.hint = like and like.hint
-    result.op = Op(fn, args, {}, [result], None)  # type: ignore[arg-type]
+    result = Var(kind, block, like.name if like else None)
+    result.hint = like.hint if like else None
+    result.op = Op(fn, args, {}, [result], None)
     return result.op
 
 
@@ -150,10 +150,10 @@ def _passes(statement: Statement) -> int | None:
     inner = [_passes(s) for block in blocks_of(statement) for s in block.statements if blocks_of(s)]
     if not isinstance(statement, Loop):
         return None if None in inner else sum(filter(None, inner))
-    bounds = [value_of(type_of(bound).length or bound) for bound in statement.bounds]
+    bounds: list[Any] = [value_of(type_of(bound).length or bound) for bound in statement.bounds]
     if None in (*inner, *bounds) or not bounds or not bounds[2]:
         return None
-    return len(range(*bounds)) * max(sum(filter(None, inner)), 1)  # type: ignore[call-overload]
+    return len(range(*bounds)) * max(sum(filter(None, inner)), 1)
 
 
 def _with_depth(statements: list[Statement], level: int) -> list[tuple[Op, int]]:
@@ -194,16 +194,10 @@ def _keep_numpy_semantics(body: Block) -> None:
     for var in changed:
         if var.type.form is Form.NUMPY:
             var.type = replace(var.type, form=Form.SCALAR)
-    for block in (body, *(inner for s in walk(body.statements) for inner in blocks_of(s))):
-        for op in block.statements:
-            if (
-                isinstance(op, Op)
-                and op.fn in _MAY_RAISE
-                and not op.derived
-                and op.results[0] in changed
-            ):
-                if op.results[0].type.is_inexact and op.results[0].type.form is not Form.PYTHON:
-                    _make_safe(op)
+    for op in operations(body.statements):
+        if op.fn in _MAY_RAISE and not op.derived and (result := op.results[0]) in changed:
+            if result.type.is_inexact and result.type.form is not Form.PYTHON:
+                _make_safe(op)
 
 
 def _make_safe(op: Op) -> None:

@@ -1,0 +1,101 @@
+"""Reading and setting attributes, as twins do."""
+
+from __future__ import annotations
+
+import types
+from typing import Any
+
+from numpy import ndarray
+
+from adcompiler import table
+from adcompiler.frontend import syntax
+from adcompiler.frontend.protocols import MISSING, find
+from adcompiler.runtime.dispatch import (
+    call,
+    special,
+)
+from adcompiler.runtime.levels import catching
+from adcompiler.runtime.operators import is_plain, set_item
+from adcompiler.runtime.reach import is_active, reaches_active
+from adcompiler.runtime.reports import refusal
+
+# These describe an array or are views of it, and views are tracked by their memory.
+_HARMLESS_ATTRIBUTES = frozenset(
+    {"shape", "ndim", "size", "dtype", "strides", "flags", "itemsize", "nbytes", "base", "device"}
+    | {"T", "mT", "__class__", "__doc__", "__array_priority__"}
+)
+
+
+def attribute(owner: Any, name: str, default: Any = MISSING) -> Any:
+    if default is not MISSING:
+        try:
+            with catching():
+                return attribute(owner, name)
+        except AttributeError:
+            return default
+    if isinstance(owner, types.ModuleType | type):
+        return getattr(owner, name)
+    if is_plain(owner):
+        return _numeric_attribute(owner, name)
+    if type(owner) is super:
+        return _inherited(owner, name)
+    try:
+        getter = special(owner, "__getattribute__")
+        return call(getter, owner, name) if getter else plain_attribute(owner, name)
+    except AttributeError:
+        if not (fallback := special(owner, "__getattr__")):
+            raise
+    return call(fallback, owner, name)
+
+
+def _inherited(proxy: Any, name: str) -> Any:
+    receiver = proxy.__self__
+    if isinstance(receiver, type):
+        return getattr(proxy, name)
+    base, member = find(type(receiver), name, proxy.__thisclass__)
+    if base and name == "__init__" and isinstance(member, types.FunctionType):
+        return types.MethodType(syntax.initialiser(base), receiver)
+    return call(member.fget, receiver) if isinstance(member, property) else getattr(proxy, name)
+
+
+def plain_attribute(owner: Any, name: str) -> Any:
+    member = find(type(owner), name)[1]
+    if isinstance(member, property) and member.fget and not special(member, "__get__"):
+        return call(member.fget, owner)
+    if getter := special(member, "__get__"):
+        if hasattr(member, "__set__") or name not in getattr(owner, "__dict__", ()):
+            return call(getter, member, owner, type(owner))
+    base = object if special(owner, "__getattribute__") else type(owner)
+    return find(base, "__getattribute__")[1](owner, name)
+
+
+def _numeric_attribute(owner: Any, name: str) -> Any:
+    value = getattr(owner, name)
+    is_view = name in ("real", "imag") and type(owner) is ndarray
+    if name in _HARMLESS_ATTRIBUTES or is_view or callable(value) or not is_active(owner):
+        return value
+    if name in table.ATTRIBUTES:
+        return call(table.ATTRIBUTES[name], owner)
+    raise refusal(f"no derivative is known for the attribute {name} of an active value")
+
+
+def set_attribute(owner: Any, name: str, value: Any) -> None:
+    if method := special(owner, "__setattr__"):
+        if method.__code__.co_filename != "<string>":  # a frozen dataclass's, which only raises
+            call(method, owner, name, value)
+            return
+    set_plainly(owner, name, value, setattr)
+
+
+def set_plainly(owner: Any, name: str, value: Any, setter: Any = object.__setattr__) -> None:
+    member = find(type(owner), name)[1]
+    if isinstance(owner, ndarray) and name in ("real", "imag"):
+        set_item(getattr(owner, name), ..., value)
+    elif isinstance(owner, ndarray) and name != "shape" and reaches_active(owner, value):
+        raise refusal(f"no derivative is known for setting the attribute {name} of an array")
+    elif isinstance(member, property) and member.fset:
+        call(member.fset, owner, value)
+    elif method := special(member, "__set__"):
+        call(method, member, owner, value)
+    else:
+        setter(owner, name, value)

@@ -1,0 +1,167 @@
+"""Versions of built-in functions that keep the Python code behind them in sight of the levels."""
+
+from __future__ import annotations
+
+import collections
+import collections.abc
+import functools
+import itertools
+import operator
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from numpy import ndarray
+
+from adcompiler import support
+from adcompiler.frontend import protocols, twin
+from adcompiler.frontend.protocols import MISSING
+from adcompiler.runtime.attributes import attribute, plain_attribute, set_attribute, set_plainly
+from adcompiler.runtime.dispatch import (
+    call,
+    iterable,
+    run_twin,
+    special,
+)
+from adcompiler.runtime.levels import catching
+from adcompiler.runtime.operators import (
+    PLAIN_OF,
+    augmented,
+    binary,
+    check_key,
+    compare,
+    is_plain,
+    item,
+    set_item,
+    unary,
+)
+from adcompiler.runtime.reach import reaches_active
+from adcompiler.runtime.reports import refusal
+from adcompiler.runtime.sites import MISS
+from adcompiler.runtime.statements import iterate, routed
+
+
+def _iter(value: Any, sentinel: Any = MISSING) -> Iterator[Any]:
+    return iter(iterable(value)) if sentinel is MISSING else iter(routed(value), sentinel)
+
+
+def _next(iterator: Any, *default: Any) -> Any:
+    method = special(iterator, "__next__")
+    if not method:
+        return next(iterable(iterator) if hasattr(iterator, "__next__") else iterator, *default)
+    try:
+        with catching():
+            return call(method, iterator)
+    except StopIteration:
+        if not default:
+            raise
+        return default[0]
+
+
+def _reversed(value: Any) -> Any:
+    if method := special(value, "__reversed__"):
+        return call(method, value)
+    if isinstance(value, ndarray) or special(value, "__getitem__"):
+        return map(functools.partial(item, value), reversed(range(len(value))))
+    return reversed(value)
+
+
+def _filling(fill: Any, at: int) -> Callable[..., Any]:
+    """For what fills a dict from its argument at this position, which may be pairs."""
+
+    def handler(*args: Any, **kwargs: Any) -> Any:
+        if len(args) > at and not isinstance(source := args[at], dict):
+            pairs = (
+                iterate(source, (None, None)) if not hasattr(source, "keys") else _pairs_of(source)
+            )
+            args = (*args[:at], pairs, *args[at + 1 :])
+        return fill(*args, **kwargs)
+
+    return handler
+
+
+def _pairs_of(mapping: Any) -> list[tuple[Any, Any]]:
+    return [(key, item(mapping, key)) for key in iterable(call(mapping.keys))]
+
+
+def _keyed(method: Any) -> Callable[..., Any]:
+    def handler(mapping: Any, index: Any, *rest: Any) -> Any:
+        check_key(mapping, index)
+        return method(mapping, index, *rest)
+
+    return handler
+
+
+def _missing(mapping: Any, index: Any) -> Any:
+    if mapping.default_factory is None:
+        raise KeyError(index)
+    return mapping.setdefault(index, call(mapping.default_factory))
+
+
+def _send(generator: Any, value: Any) -> Any:
+    if not twin.is_twin(generator.gi_code) and reaches_active(generator, value):
+        raise refusal("an active value is sent to a generator that was started before the call")
+    return generator.send(value)
+
+
+def _get_items(getter: Any, value: Any) -> Any:
+    found = tuple(item(value, index) for index in getter.__reduce__()[1])
+    return found[0] if len(found) == 1 else found
+
+
+def _get_attributes(getter: Any, value: Any) -> Any:
+    found = tuple(
+        functools.reduce(attribute, name.split("."), value) for name in getter.__reduce__()[1]
+    )
+    return found[0] if len(found) == 1 else found
+
+
+def _evaluate(*args: Any, **kwargs: Any) -> Any:
+    raise refusal("eval and exec hide their code from the compiler", "Write it as a function.")
+
+
+STAND_INS: dict[Any, Callable[..., Any]] = {
+    getattr: attribute,
+    hasattr: lambda owner, name: (
+        hasattr(owner, name) if is_plain(owner) else attribute(owner, name, MISS) is not MISS
+    ),
+    setattr: set_attribute,
+    object.__getattribute__: plain_attribute,
+    object.__setattr__: set_plainly,
+    iter: _iter,
+    next: _next,
+    reversed: _reversed,
+    eval: _evaluate,
+    exec: _evaluate,
+    dict: _filling(dict, 0),
+    dict.update: _filling(dict.update, 1),
+    dict.get: _keyed(dict.get),
+    dict.setdefault: _keyed(dict.setdefault),
+    collections.OrderedDict: _filling(collections.OrderedDict, 0),
+    collections.defaultdict: _filling(collections.defaultdict, 1),
+    collections.defaultdict.__missing__: _missing,
+    types.GeneratorType.send: _send,
+    itertools.starmap: lambda f, rows: (call(f, *iterable(row)) for row in iterable(rows)),
+    itertools.chain.from_iterable: lambda rows: itertools.chain.from_iterable(
+        map(iterable, iterable(rows))
+    ),
+    operator.itemgetter.__call__: _get_items,
+    operator.attrgetter.__call__: _get_attributes,
+    support.add_items: lambda *lists: run_twin(support.add_items, lists, {}),
+    support.copied: lambda x: run_twin(support.copied, (x,), {}),
+    support.finite: support.finite,
+    support.noted: support.noted,
+    operator.call: call,
+    operator.getitem: item,
+    operator.setitem: set_item,
+    **{
+        op: functools.partial(unary, op.__name__)
+        for op in protocols.UNARY
+        if op is not operator.not_
+    },
+    **{
+        op: functools.partial(compare if op in protocols.COMPARISONS else binary, op.__name__)
+        for op in protocols.BINARY
+    },
+    **{op: functools.partial(augmented, op.__name__) for op in PLAIN_OF},
+}

@@ -1,0 +1,116 @@
+"""All that the code of a twin calls: these helpers for statements, and what is imported here."""
+
+from __future__ import annotations
+
+import collections
+import collections.abc
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from adcompiler.frontend.protocols import MISSING, find
+from adcompiler.runtime.attributes import attribute, set_attribute
+from adcompiler.runtime.dispatch import (
+    NUMERIC,
+    call,
+    iterable,
+    special,
+)
+from adcompiler.runtime.levels import state
+from adcompiler.runtime.operators import augmented, binary, compare, item, set_item, unary
+from adcompiler.runtime.reach import reaches, reaches_active
+from adcompiler.runtime.reports import refusal
+from adcompiler.runtime.sites import MISS, Site
+
+__all__ = ["attribute", "augmented", "binary", "call", "compare", "unary"]
+
+key = np.s_  # gives back what it is indexed with
+
+
+def region(site: Site, variables: dict[str, Any]) -> dict[str, Any] | None:
+    result = site.attempt(state.level, variables) if state.level else MISS
+    return None if result is MISS else result
+
+
+def routed(f: Any) -> Callable[..., Any]:
+    return functools.partial(call, f)
+
+
+class Target:
+    """Stands in for the owner of an item or an attribute, so that Python keeps the order."""
+
+    __slots__ = ("_ad_owner",)
+    _ad_owner: Any
+
+    def __init__(self, owner: Any) -> None:
+        object.__setattr__(self, "_ad_owner", owner)
+
+    def __getitem__(self, index: Any) -> Any:
+        return item(self._ad_owner, index)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        set_item(self._ad_owner, index, value)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        set_attribute(self._ad_owner, name, value)
+
+
+def iterate(value: Any, pattern: Any = None) -> Any:
+    items = iterable(value)
+    return items if pattern is None else map(unpack, items, itertools.repeat(pattern))
+
+
+def unpack(value: Any, pattern: Any) -> Any:
+    """Something that unpacks as `value` does, to the depth of the pattern."""
+    if not isinstance(pattern, tuple):
+        return value
+    items = iterable(value)
+    if not any(isinstance(part, tuple) for part in pattern):
+        return items
+    items = list(items if "*" in pattern else itertools.islice(items, len(pattern) + 1))
+    star = pattern.index("*") if "*" in pattern else len(pattern)
+    spare = max(len(items) - len(pattern) + ("*" in pattern), 0)
+    return list(map(unpack, items, (*pattern[:star], *[None] * spare, *pattern[star + 1 :])))
+
+
+class Context:
+    """A `with` block, or without a manager a `try` block. Either may catch an exception."""
+
+    def __init__(self, manager: Any = MISSING, pattern: Any = None) -> None:
+        self.manager, self.pattern = manager, pattern
+
+    def __enter__(self) -> Any:
+        value = None
+        if self.manager is not MISSING:
+            if not hasattr(self.manager, "__exit__"):
+                raise TypeError(f"{type(self.manager).__name__!r} object is not a context manager")
+            value = unpack(call(self.manager.__enter__), self.pattern)
+        state.catching += 1
+        return value
+
+    def __exit__(self, *error: Any) -> Any:
+        state.catching -= 1
+        return self.manager is not MISSING and call(self.manager.__exit__, *error)
+
+
+def subject(value: Any, names: tuple[str, ...]) -> Any:
+    """Python reads attributes for a class pattern itself, so none of them may compute."""
+
+    def computes(part: Any) -> bool:
+        read = (*names, *getattr(type(part), "__match_args__", ()))
+        members = [find(type(part), name)[1] for name in read]
+        dynamic = any(isinstance(m, property) or special(m, "__get__") for m in members)
+        sequence = isinstance(part, collections.abc.Sequence | collections.abc.Mapping)
+        unseen = (
+            dynamic
+            or (sequence and special(part, "__getitem__"))
+            or (isinstance(part, NUMERIC) and {"real", "imag"} & {*names})
+        )
+        return bool(unseen) and reaches_active(part)
+
+    if reaches([value], computes):
+        raise refusal("a pattern would read a computed attribute", "Read it before the `match`.")
+    return value
