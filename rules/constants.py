@@ -17,6 +17,8 @@ constant(
 )  # fmt: skip
 constant(operator.not_, int, round, math.floor, math.ceil, math.trunc, math.isfinite, math.isnan)
 constant(np.floor, np.ceil, np.trunc, np.rint, np.round, np.sign, np.floor_divide)
+constant(np.around, np.fix, shape="same")
+constant(np.signbit, np.spacing, np.gcd, np.lcm)
 
 constant(
     np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal, np.logical_and,
@@ -28,6 +30,8 @@ constant(np.isposinf, np.isneginf, np.isreal, np.iscomplex, np.isin, shape="same
 constant(np.any, np.all, np.size, np.count_nonzero, np.array_equal, np.array_equiv)
 
 constant(np.argmax, np.argmin, np.argsort, np.nonzero, np.flatnonzero, np.argwhere)
+constant(np.nanargmax, np.nanargmin, np.lexsort)
+constant(np.argpartition, typed_as=lambda a, kth, axis=-1, *args, **options: np.argsort(a, axis))
 constant(np.searchsorted, np.digitize, np.tril_indices, np.triu_indices)
 constant(np.tril_indices_from, np.triu_indices_from, np.diag_indices_from)
 constant(np.diag_indices, static={"ndim"})
@@ -65,13 +69,13 @@ constant(np.shares_memory, np.may_share_memory, np.isfortran, pure=False)
 constant(
     np.min_scalar_type, np.mintypecode, np.typename, np.mask_indices, np.array2string,
     np.array_repr, np.array_str, np.format_float_positional, np.format_float_scientific,
-    np.base_repr, np.binary_repr, np.str_, np.bytes_, np.ndindex, pure=False,
+    np.base_repr, np.binary_repr, np.str_, np.bytes_, np.ndindex, np.einsum_path, pure=False,
 )  # fmt: skip
 effect(np.ndarray.setflags, np.ndarray.tofile, np.savez, np.savez_compressed, pure=False)
 effect(
     np.errstate, np.seterr, np.geterr, np.seterrcall, np.geterrcall, np.printoptions,
     np.set_printoptions, np.get_printoptions, np.setbufsize, np.getbufsize, np.get_include, np.info,
-    np.show_config, np.show_runtime, pure=False,
+    np.show_config, np.show_runtime, np.test, pure=False,
 )  # fmt: skip
 effect(np.save, np.savetxt, typed_as=nothing)
 
@@ -80,6 +84,8 @@ METHODS.update(
     all=np.all,
     argmax=np.argmax,
     argmin=np.argmin,
+    argsort=np.argsort,
+    argpartition=np.argpartition,
     round=np.round,
     nonzero=np.nonzero,
     searchsorted=np.searchsorted,

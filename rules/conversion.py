@@ -105,11 +105,11 @@ def require(a: Any, dtype: Any = None, requirements: Any = None) -> Any:
 
 
 @restate(np.copy)
-def copy(a: Any, order: str = "K", subok: bool = False) -> Any:
+def copy(a: Any, order: Any = "K", subok: bool = False) -> Any:
     return np.array(a) if order == "K" and not subok else np.array(a, order=order, subok=subok)
 
 
-def copy_method(a: Any, order: str = "C") -> Any:
+def copy_method(a: Any, order: Any = "C") -> Any:
     if not isinstance(a, np.ndarray):
         return a
     return np.ndarray.copy(a) if order == "C" else np.ndarray.copy(a, order)
@@ -119,7 +119,7 @@ def copy_method(a: Any, order: str = "C") -> Any:
 def astype(
     a: Any,
     dtype: Any,
-    order: str = "K",
+    order: Any = "K",
     casting: Any = "unsafe",
     subok: bool = True,
     copy: bool = True,

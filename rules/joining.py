@@ -112,13 +112,13 @@ def assembled(blocks: Any, depth: int, rank: int) -> Any:
 @restate(type(np.r_).__getitem__)
 def joined_by_index(self: Any, key: Any) -> Any:
     """`np.r_[...]` and `np.c_[...]`."""
-    items = key if isinstance(key, tuple) else (key,)
+    items = list(key) if isinstance(key, tuple) else [key]
     axis, rank, place = self.axis, self.ndmin, self.trans1d
     if isinstance(items[0], str):
         if not items[0][-1].isdigit():  # it asks for a matrix, or names variables
             return NotImplemented
         given = [int(number) for number in items[0].split(",")]
-        axis, rank, place = (*given, *(axis, rank, place)[len(given) :])
+        axis, rank, place = given + [axis, rank, place][len(given) :]
         items = items[1:]
     items = [spanned(item) if isinstance(item, slice) else item for item in items]
     dtype = np.result_type(*[item if np.isscalar(item) else np.asarray(item) for item in items])

@@ -33,7 +33,7 @@ def on_lines(lines: Any, function: Any, dtype: Any = None) -> Any:
 @restate(np.apply_over_axes)
 def apply_over_axes(func: Any, a: Any, axes: Any) -> Any:
     a = np.asarray(a)
-    for given in (axes,) if np.isscalar(axes) else axes:
+    for given in axes if np.iterable(axes) else (axes,):
         axis = given + a.ndim if given < 0 else given
         result = func(a, axis)
         if result.ndim not in (a.ndim, a.ndim - 1):
@@ -51,7 +51,8 @@ def vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         return NotImplemented
     if not callable(self.pyfunc):  # `np.vectorize(otypes=...)` as a decorator
         return np.vectorize(args[0], self.otypes, excluded=self.excluded, cache=self.cache)
-    given = {**dict(enumerate(args)), **kwargs}
+    given: dict[Any, Any] = dict(enumerate(args))
+    given |= kwargs
     mapped = [key for key in given if key not in self.excluded]
     if not mapped:
         return self.pyfunc(*args, **kwargs)

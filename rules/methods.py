@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.frontend import protocols
-from adcompiler.table import ATTRIBUTES, METHODS, refuse, restate
+from adcompiler.table import ATTRIBUTES, METHODS, Fn, refuse, restate
 
 
 def python_number(x: Any) -> Any:
@@ -53,15 +53,16 @@ def _reflected(op: Any) -> Any:
     return lambda a, b, /: op(b, a)
 
 
-for _op in (*protocols.BINARY, divmod):
+_BINARY: tuple[Fn, ...] = (*protocols.BINARY, divmod)
+for _op in _BINARY:
     _forward, _backward = protocols.method_names(_op)
     METHODS[_forward] = _op
     if _op not in protocols.COMPARISONS:
         METHODS[_backward] = _reflected(_op)
 
-_SAME_NAME = (
+_SAME_NAME: tuple[Fn, ...] = (
     *protocols.IN_PLACE.values(), operator.neg, operator.pos, operator.invert, operator.getitem,
-    operator.setitem, operator.index, abs, bool, complex, float, format, hash, int, iter, len, repr,
+    operator.setitem, operator.delitem, operator.index, abs, bool, complex, float, format, hash, int, iter, len, repr,
     round, str, math.ceil, math.floor, math.trunc,
 )  # fmt: skip
 METHODS.update({f"__{function.__name__}__": function for function in _SAME_NAME})

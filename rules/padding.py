@@ -7,7 +7,12 @@ import numpy as np
 from adcompiler.rules.layout import along, claimed, positions, sent_back
 from adcompiler.table import linear, restate
 
-_STATISTICS = {"mean": np.mean, "median": np.median, "maximum": np.max, "minimum": np.min}
+_STATISTICS: dict[str, Any] = {
+    "mean": np.mean,
+    "median": np.median,
+    "maximum": np.max,
+    "minimum": np.min,
+}
 
 
 def sides(value: Any, axis: int, rank: int) -> tuple[Any, Any]:
@@ -22,7 +27,7 @@ def sides(value: Any, axis: int, rank: int) -> tuple[Any, Any]:
 
 
 def undo_pad(
-    g: Any, array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0
+    g: Any, array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0
 ) -> Any:
     if mode not in ("constant", "empty"):
         return sent_back(g, array, np.pad(positions(array), pad_width, mode))
@@ -31,7 +36,7 @@ def undo_pad(
 
 
 def undo_border(
-    g: Any, array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0
+    g: Any, array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0
 ) -> Any:
     inside, border = np.full(np.shape(array), -1), positions(constant_values)
     return claimed(g, constant_values, np.pad(inside, pad_width, constant_values=border))

@@ -9,7 +9,7 @@ from adcompiler.rules.layout import along, holds_floats, positions, sent_back, t
 from adcompiler.table import METHODS, constant, linear, refuse, restate
 
 
-def undo_take(g: Any, a: Any, indices: Any, axis: Any = None, *, mode: str = "raise") -> Any:
+def undo_take(g: Any, a: Any, indices: Any, axis: Any = None, *, mode: Any = "raise") -> Any:
     if mode != "raise" or np.asarray(indices).dtype.kind not in "iu":
         indices = np.take(
             np.arange(np.size(a) if axis is None else a.shape[axis]), indices, mode=mode
@@ -67,7 +67,7 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 
 
 @restate(np.choose)
-def choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
+def choose(a: Any, choices: Any, *, mode: Any = "raise") -> Any:
     if mode == "raise" and np.any(np.less(a, 0) | np.greater_equal(a, len(choices))):
         raise ValueError("invalid entry in choice array")
     chosen = np.take(np.arange(len(choices)), a, mode=mode)

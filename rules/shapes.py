@@ -11,7 +11,7 @@ from adcompiler.support import unbroadcast
 from adcompiler.table import ATTRIBUTES, METHODS, linear, restate
 
 
-def undo_reshape(g: Any, a: Any, shape: Any, order: str = "C") -> Any:
+def undo_reshape(g: Any, a: Any, shape: Any, order: Any = "C") -> Any:
     return in_shape_of(g, a) if order == "C" else np.reshape(g, np.shape(a), order=order)
 
 
@@ -142,7 +142,7 @@ linear(
 )
 
 
-@restate(np.matrix_transpose)
+@restate(np.matrix_transpose, np.linalg.matrix_transpose)
 def matrix_transpose(x: Any, /) -> Any:
     return np.asanyarray(x).T if np.ndim(x) == 2 else np.swapaxes(x, -1, -2)
 
@@ -213,6 +213,11 @@ linear(
     jointly=True,
     typed_as=lambda v, k=0: np.diag(v),
 )
+
+
+@restate(np.linalg.diagonal)
+def last_diagonal(x: Any, /, *, offset: Any = 0) -> Any:
+    return np.diagonal(x, offset, -2, -1)
 
 
 @restate(np.diagflat)

@@ -2,24 +2,30 @@
 
 import numpy as np
 
-from adcompiler.table import METHODS, refuse
+from adcompiler.table import ATTRIBUTES, METHODS, refuse
 
 
-def refuse_methods(*names: str, reason: str) -> None:
+def refuse_members(*names: str, reason: str) -> None:
+    """Methods and attributes of arrays or floats. Some exist only in some versions of NumPy."""
     for name in names:
-        if method := getattr(np.ndarray, name, None) or getattr(float, name, None):
-            refuse(method, reason=reason)
-            METHODS[name] = method
+        if member := getattr(np.ndarray, name, None) or getattr(float, name, None):
+            refuse(member, reason=reason)
+            (METHODS if callable(member) else ATTRIBUTES)[name] = member
 
 
 _AS_BYTES = "a value that passes through its bytes cannot be followed"
 refuse(np.frombuffer, np.from_dlpack, np.ndarray, np.memmap, reason=_AS_BYTES)
-refuse_methods(
-    "tobytes", "tostring", "byteswap", "getfield", "setfield", "dump", "dumps", "hex", "__dlpack__",
-    "__reduce__", "__setstate__", reason=_AS_BYTES,
+refuse_members(
+    "tobytes", "tostring", "byteswap", "getfield", "setfield", "dump", "dumps",
+    "hex", "data", "ctypes", "__array_interface__", "__array_struct__", "__buffer__", "__dlpack__",
+    "__dlpack_device__",    "__reduce__", "__reduce_ex__", "__getnewargs__", "__setstate__", reason=_AS_BYTES,
 )  # fmt: skip
-refuse_methods("as_integer_ratio", reason="a value that passes through ints cannot be followed")
-refuse_methods("resize", reason="it moves the array's memory; use np.resize")
+refuse_members(
+    "__array_function__", "__array_ufunc__", "__array_finalize__",
+    reason="subclasses of np.ndarray are not handled",
+)  # fmt: skip
+refuse_members("as_integer_ratio", reason="a value that passes through ints cannot be followed")
+refuse_members("resize", reason="it moves the array's memory; use np.resize")
 refuse(
     np.lib.stride_tricks.as_strided,
     reason="it may reach outside the array; use sliding_window_view or broadcast_to",

@@ -53,7 +53,7 @@ def copy_to(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -
 
 
 @restate(np.put)
-def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
+def put(a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
     write_flat(a, np.take(np.arange(a.size), np.ravel(np.asarray(ind, np.intp)), mode=mode), v)
 
 

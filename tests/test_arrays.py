@@ -12,6 +12,7 @@ from samples import real
 import adcompiler as ad
 
 A = real(3, 4)
+CUTS = np.array([1])
 WEIGHTS = real(3, 4, seed=1)
 
 
@@ -37,7 +38,7 @@ MAYBE_VIEWS = {
     "roll by nothing": lambda a: np.roll(a, 0),
     "mT": lambda a: a.mT,
     "split": lambda a: np.split(a, 2, axis=1)[1],
-    "array_split": lambda a: np.array_split(a, np.array([1]))[1],
+    "array_split": lambda a: np.array_split(a, CUTS)[1],
     "take": lambda a: a.take(1, axis=0),
     "tile once": lambda a: np.tile(a, 1),
     "concatenate one": lambda a: np.concatenate([a]),

@@ -41,6 +41,8 @@ sample(np.broadcast_arrays, real(3, 1), real(3, 2), 0.3)
 for offset in (0, 2, -1):
     sample((np.diag, np.diagonal, np.tril, np.triu), real(3, 4), offset)
 sample((np.diag, np.tril, np.triu), real(3), -1)
+sample(np.linalg.diagonal, CUBE, offset=1)
+sample(np.linalg.matrix_transpose, real(2, 3))
 sample(np.diagflat, real(2, 2), 1)
 sample(np.diagonal, real(3, 4), 1, 1, 0)
 sample(np.diagonal, CUBE, 1, 2, 0)
