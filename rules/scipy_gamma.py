@@ -1,4 +1,4 @@
-"""SciPy's gamma and beta functions, and the distribution functions that are made of them."""
+"""SciPy's gamma and beta functions, their logarithms and their derivatives."""
 
 from typing import Any
 
@@ -62,28 +62,3 @@ elementwise(
     lambda g, a, b: -g * digamma_rise(a, b),
     lambda g, a, b: -g * digamma_rise(b, a),
 )
-
-
-def gamma_density(a: Any, x: Any) -> Any:
-    return np.exp(special.xlogy(a - 1.0, x) - x - special.gammaln(a))
-
-
-def beta_density(a: Any, b: Any, x: Any) -> Any:
-    return np.exp(special.xlogy(a - 1.0, x) + special.xlog1py(b - 1.0, -x) - special.betaln(a, b))
-
-
-def t_density(df: Any, t: Any) -> Any:
-    log = special.xlog1py(-0.5 * (df + 1), t * t / df) - special.betaln(0.5 * df, 0.5)
-    return np.where(df == np.inf, np.exp(-0.5 * t * t) / np.sqrt(2 * np.pi), np.exp(log) / df**0.5)
-
-
-elementwise(special.gammainc, None, lambda g, a, b: g * gamma_density(a, b))
-elementwise(special.gammaincc, None, lambda g, a, b: -g * gamma_density(a, b))
-elementwise(special.gammaincinv, None, lambda g, a, y: g / gamma_density(a, y))
-elementwise(special.gammainccinv, None, lambda g, a, y: -g / gamma_density(a, y))
-elementwise(special.betainc, None, None, lambda g, a, b, c: g * beta_density(a, b, c))
-elementwise(special.betaincc, None, None, lambda g, a, b, c: -g * beta_density(a, b, c))
-elementwise(special.betaincinv, None, None, lambda g, a, b, y: g / beta_density(a, b, y))
-elementwise(special.betainccinv, None, None, lambda g, a, b, y: -g / beta_density(a, b, y))
-elementwise(special.stdtr, None, lambda g, a, b: g * t_density(a, b))
-elementwise(special.stdtrit, None, lambda g, a, y: g / t_density(a, y))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from adcompiler import support
-from adcompiler.ir import primitives as p
+from adcompiler.controls import stop_gradient
 from adcompiler.table import constant, elementwise, restate
 
 ROOT_2 = math.sqrt(2)
@@ -127,7 +127,7 @@ elementwise(
 
 def peak(a: Any, axis: Any) -> Any:
     """What to subtract so that no exponential overflows. It cancels, so it is a constant."""
-    top = np.max(np.real(p.detached(a)), axis=axis, keepdims=True)
+    top = np.max(np.real(stop_gradient(a)), axis=axis, keepdims=True)
     return np.where(np.isfinite(top), top, 0.0)
 
 

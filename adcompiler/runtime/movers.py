@@ -18,8 +18,11 @@ import operator
 import types
 import typing
 import warnings
+import weakref
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from adcompiler import structure
 from adcompiler.ir import primitives as p
@@ -29,45 +32,55 @@ from adcompiler.ir import primitives as p
 class Mover:
     iterates: slice = dataclasses.field(default_factory=lambda: slice(0))  # these arguments
     calls: int | None = None  # this argument, and passes on the results
+    looks: bool = False  # it compares, hashes or prints objects, and may take a `key=`
 
 
-_PLAIN, _FIRST, _SECOND, _ALL = Mover(), Mover(slice(1)), Mover(slice(1, 2)), Mover(slice(None))
+_PLAIN, _FIRST, _ALL, _LOOKING = Mover(), Mover(slice(1)), Mover(slice(None)), Mover(looks=True)
 
 MOVERS: dict[Any, Mover] = {
     **dict.fromkeys(
         (
-            type, isinstance, issubclass, id, hash, repr, str, ascii, format, callable, bool, range,
-            slice, super, vars, dir, delattr, property, staticmethod, classmethod, operator.index,
-            operator.is_, operator.is_not, operator.not_, operator.truth, operator.contains,
-            operator.itemgetter, operator.attrgetter, operator.delitem, object.__new__,
+            type, isinstance, issubclass, id, callable, range, weakref.ref,
+            slice, super, vars, dir, property, staticmethod, classmethod, operator.index,
+            operator.is_, operator.is_not, types.FunctionType.__get__, functools.cmp_to_key,
+            operator.itemgetter, operator.attrgetter, operator.methodcaller, object.__new__,
             object.__init__, object.__reduce_ex__, copyreg.__newobj__,  # type: ignore[attr-defined]
             functools.partial, functools.wraps, functools.update_wrapper, types.SimpleNamespace,
             types.MethodType, typing.cast, dataclasses.fields, dataclasses.is_dataclass,
             inspect.signature, inspect.Signature.bind, inspect.BoundArguments.apply_defaults,
-            heapq.heappush, heapq.heappop, heapq.heapify, heapq.heapreplace, heapq.heappushpop,
-            bisect.bisect_left, bisect.bisect_right, bisect.insort_left, bisect.insort_right,
-            itertools.repeat, logging.debug, logging.info, logging.warning, logging.error,
-            logging.Logger.log, logging.Logger.exception, warnings.warn,
-            p.make_list, p.append_item, p.drop_last, structure.children, structure.rebuild, structure.refill, structure.leaves,
+            itertools.repeat,
+            p.make_list, p.append_item, p.drop_last,
+            structure.children, structure.rebuild, structure.refill, structure.leaves,
             structure.has_leaves, structure.is_leaf, structure.keeps_its_class,
         ),
         _PLAIN,
     ),
     **dict.fromkeys(
         (
-            list, tuple, set, frozenset, sorted, enumerate, collections.deque, itertools.islice,
+            hash, repr, str, ascii, format, operator.contains, warnings.warn,
+            heapq.heappush, heapq.heappop, heapq.heapify, heapq.heapreplace, heapq.heappushpop,
+            bisect.bisect_left, bisect.bisect_right, bisect.insort_left, bisect.insort_right,
+            logging.debug, logging.info, logging.warning, logging.error, logging.Logger.log,
+            logging.Logger.exception,
+        ),
+        _LOOKING,
+    ),
+    **dict.fromkeys(
+        (
+            list, tuple, enumerate, collections.deque, itertools.islice,
             itertools.cycle, itertools.tee, itertools.pairwise, itertools.combinations,
-            itertools.combinations_with_replacement, itertools.permutations, itertools.groupby,
+            itertools.combinations_with_replacement, itertools.permutations,
         ),
         _FIRST,
     ),
     **dict.fromkeys(
-        (
-            tuple.__new__, filter, itertools.filterfalse, itertools.takewhile, itertools.dropwhile,
-            heapq.nlargest, heapq.nsmallest,
-        ),
-        _SECOND,
+        (filter, itertools.filterfalse, itertools.takewhile, itertools.dropwhile),
+        Mover(slice(1, 2), calls=0),
     ),
+    **dict.fromkeys((set, frozenset, sorted), Mover(slice(1), looks=True)),
+    **dict.fromkeys((heapq.nlargest, heapq.nsmallest), Mover(slice(1, 2), calls=2, looks=True)),
+    itertools.groupby: Mover(slice(1), calls=1),
+    tuple.__new__: Mover(slice(1, 2)),
     **dict.fromkeys(
         (zip, itertools.chain, itertools.zip_longest, itertools.product, itertools.compress), _ALL
     ),
@@ -76,19 +89,24 @@ MOVERS: dict[Any, Mover] = {
 
 CONTAINERS = (list, tuple, dict, set, frozenset, collections.deque)
 # Every method of these is a mover.
-OWNERS = (
+OWNERS: tuple[type, ...] = (
     *CONTAINERS, str, BaseException, types.GeneratorType, types.MappingProxyType,
     type({}.items()), type({}.values()), type({}.keys()), types.SimpleNamespace,
 )  # fmt: skip
 _ITERATING_METHODS = {"extend", "extendleft", "__iadd__", "join", "__init__"}
+_LOOKING_METHODS = {"sort", "index", "count", "remove", "add", "discard", "format", "__contains__"}
 
 
 def method_mover(receiver: Any, name: str) -> Mover | None:
     """For a method written in C; its arguments count from the one after the receiver."""
     if not isinstance(receiver, OWNERS):
         return None
+    if name in _LOOKING_METHODS:
+        return _LOOKING
+    if isinstance(receiver, set | frozenset) and not name.startswith("_"):
+        return _ALL
     sequence = isinstance(receiver, list | set | str | collections.deque)
-    return _FIRST if sequence and (name in _ITERATING_METHODS or name == "update") else _PLAIN
+    return _FIRST if sequence and name in _ITERATING_METHODS else _PLAIN
 
 
 _SHUFFLES = (
@@ -100,3 +118,11 @@ _SHUFFLES = (
 def only_repacks(code: types.CodeType) -> bool:
     """Whether Python code does no more than hand back its arguments, and so needs no source."""
     return all(step.opname.startswith(_SHUFFLES) for step in dis.get_instructions(code))
+
+
+def plain_view(array: np.ndarray) -> np.ndarray:
+    """The memory of an instance of a subclass, such as `np.matrix`, as a plain array."""
+    return np.ndarray.view(array, np.ndarray)
+
+
+MOVERS[plain_view] = _PLAIN  # views are tracked by their memory

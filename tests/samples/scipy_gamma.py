@@ -1,9 +1,7 @@
 import numpy as np
 from scipy import special as s
 
-from samples import positive, real, sample
-
-UNIT = real(3, low=0.1, high=0.9)
+from samples import positive, sample
 
 sample((s.gamma, s.gammaln, s.digamma), np.array([-1.5, 0.6, 2.0]))
 sample(s.rgamma, np.array([-2.0, -1.5, 0.0, 0.6, 3.0]))
@@ -12,7 +10,3 @@ sample(s.zeta, 2, positive(3) + 1)
 sample(s.polygamma, np.array([0, 1, 2]), positive(3) + 1)
 sample((s.poch, s.binom, s.beta, s.betaln), positive(2, 3) + 1, positive(3))
 sample(s.betaln, 2000.0, positive(3))
-
-for f in (s.gammainc, s.gammaincc, s.gammaincinv, s.gammainccinv, s.stdtr, s.stdtrit):
-    sample(f, 3, UNIT)
-sample((s.betainc, s.betaincc, s.betaincinv, s.betainccinv), 2, 3, UNIT)

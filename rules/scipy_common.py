@@ -1,0 +1,23 @@
+"""What the rules for SciPy's private functions share."""
+
+import types
+from collections.abc import Callable
+from typing import Any
+
+from adcompiler.table import F, restate
+
+
+def as_written(f: Any) -> Any:
+    """A copy of a Python function that has no entry, so that its restatement can fall back on it."""
+    copy = types.FunctionType(f.__code__, f.__globals__, f.__name__, f.__defaults__, f.__closure__)
+    copy.__kwdefaults__ = f.__kwdefaults__
+    return copy
+
+
+def present(owner: Any, *names: str) -> list[Any]:
+    """Those that this release of SciPy has. One that is renamed has no rule, and is refused."""
+    return [vars(owner)[name] for name in names if name in vars(owner)]
+
+
+def restate_in(owner: Any, *names: str) -> Callable[[F], F]:
+    return restate(*present(owner, *names))

@@ -1,0 +1,269 @@
+"""Sparse matrices: products with arrays, and the methods that would drop an entry that is zero.
+
+A matrix is a Python object whose `data` may be active, so most of its methods need no rule. But an
+entry whose value is zero can have a derivative, so here the entries that an active matrix stores
+never depend on their values. Only `eliminate_zeros` drops any.
+"""
+
+import bisect
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import _base, _bsr, _compressed, _coo, _csparsetools, _csr, _dia, _dok, _lil
+
+from adcompiler.rules.scipy_common import as_written, present, restate_in
+from adcompiler.runtime.movers import MOVERS, Mover
+from adcompiler.runtime.reach import is_active
+from adcompiler.table import linear, refuse, restate
+
+# A layout is all of a matrix but its data: the format, the shape, and the arrays of indices.
+Layout = tuple[str, Any, tuple[Any, ...]]
+
+
+def unpacked(matrix: Any) -> tuple[Any, Layout]:
+    if matrix.format == "dia":
+        return matrix.data, ("dia", matrix.shape, (matrix.offsets,))
+    if matrix.format == "coo":
+        return matrix.data, ("coo", matrix.shape, (matrix.coords,))
+    if matrix.format not in ("csr", "csc"):
+        matrix = matrix.tocsr()
+    return matrix.data, (matrix.format, matrix.shape, (matrix.indices, matrix.indptr))
+
+
+def sparse_product(data: Any, x: Any, layout: Layout, transposed: bool) -> Any:
+    """The matrix, or its transpose, times a vector or a dense matrix."""
+    kind, shape, indices = layout
+    matrix = getattr(sparse, f"{kind}_array")((data, *indices), shape=shape)
+    result = (matrix.T if transposed else matrix) @ x
+    return np.reshape(result, (shape[transposed], *x.shape[1:]))
+
+
+def stored_outer(u: Any, v: Any, layout: Layout, extent: Any) -> Any:
+    """The entries of `u @ v.T` that the layout stores, as data of this extent."""
+    kind, shape, indices = layout
+    if kind == "coo":
+        rows, columns = indices[0]
+    elif kind == "dia":
+        columns = np.arange(extent[1])[None]
+        rows = columns - indices[0][:, None]
+    else:
+        major = np.repeat(np.arange(len(indices[1]) - 1), np.diff(indices[1]))
+        rows, columns = (major, indices[0]) if kind == "csr" else (indices[0], major)
+    terms = np.take(u, rows, 0, mode="clip") * np.take(v, columns, 0, mode="clip")
+    entries = terms.sum(-1) if u.ndim == 2 else terms
+    return np.where((rows >= 0) & (rows < shape[0]) & (columns < shape[1]), entries, 0)
+
+
+def along_data(g: Any, data: Any, x: Any, layout: Layout, transposed: bool) -> Any:
+    u, v = (x, g) if transposed else (g, x)
+    return stored_outer(u, v, layout, np.shape(data))
+
+
+def like_solution(data: Any, x: Any, *rest: Any) -> Any:
+    return np.zeros(x.shape, np.result_type(data, x))
+
+
+linear(
+    sparse_product,
+    {
+        "data": along_data,
+        "x": lambda g, data, x, layout, transposed: sparse_product(data, g, layout, not transposed),
+    },
+    typed_as=like_solution,
+)
+linear(
+    stored_outer,
+    {
+        "u": lambda g, u, v, layout, extent: sparse_product(g, v, layout, False),
+        "v": lambda g, u, v, layout, extent: sparse_product(g, u, layout, True),
+    },
+    typed_as=lambda u, v, layout, extent: np.zeros((2,) * len(extent), np.result_type(u, v)),
+)
+
+
+def multiplying(method: Any) -> None:
+    otherwise = as_written(method)
+
+    @restate(method)
+    def multiply(self: Any, other: Any) -> Any:
+        if isinstance(other, list | tuple):
+            other = np.array(other)
+        if type(other) is not np.ndarray or other.ndim not in (1, 2) or self.ndim > 2:
+            return otherwise(self, other)
+        data, layout = unpacked(self if self.ndim == 2 else self.reshape(1, -1))
+        product = sparse_product(data, other, layout, False)
+        return product if self.ndim == 2 else product[0]
+
+
+for owner in (_base._spbase, _coo._coo_base):
+    for method in present(owner, "_matmul_dispatch"):
+        multiplying(method)
+
+
+def as_matrix(a: Any) -> Any:
+    """A view, and views are tracked by their memory."""
+    return a.view(np.matrix)
+
+
+MOVERS[as_matrix] = Mover()
+
+
+@restate(_base._spbase.todense)
+def to_dense(self: Any, order: Any = None, out: Any = None) -> Any:
+    dense = self.toarray(order, out)
+    return dense if isinstance(self, sparse.sparray) else as_matrix(dense)
+
+
+@restate(_base._spbase.sum, _compressed._cs_matrix.sum, *present(_dia._dia_base, "sum"))
+def total(self: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
+    if out is not None or (self.ndim > 2 and axis is not None):
+        return NotImplemented
+    entries = self.tocoo() if dtype is None else self.tocoo().astype(dtype)
+    if axis is None or self.ndim == 1:
+        return np.sum(entries.data)
+    summed = (entries.T, entries)[axis]
+    sums = summed @ np.ones(summed.shape[1], entries.dtype)
+    if isinstance(self, sparse.sparray):
+        return sums
+    return as_matrix(sums[:, None] if summed is entries else sums[None])
+
+
+initialise_coo = as_written(_coo._coo_base.__init__)
+
+
+@restate(_coo._coo_base.__init__)
+def from_dense(self: Any, arg1: Any, shape: Any = None, *args: Any, **kwargs: Any) -> None:
+    if isinstance(arg1, tuple) or sparse.issparse(arg1):
+        initialise_coo(self, arg1, shape, *args, **kwargs)
+        return
+    dense = np.asarray(arg1)
+    initialise_coo(self, np.ones(dense.shape, dense.dtype), shape, *args, **kwargs)
+    self.data = np.array(dense.reshape(-1), self.data.dtype)
+
+
+def converting_diagonals(name: str) -> None:
+    @restate_in(_dia._dia_base, name)
+    def convert(self: Any, copy: bool = False) -> Any:
+        numbers = np.arange(1, self.data.size + 1).reshape(self.data.shape)
+        result = getattr(type(self)((numbers, self.offsets), shape=self.shape), name)()
+        result.data = self.data.reshape(-1)[result.data - 1]
+        return result
+
+
+for name in ("tocoo", "tocsr", "tocsc"):
+    converting_diagonals(name)
+
+
+@restate_in(_dia._dia_base, "_matmul_sparse")
+def diagonals_times_sparse(self: Any, other: Any) -> Any:
+    product = self.tocsr() @ other
+    return product.todia() if other.format == "dia" else product
+
+
+@restate(_bsr._bsr_base._matmul_sparse)
+def blocks_times_sparse(self: Any, other: Any) -> Any:
+    width = other.blocksize[1] if other.format == "bsr" else 1
+    return (self.tocsr() @ other.tocsr()).tobsr((self.blocksize[0], width))
+
+
+@restate(_bsr._bsr_base._binopt)
+def blocks_with_sparse(self: Any, other: Any, op: str) -> Any:
+    return self.tocsr()._binopt(other.tocsr(), op).tobsr(self.blocksize)
+
+
+@restate(_bsr._bsr_base.diagonal)
+def diagonal_of_blocks(self: Any, k: int = 0) -> Any:
+    return self.tocsr().diagonal(k)
+
+
+def joining(join: Any, depth: int) -> None:
+    """For a function of nested lists of blocks. Joining numbered blocks shows where entries go."""
+
+    @restate(join)
+    def joined(blocks: Any, format: Any = None, dtype: Any = None) -> Any:
+        values: list[Any] = []
+
+        def numbered(block: Any, depth: int) -> Any:
+            if depth or block is None:
+                return block if block is None else [numbered(part, depth - 1) for part in block]
+            entries = block if sparse.issparse(block) else sparse.coo_matrix(block)
+            entries = entries.tocsr(copy=True)
+            entries.sum_duplicates()
+            start = sum(map(len, values))
+            values.append(entries.data)
+            entries.data = np.arange(start, start + len(entries.data))
+            kind = getattr(block, "format", None)
+            return entries.asformat(kind if kind in ("csr", "csc") else "coo")
+
+        result = join(numbered(blocks, depth))
+        result.data = np.asarray(np.concatenate(values)[result.data], dtype)
+        return result.asformat(format)
+
+
+joining(sparse.hstack, 1)
+joining(sparse.vstack, 1)
+joining(sparse.bmat, 2)
+joining(sparse.block_array, 2)
+
+# Lists of lists hold each entry as an object of its own, which these only move about.
+MOVERS |= dict.fromkeys(
+    (is_active, *present(_csparsetools, "lil_get1", "lil_get_lengths", "lil_get_row_ranges")),
+    Mover(),
+)
+
+
+@restate(_lil._lil_base._set_intXint)
+def set_in_list(self: Any, row: int, col: int, x: Any) -> None:
+    row, col = range(self.shape[0])[row], range(self.shape[1])[col]
+    columns, values = self.rows[row], self.data[row]
+    at = bisect.bisect_left(columns, col)
+    end = at + (columns[at : at + 1] == [col])
+    columns[at:end], values[at:end] = ([col], [x]) if x or is_active(x) else ([], [])
+
+
+@restate(_dok._dok_base._set_intXint)
+def set_in_dict(self: Any, row: int, col: int, x: Any) -> None:
+    if x or is_active(x):
+        self._dict[row, col] = x
+    else:
+        self._dict.pop((row, col), None)
+
+
+@restate(_lil._lil_base._set_arrayXarray, _dok._dok_base._set_arrayXarray)
+def set_each(self: Any, row: Any, col: Any, x: Any) -> None:
+    for i, j, value in zip(row.ravel().tolist(), col.ravel().tolist(), x.ravel(), strict=True):
+        self._set_intXint(i, j, value)
+
+
+@restate(_lil._lil_base._get_arrayXarray, _dok._dok_base._get_arrayXarray)
+def get_each(self: Any, row: Any, col: Any) -> Any:
+    return self.tocsr()[np.atleast_2d(row), np.atleast_2d(col)].asformat(self.format)
+
+
+@restate(_lil._lil_base._mul_scalar)
+def scale_lists(self: Any, other: Any) -> Any:
+    return (self.tocsr() * other).tolil()
+
+
+@restate_in(_csparsetools, "lil_flatten_to_array")
+def flatten_lists(lists: Any, out: Any, /) -> None:
+    out[:] = np.array([value for values in lists for value in values])
+
+
+@restate(_csr._csr_base.tolil)
+def to_lists(self: Any, copy: bool = False) -> Any:
+    self.sum_duplicates()
+    result = self._lil_container(self.shape, dtype=self.dtype)
+    for row in range(self.shape[0]):
+        stored = slice(self.indptr[row], self.indptr[row + 1])
+        result.rows[row].extend(self.indices[stored].tolist())
+        result.data[row].extend(self.data[stored])
+    return result
+
+
+refuse(
+    *present(_coo._coo_base, "__setitem__"),
+    *present(_dok._dok_base, "_get_array", "_get_columnXarray", "_set_int", "_set_array"),
+    reason="it drops entries that are zero, and their derivatives; convert with tocsr() first",
+)
