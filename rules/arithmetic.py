@@ -69,12 +69,20 @@ linear(np.real, {"val": lambda g, val: g}, holomorphic=False, shape="same")
 linear(np.imag, {"val": lambda g, val: 1j * g}, holomorphic=False, shape="same")
 linear(np.conjugate, {"x": lambda g, x, /: np.conjugate(g)}, holomorphic=False, shape="same")
 ATTRIBUTES.update(real=np.real, imag=np.imag)
-METHODS.update(conj=np.conjugate, conjugate=np.conjugate)
+
+
+def conjugate_method(a: Any) -> Any:
+    """Unlike the function, it gives a real array back as it is, and not a copy."""
+    return np.conjugate(a) if np.iscomplexobj(a) else a
+
+
+METHODS.update(conj=conjugate_method, conjugate=conjugate_method)
 
 
 @restate(complex)
 def from_parts(real: Any = 0.0, imag: Any = 0.0) -> Any:
-    return real + 1j * imag
+    real = real if np.iscomplexobj(real) else float(real)
+    return real + 1j * (imag if np.iscomplexobj(imag) else float(imag))
 
 
 # A tie goes to the first operand, so the two shares always sum to one.

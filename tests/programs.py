@@ -326,7 +326,7 @@ class Writer:
         while self.budget > 0:
             lines.append(self.statement())
         terms = [RESULTS[kind].replace("%s", name) for name, kind in self.scope if kind in RESULTS]
-        chosen = self.random.sample(terms, self.random.randint(2, min(len(terms), 5)))
+        chosen = self.random.sample(terms, self.random.randint(2, min(len(terms), 4)))
         lines.append(f"return {' + '.join(chosen)}")
         return "def f(x, w, a, c, n):\n" + indented("\n".join(lines)) + "\n"
 

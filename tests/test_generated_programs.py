@@ -1,6 +1,8 @@
 """Generated programs, against finite differences and against one-operation regions.
 
-ADCOMPILER_PROGRAMS sets how many are tried.
+ADCOMPILER_PROGRAMS sets how many are tried. All are checked in reverse mode, in forward mode and as
+one-operation regions, and one in 8 to second order. From 5,000 programs on, each check but the
+first is made on a quarter as many.
 """
 
 import contextlib
@@ -18,7 +20,7 @@ import adcompiler as ad
 from adcompiler.errors import CompilerFault
 
 COUNT = int(os.environ.get("ADCOMPILER_PROGRAMS", "100"))
-SECOND_ORDER_EVERY = 8
+THINNING = 1 if COUNT < 5000 else 4
 ACTIVE = (0, 1, 2)
 _files = itertools.count()
 
@@ -98,13 +100,14 @@ class Trial:
 
 
 def checks(seed):
-    second = [Trial.second] if seed % SECOND_ORDER_EVERY == 0 else []
-    return [Trial.reverse, Trial.forward, Trial.one_operation, *second]
+    every = {Trial.forward: THINNING, Trial.one_operation: THINNING, Trial.second: 8 * THINNING}
+    due = (check for at, check in enumerate(every) if (seed + at) % every[check] == 0)
+    return [Trial.reverse, *due]
 
 
 def first_failure(source, seed, chosen):
     """The check that fails and its exception, or None."""
-    trial = Trial(source, seed, n=seed // SECOND_ORDER_EVERY % 4)
+    trial = Trial(source, seed, n=seed // 32 % 4)
     for check in chosen:
         try:
             check(trial)

@@ -216,4 +216,6 @@ def _scope(node: Node) -> tuple[list[str], set[str]]:
 
 def _ruleless(ufunc: np.ufunc) -> table.Rule:
     """Every ufunc is pure, so it may at least compute with constants."""
+    if all("O" in signature for signature in ufunc.types):
+        raise Unsupported("a ufunc on objects runs Python code")
     return table.Rule(ufunc, table.Kind.REFUSED)

@@ -212,7 +212,7 @@ class Containers(Control):
             return Builtin(functools.partial(self.append, value))
         if cls is list and name == "extend":
             return Bound(External(_extend, None), (value,))
-        if name in (("copy", "get", "items", "keys", "values") if cls in DICTS else ("copy",)):
+        if name in (("copy", "get") if cls in DICTS else ("copy",)):
             return Builtin(functools.partial(self._look, value, name))
         if name in (
             ("pop", "setdefault", "update") if cls in DICTS else ("insert", "pop", "reverse")
@@ -227,9 +227,7 @@ class Containers(Control):
         if name == "get":
             present = self.has_key(value, self.key(args[0]))
             return self.container_item(value, args[0]) if present else (*args, None)[1]
-        if name == "copy":
-            return Container(cls, self.entries(value) if cls in DICTS else self.elements(value))
-        return tuple(getattr(self.entries(value), name)())
+        return Container(cls, self.entries(value) if cls in DICTS else self.elements(value))
 
     def _method(self, value: Value, name: str, /, *args: Value, **kwargs: Value) -> Value:
         if name == "update":

@@ -29,6 +29,7 @@ from adcompiler.frontend.values import (
     OneShot,
     Super,
     Value,
+    clock,
     is_constant,
     is_number,
 )
@@ -77,7 +78,15 @@ class Expressions(Calls):
 
     def exhausted(self, node: Node) -> Value:
         """Evaluate something that is about to be iterated to its end."""
-        return self._ListComp(node) if isinstance(node, gast.GeneratorExp) else self.evaluate(node)
+        if not isinstance(node, gast.GeneratorExp):
+            return self.evaluate(node)
+        since = next(clock)
+        with self.heap.layer({}) as written:
+            items = self._ListComp(node)
+        if any(cell.born < since and not isinstance(cell, OneShot) for cell in written):
+            raise Unsupported("a generator changes something, so its items cannot be made at once")
+        self.heap.layers[-1].update(written)
+        return items
 
     def cell(self, name: str) -> Cell | External | None:
         """Where a variable lives: in a cell, in the closure of a live function, or in a module."""

@@ -34,7 +34,7 @@ from adcompiler.ir.nodes import Var, type_of
 
 def _length(ctx: Calls, value: Value) -> Value:
     if isinstance(value, Walk):
-        return ctx.count(value)
+        return ctx.count(ctx.walk(value))
     if ctx.is_sequence(value) or ctx.is_dict(value):
         return ctx.length(value)
     if is_numeric(value) and type_of(ctx.operand(value)).rank != 0:
@@ -43,13 +43,12 @@ def _length(ctx: Calls, value: Value) -> Value:
 
 
 def _is_instance(ctx: Calls, value: Value, classes: Value) -> bool:
-    if not is_constant(classes) or isinstance(value, Bound | Builtin | OneShot):
+    if not is_constant(classes) or isinstance(value, Bound | Builtin | OneShot | Walk):
         raise Unsupported("this isinstance test is not compiled")
     if is_numeric(value):
         query = table.Rule(isinstance, table.Kind.TYPE_QUERY)
         return bool(answer(query, (ctx.operand(value), classes), {}))
-    cls = range if isinstance(value, Walk) else ctx.class_of(value)
-    return bool(ctx.plainly(issubclass, cls, classes))
+    return bool(ctx.plainly(issubclass, ctx.class_of(value), classes))
 
 
 def _type(ctx: Calls, value: Value) -> Any:

@@ -12,6 +12,7 @@ from adcompiler.frontend.objects import Objects
 from adcompiler.frontend.values import (
     UNSET,
     Array,
+    Builtin,
     Cell,
     Container,
     OneShot,
@@ -33,15 +34,16 @@ class Iteration(Objects):
         if isinstance(value, OneShot):
             taken: Walk = self.heap[value]
             self.heap[value] = Stale("an iterator is used twice")
-            return taken
+            value = taken
         if isinstance(value, range):
             value = Walk((value.start, value.stop, value.step), lambda index: index)
         if isinstance(value, Walk):
+            value.check()
             return value
         if isinstance(value, Array):
             return Walk((0, self.apply(len, self.read(value)), 1), lambda i: self.item(value, i))
         if self.is_dict(value):
-            return self._unchanging(value, self.over(list(self.entries(value))))
+            return self.view(value, "keys")
         if isinstance(value, str | frozenset):
             return self.over(list(value))
         if not self.is_sequence(value) or self.special(value, "__iter__") is not UNSET:
@@ -59,6 +61,25 @@ class Iteration(Objects):
             return items[index]
 
         return Walk((0, len(items), 1), item, unroll=True)
+
+    def container_method(self, value: Value, name: str) -> Value:
+        if self.is_dict(value) and name in ("keys", "values", "items"):
+            return Builtin(lambda: self.view(value, name))
+        return super().container_method(value, name)
+
+    def view(self, mapping: Value, name: str) -> Walk:
+        """A view of a dict, which shows the values that the dict has when each is reached."""
+        keys = list(self.entries(mapping))
+
+        def item(index: Operand) -> Value:
+            check()
+            return self.over(list(getattr(self.entries(mapping), name)())).item(index)
+
+        def check() -> None:
+            if list(self.entries(mapping)) != keys:
+                raise Unsupported("the keys of a dict change while it is iterated over")
+
+        return Walk((0, len(keys), 1), item, unroll=True, check=check)
 
     def _unchanging(self, value: Value, walk: Walk) -> Walk:
         content = self.heap[value] if isinstance(value, Container) else None

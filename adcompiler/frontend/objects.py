@@ -26,6 +26,7 @@ from adcompiler.frontend.values import (
     External,
     Super,
     Value,
+    Walk,
     is_constant,
     is_numeric,
 )
@@ -53,14 +54,15 @@ class Objects(Arrays):
         if is_numeric(value):
             return self._array_attribute(value, name)
         if isinstance(value, types.ModuleType):
-            filename = getattr(value, "__file__", None)
             if not hasattr(value, name):
                 return UNSET
-            if filename is None or syntax.is_library(filename):
+            if not syntax.is_users_module(value):
                 return self.inputs.load(getattr(value, name), None)
             return self.inputs.global_value(vars(value), name, trusted=False)
         if isinstance(value, Super):
             cls = self.class_of(value.receiver)
+            if value.after not in cls.__mro__:
+                raise Unsupported("super() in a class method is not compiled")
             return self._from_class(cls, name, value.receiver, after=value.after)
         if isinstance(value, slice) and name in ("start", "stop", "step"):
             return getattr(value, name)
@@ -266,6 +268,8 @@ class Objects(Arrays):
         for name in ("__bool__", "__len__"):
             if (method := self.special(value, name)) is not UNSET:
                 return self.truth(self.call(method))
+        if isinstance(value, Walk):
+            raise Unsupported("it tests a range or a view of a dict")
         if self.class_of(value) is str:
             raise Unsupported("it tests text that is made at run time")
         return True

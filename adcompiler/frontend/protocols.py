@@ -34,7 +34,7 @@ IN_PLACE: dict[Callable[..., Any], Callable[..., Any]] = {
 # Built-in functions that an instance answers with a method of its own.
 DELEGATED: dict[Any, str] = {
     abs: "__abs__", float: "__float__", complex: "__complex__", len: "__len__", round: "__round__",
-    int: "__int__",
+    int: "__int__", divmod: "__divmod__",
 }  # fmt: skip
 
 

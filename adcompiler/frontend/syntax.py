@@ -48,6 +48,13 @@ def is_library(filename: str) -> bool:
     return filename.startswith(_INSTALLED) or is_own(filename)
 
 
+def is_users_module(module: types.ModuleType) -> bool:
+    if filename := vars(module).get("__file__"):
+        return not is_library(filename)
+    name = vars(module).get("__name__", "")
+    return name == "__main__" or sys.modules.get(name) is not module
+
+
 def is_library_class(cls: type) -> bool:
     module = sys.modules.get(cls.__module__)
     builtin = cls.__module__ in sys.builtin_module_names

@@ -209,8 +209,36 @@ class _Rewriter:
             )
         new = copy.copy(node)
         for name, value in gast.iter_fields(node):
-            setattr(new, name, fields[name] if name in fields else self.rewrite(value, later))
+            if name in fields:
+                setattr(new, name, fields[name])
+            else:
+                setattr(
+                    new, name, self.tested(value) if name == "test" else self.rewrite(value, later)
+                )
         return new
+
+    def tested(self, node: Node) -> Node:
+        return _runtime(node, "tested", self.rewrite(node))
+
+    def _BoolOp(self, node: Node) -> Node:
+        values = [*map(self.tested, node.values[:-1]), self.rewrite(node.values[-1])]
+        return _runtime(node, "untested", self.copied(node, values=values))
+
+    def _FormattedValue(self, node: Node) -> Node:
+        conversion = f"!{chr(node.conversion)}" if node.conversion > 0 else ""
+        spec = self.rewrite([node.format_spec] if node.format_spec else [])
+        value = _runtime(node, "text", self.rewrite(node.value), conversion, *spec)
+        return self.copied(node, value=value, conversion=-1, format_spec=None)
+
+    def _keyword(self, node: Node) -> Node:
+        return self.copied(node, value=self.entry(node.arg, node.value))
+
+    def _Dict(self, node: Node) -> Node:
+        return self.copied(node, values=list(map(self.entry, node.keys, node.values)))
+
+    def entry(self, key: Any, value: Node) -> Node:
+        """Without a key, the value is unpacked by `**`."""
+        return self.rewrite(value) if key else _runtime(value, "mapping", self.rewrite(value))
 
     def operator(self, node: Node, name: str, op: Callable[..., Any], *operands: Node) -> Node:
         return _runtime(node, name, op.__name__, *operands)
@@ -221,14 +249,25 @@ class _Rewriter:
         )
 
     def _UnaryOp(self, node: Node) -> Node:
-        if isinstance(node.op, gast.Not) or isinstance(node.operand, gast.Constant):
+        if isinstance(node.op, gast.Not):
+            return self.copied(node, operand=self.tested(node.operand))
+        if isinstance(node.operand, gast.Constant):
             return self.copied(node)
         return self.operator(node, "unary", OPERATORS[type(node.op)], self.rewrite(node.operand))
 
     def _Compare(self, node: Node) -> Node:
-        if len(node.ops) > 1 or type(node.ops[0]) not in OPERATORS:
+        if len(node.ops) > 1 and all(type(op) in OPERATORS for op in node.ops):
+            left, *rest = (
+                _runtime(x, "Link", self.rewrite(x)) for x in (node.left, *node.comparators)
+            )
+            return _runtime(node, "untested", self.copied(node, left=left, comparators=rest))
+        if len(node.ops) > 1 or isinstance(node.ops[0], gast.Is | gast.IsNot):
             return self.copied(node)
         operands = self.rewrite([node.left, node.comparators[0]])
+        if isinstance(node.ops[0], gast.In | gast.NotIn):
+            found = _runtime(node, "contains", *operands)
+            negated = gast.copy_location(gast.UnaryOp(gast.Not(), found), node)
+            return found if isinstance(node.ops[0], gast.In) else negated
         return self.operator(node, "compare", OPERATORS[type(node.ops[0])], *operands)
 
     def _Call(self, node: Node) -> Node:
@@ -245,16 +284,10 @@ class _Rewriter:
         owner = self.rewrite(node.value)
         if isinstance(node.ctx, gast.Load):
             return _runtime(node, "attribute", owner, node.attr)
-        return self.copied(
-            node,
-            value=_runtime(node, "Target", owner) if isinstance(node.ctx, gast.Store) else owner,
-        )
+        return self.copied(node, value=_runtime(node, "Target", owner))
 
     def _Subscript(self, node: Node) -> Node:
-        owner = self.rewrite(node.value)
-        return self.copied(
-            node, value=owner if isinstance(node.ctx, gast.Del) else _runtime(node, "Target", owner)
-        )
+        return self.copied(node, value=_runtime(node, "Target", self.rewrite(node.value)))
 
     def _Starred(self, node: Node) -> Node:
         if isinstance(node.ctx, gast.Load):
@@ -268,7 +301,8 @@ class _Rewriter:
         return self.copied(node, value=self.iterated(node.value))
 
     def _comprehension(self, node: Node) -> Node:
-        return self.copied(node, iter=self.iterated(node.iter, node.target))
+        tests = list(map(self.tested, node.ifs))
+        return self.copied(node, iter=self.iterated(node.iter, node.target), ifs=tests)
 
     def _GeneratorExp(self, node: Node) -> Node:
         # Naming the runtime marks its code as a twin's, even if it computes nothing.

@@ -33,7 +33,9 @@ def attribute(owner: Any, name: str, default: Any = MISSING) -> Any:
                 return attribute(owner, name)
         except AttributeError:
             return default
-    if isinstance(owner, types.ModuleType | type):
+    if isinstance(owner, type) and (getter := special(member := find(owner, name)[1], "__get__")):
+        return call(getter, member, None, owner)
+    if type(owner) is type or isinstance(owner, types.ModuleType):
         return getattr(owner, name)
     if is_plain(owner):
         return _numeric_attribute(owner, name)
@@ -55,6 +57,8 @@ def _inherited(proxy: Any, name: str) -> Any:
     base, member = find(type(receiver), name, proxy.__thisclass__)
     if base and name == "__init__" and isinstance(member, types.FunctionType):
         return types.MethodType(syntax.initialiser(base), receiver)
+    if getter := special(member, "__get__"):
+        return call(getter, member, receiver, type(receiver))
     return call(member.fget, receiver) if isinstance(member, property) else getattr(proxy, name)
 
 
@@ -85,6 +89,18 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
             call(method, owner, name, value)
             return
     set_plainly(owner, name, value, setattr)
+
+
+def delete_attribute(owner: Any, name: str) -> None:
+    member = find(type(owner), name)[1]
+    if method := special(owner, "__delattr__"):
+        call(method, owner, name)
+    elif isinstance(member, property) and member.fdel:
+        call(member.fdel, owner)
+    elif method := special(member, "_delete__"):
+        call(method, member, owner)
+    else:
+        delattr(owner, name)
 
 
 def set_plainly(owner: Any, name: str, value: Any, setter: Any = object.__setattr__) -> None:

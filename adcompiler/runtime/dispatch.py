@@ -8,6 +8,7 @@ import inspect
 import operator
 import sys
 import types
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -22,7 +23,8 @@ from adcompiler.frontend.protocols import find
 from adcompiler.frontend.regions import lower_call, lower_stretch
 from adcompiler.runtime import movers
 from adcompiler.runtime.levels import Level, state
-from adcompiler.runtime.reach import reaches_active
+from adcompiler.runtime.looks import watched
+from adcompiler.runtime.reach import may_meet_active, reaches_active
 from adcompiler.runtime.reports import refusal
 from adcompiler.runtime.sites import MISS, Operation, Site
 from adcompiler.table import Kind
@@ -36,6 +38,7 @@ _LOCALS = types.CellType(builtins.locals)
 _CALL = "f, args, kwargs"
 _C_METHODS = (types.BuiltinFunctionType, types.MethodWrapperType)
 _C_DESCRIPTORS = (types.MethodDescriptorType, types.WrapperDescriptorType)
+_UNSEEN_ITERABLES = (np.flatiter, np.nditer, np.ndenumerate, np.broadcast, memoryview)
 _sites: dict[Any, Any] = {}
 _twins: dict[Any, Any] = {}
 
@@ -43,6 +46,8 @@ _twins: dict[Any, Any] = {}
 def call(f: Any, /, *args: Any, **kwargs: Any) -> Any:
     level = state.level
     if level is None:
+        return f(*args, **kwargs)
+    if type(f) is weakref.ref:  # hashing it would hash its target
         return f(*args, **kwargs)
     if type(f) is types.MethodType and not table.user_rule(f):
         f, args = f.__func__, (f.__self__, *args)
@@ -89,9 +94,14 @@ def move(mover: movers.Mover, f: Any, args: tuple[Any, ...], kwargs: dict[str, A
     routed[mover.iterates] = map(iterable, args[mover.iterates])
     if "iterable" in kwargs:
         kwargs = kwargs | {"iterable": iterable(kwargs["iterable"])}
-    if mover.calls is not None and args:
+    if mover.calls is not None and len(args) > mover.calls and callable(args[mover.calls]):
         routed[mover.calls] = functools.partial(call, args[mover.calls])
-    return f(*routed, **kwargs)
+    if (mover.looks or mover.calls) and callable(kwargs.get("key")):
+        kwargs = kwargs | {"key": functools.partial(call, kwargs["key"])}
+    if not mover.looks:
+        return f(*routed, **kwargs)
+    routed[mover.iterates] = map(list, routed[mover.iterates])  # being watched is slow
+    return watched(f, *routed, **kwargs)
 
 
 def iterable(value: Any) -> Any:
@@ -101,7 +111,7 @@ def iterable(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return (
             _by_index(value, range(len(value)))
-            if value.dtype.kind in "fc" and value.ndim
+            if value.dtype.kind in "fcV" and value.ndim
             else value
         )
     if method := special(value, "__iter__"):
@@ -110,7 +120,7 @@ def iterable(value: Any) -> Any:
         return _by_index(value, range(sys.maxsize), IndexError)
     if special(value, "__next__"):
         return _by_next(value)
-    unseen = isinstance(value, np.flatiter | np.nditer | np.ndenumerate | np.broadcast) or (
+    unseen = isinstance(value, _UNSEEN_ITERABLES) or (
         type(value) is types.GeneratorType
         and not twin.is_twin(value.gi_code)
         and not syntax.is_own(value.gi_code.co_filename)
@@ -185,7 +195,7 @@ def _call_python(level: Level, f: types.FunctionType, args: Any, kwargs: Any) ->
         and (result := site.attempt(level, f, args, kwargs)) is not MISS
     ):
         return result
-    if not library and not generator and not reaches_active(f, args, kwargs, budget=QUICK_LOOK):
+    if not library and not generator and not may_meet_active(f, args, kwargs, budget=QUICK_LOOK):
         return f(*args, **kwargs)
     return run_twin(f, args, kwargs)
 
@@ -212,9 +222,9 @@ def _call_rule(level: Level, rule: table.Rule, args: Any, kwargs: Any) -> Any:
     if looks_only and not split and reaches_active(out := kwargs.get("out")):
         call(operator.setitem, out, ..., f(*args, **kwargs | {"out": np.empty_like(out)}))
         return out
-    if (looks_only and not split and not rule.restatement) or not reaches_active(
-        *args, *kwargs.values()
-    ):
+    if looks_only and not split and not rule.restatement:
+        return watched(f, *args, **kwargs) if rule.kind is Kind.EFFECT else f(*args, **kwargs)
+    if not reaches_active(*args, *kwargs.values()):
         return f(*args, **kwargs)
     if split:
         return run_twin(protocols.call_into, (f, *split[0]), split[1])

@@ -91,6 +91,12 @@ class Level(Registry):
     def prepare(self, region: Compiled, inputs: Sequence[Any]) -> Callable[[], Sequence[Any]]:
         """Compile what running the region takes, so that a refusal comes before any effect."""
         refs = [self.find(value) for value in inputs]
+        for at in region.written:
+            if inputs[at].dtype.kind not in "fc" and self.is_active(inputs[at]):
+                raise DifferentiationError(
+                    "active values are overwritten through a view of their bits",
+                    advice="Write to the float array itself.",
+                )
         if region.written or region.has_effects:
             self.is_pure = False
         if not any(refs):

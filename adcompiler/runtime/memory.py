@@ -58,7 +58,7 @@ class View:
 
     def __init__(self, slot: Slot, array: ndarray, root: ndarray) -> None:
         self.slot, self.layout, self.repeats = slot, None, False
-        if array is not root or not array.flags.c_contiguous:
+        if array is not root or not array.flags.c_contiguous or array.shape != slot.shape:
             self.layout = array.shape, array.dtype, address(array) - address(root), array.strides
             self.repeats = not array.flags.c_contiguous and overlaps_itself(array)
 

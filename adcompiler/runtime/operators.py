@@ -20,6 +20,7 @@ from adcompiler.runtime.dispatch import (
     special,
 )
 from adcompiler.runtime.levels import state
+from adcompiler.runtime.looks import watched
 from adcompiler.runtime.reach import is_active, reaches, reaches_active
 from adcompiler.runtime.reports import refusal
 
@@ -52,9 +53,9 @@ def binary(name: str, a: Any, b: Any) -> Any:
     if result is not MISSING:
         return result
     arrays = [x for x in (a, b) if isinstance(x, ndarray | np.inexact)]
-    if isinstance(a, str | bytes) or not (
-        reaches_active(a, b) if arrays else is_active(a) or is_active(b)
-    ):
+    if isinstance(a, str | bytes):
+        return watched(op, a, b)
+    if not (reaches_active(a, b) if arrays else is_active(a) or is_active(b)):
         return op(a, b)
     return _operate(
         op, *(call(np.array, x) if isinstance(x, list | tuple | range) else x for x in (a, b))
@@ -65,6 +66,17 @@ def compare(name: str, a: Any, b: Any) -> Any:
     op = _OPERATORS[name]
     result = MISSING if is_plain(a) and is_plain(b) else _overloaded(op, a, b)
     return op(a, b) if result is MISSING else result
+
+
+def contains(item: Any, collection: Any) -> bool:
+    if method := special(collection, "__contains__"):
+        return truth(call(method, collection, item))
+    return bool(watched(operator.contains, collection, item))
+
+
+def truth(value: Any = False) -> bool:
+    method = special(value, "__bool__") or special(value, "__len__")
+    return bool(call(method, value) if method else value)
 
 
 def _overloaded(op: Any, a: Any, b: Any) -> Any:
@@ -160,6 +172,9 @@ def item(owner: Any, index: Any) -> Any:
         check_key(owner, index)
         if index not in owner and hasattr(owner, "__missing__"):
             return call(owner.__missing__, index)
+    elif isinstance(owner, ndarray):
+        if is_active(owner):
+            raise refusal(f"a {type(owner).__name__} that holds active values is indexed")
     elif not isinstance(owner, (*movers.OWNERS, type)):
         return call(owner.__getitem__, index) if hasattr(owner, "__getitem__") else owner[index]
     return owner[index]
@@ -178,6 +193,11 @@ def set_item(owner: Any, index: Any, value: Any) -> None:
         owner[index] = iterable(value) if type(index) is slice else value
     else:
         call(owner.__setitem__, index, value)
+
+
+def delete_item(owner: Any, index: Any) -> None:
+    method = special(owner, "__delitem__")
+    call(method, owner, index) if method else operator.delitem(owner, index)
 
 
 def _is_same_view(owner: ndarray, index: Any, value: Any) -> bool:

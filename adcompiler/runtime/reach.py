@@ -1,9 +1,13 @@
 """Whether code could get at a value. Only code that can reach no active one runs natively."""
 
+import contextvars
+import functools
 import gc
+import inspect
 import math
 import sys
 import types
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -13,9 +17,10 @@ from adcompiler.frontend import syntax
 from adcompiler.frontend.twin import is_twin
 from adcompiler.runtime.levels import Level, state
 
-_INERT = frozenset(
-    {int, bool, str, bytes, type(None), range, np.ufunc, types.CodeType, types.FrameType}
-)
+_INERT = frozenset({int, bool, str, bytes, type(None), range, types.CodeType, types.FrameType})
+_PROXIES = (weakref.ProxyType, weakref.CallableProxyType)
+# Code that names one of these can make an iterator, or can find a global that it does not name.
+_FARSIGHTED = frozenset({"enumerate", "zip", "map", "filter", "iter", "reversed", "globals"})
 _TOO_MANY = object()
 _NUMBERS = (float, complex, np.generic)
 
@@ -31,6 +36,25 @@ def is_active(value: Any) -> bool:
 
 def reaches_active(*roots: Any, budget: float = math.inf) -> bool:
     return reaches(roots, _may_be_active, budget)
+
+
+def may_meet_active(*roots: Any, budget: float) -> bool:
+    """Whether the user's code reaches an active value now, or could leave behind what will."""
+
+    def test(value: Any) -> bool:
+        is_function = type(value) is types.FunctionType
+        return _looks_ahead(value.__code__) if is_function else _may_be_active(value)
+
+    return reaches(roots, test, budget)
+
+
+@functools.lru_cache(maxsize=4096)
+def _looks_ahead(code: types.CodeType) -> bool:
+    if syntax.is_library(code.co_filename):
+        return False
+    inner = (constant for constant in code.co_consts if isinstance(constant, types.CodeType))
+    is_lazy = code.co_flags & inspect.CO_GENERATOR or _FARSIGHTED.intersection(code.co_names)
+    return bool(is_lazy) or any(map(_looks_ahead, inner))
 
 
 def _may_be_active(value: Any) -> bool:
@@ -49,11 +73,20 @@ def reachable(roots: Iterable[Any], budget: float = math.inf) -> Iterator[Any]:
     seen: dict[int, Any] = {}
     while pending:
         value = pending.pop()
+        if type(value) in _PROXIES:
+            value = _behind(value)
         if type(value) not in _INERT and id(value) not in seen:
             yield _TOO_MANY if len(seen) + len(pending) > budget else value
             if not isinstance(value, _NUMBERS):
                 seen[id(value)] = value
                 pending += _referents(value)
+
+
+def _behind(proxy: Any) -> Any:
+    try:
+        return getattr(proxy.__repr__, "__self__", None)
+    except ReferenceError:
+        return None
 
 
 def _referents(value: Any) -> Iterable[Any]:
@@ -62,18 +95,24 @@ def _referents(value: Any) -> Iterable[Any]:
         return [*extra, *(value.flat if value.dtype == object else ())]
     if isinstance(value, np.flatiter):
         return [value.base]
+    if isinstance(value, np.broadcast):
+        return value.iters
+    if isinstance(value, weakref.ref):
+        return [weakref.ref.__call__(value)]
+    if isinstance(value, contextvars.ContextVar):
+        return [value.get(None)]
+    if isinstance(value, types.ModuleType):
+        return list(vars(value).values()) if syntax.is_users_module(value) else []
     if isinstance(value, types.FunctionType):
         own = [value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value)]
-        return [*own, *_named_by(value.__code__, value.__globals__)]
+        return [*own, *named_by(value.__code__, value.__globals__)]
     if isinstance(value, type):
         return [] if syntax.is_library_class(value) else [*vars(value).values(), *value.__bases__]
-    if isinstance(value, types.ModuleType | Level) or (
-        type(value) is dict and "__builtins__" in value
-    ):
+    if isinstance(value, Level) or (type(value) is dict and "__builtins__" in value):
         return []
     found = gc.get_referents(value)
     if isinstance(value, types.GeneratorType) and value.gi_frame:
-        found += _named_by(value.gi_code, value.gi_frame.f_globals)
+        found += named_by(value.gi_code, value.gi_frame.f_globals)
     return (
         [*found, type(value)]
         if hasattr(value, "__dict__") or hasattr(value, "__slots__")
@@ -81,7 +120,7 @@ def _referents(value: Any) -> Iterable[Any]:
     )
 
 
-def _named_by(code: types.CodeType, namespace: dict[str, Any]) -> list[Any]:
+def named_by(code: types.CodeType, namespace: dict[str, Any]) -> list[Any]:
     """The globals that code mentions, and what it mentions of the user's other modules."""
     if syntax.is_library(code.co_filename):
         return []
@@ -91,9 +130,9 @@ def _named_by(code: types.CodeType, namespace: dict[str, Any]) -> list[Any]:
     for value in found:
         if isinstance(value, types.ModuleType) and value not in modules:
             modules.add(value)
-            if not syntax.is_library(getattr(value, "__file__", None) or "<frozen >"):
+            if syntax.is_users_module(value):
                 found += [vars(value).get(name) for name in names]
-    return found
+    return [value for value in found if not isinstance(value, types.ModuleType)]
 
 
 def _names(code: types.CodeType) -> Iterator[str]:

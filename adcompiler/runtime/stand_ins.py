@@ -16,7 +16,13 @@ from numpy import ndarray
 from adcompiler import support
 from adcompiler.frontend import protocols, twin
 from adcompiler.frontend.protocols import MISSING
-from adcompiler.runtime.attributes import attribute, plain_attribute, set_attribute, set_plainly
+from adcompiler.runtime.attributes import (
+    attribute,
+    delete_attribute,
+    plain_attribute,
+    set_attribute,
+    set_plainly,
+)
 from adcompiler.runtime.dispatch import (
     call,
     iterable,
@@ -30,9 +36,11 @@ from adcompiler.runtime.operators import (
     binary,
     check_key,
     compare,
+    delete_item,
     is_plain,
     item,
     set_item,
+    truth,
     unary,
 )
 from adcompiler.runtime.reach import reaches_active
@@ -64,6 +72,10 @@ def _reversed(value: Any) -> Any:
     if isinstance(value, ndarray) or special(value, "__getitem__"):
         return map(functools.partial(item, value), reversed(range(len(value))))
     return reversed(value)
+
+
+def _set_in_list(items: list[Any], index: Any, value: Any) -> None:
+    list.__setitem__(items, index, iterable(value) if type(index) is slice else value)
 
 
 def _filling(fill: Any, at: int) -> Callable[..., Any]:
@@ -116,6 +128,12 @@ def _get_attributes(getter: Any, value: Any) -> Any:
     return found[0] if len(found) == 1 else found
 
 
+def _call_by_name(caller: Any, value: Any) -> Any:
+    maker, args = caller.__reduce__()
+    name, *rest = getattr(maker, "args", ()) + args
+    return call(attribute(value, name), *rest, **getattr(maker, "keywords", {}))
+
+
 def _evaluate(*args: Any, **kwargs: Any) -> Any:
     raise refusal("eval and exec hide their code from the compiler", "Write it as a function.")
 
@@ -126,6 +144,11 @@ STAND_INS: dict[Any, Callable[..., Any]] = {
         hasattr(owner, name) if is_plain(owner) else attribute(owner, name, MISS) is not MISS
     ),
     setattr: set_attribute,
+    delattr: delete_attribute,
+    operator.delitem: delete_item,
+    bool: truth,
+    operator.truth: truth,
+    operator.not_: lambda value: not truth(value),
     object.__getattribute__: plain_attribute,
     object.__setattr__: set_plainly,
     iter: _iter,
@@ -134,7 +157,12 @@ STAND_INS: dict[Any, Callable[..., Any]] = {
     eval: _evaluate,
     exec: _evaluate,
     dict: _filling(dict, 0),
-    dict.update: _filling(dict.update, 1),
+    **{
+        fill: _filling(fill, 1)
+        for cls in (dict, collections.OrderedDict)
+        for fill in (cls.__init__, cls.update, cls.__ior__)
+    },
+    list.__setitem__: _set_in_list,
     dict.get: _keyed(dict.get),
     dict.setdefault: _keyed(dict.setdefault),
     collections.OrderedDict: _filling(collections.OrderedDict, 0),
@@ -147,6 +175,8 @@ STAND_INS: dict[Any, Callable[..., Any]] = {
     ),
     operator.itemgetter.__call__: _get_items,
     operator.attrgetter.__call__: _get_attributes,
+    operator.methodcaller.__call__: _call_by_name,
+    type(functools.cmp_to_key(operator.sub)).__call__: operator.call,
     support.add_items: lambda *lists: run_twin(support.add_items, lists, {}),
     support.copied: lambda x: run_twin(support.copied, (x,), {}),
     support.finite: support.finite,

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.frontend.protocols import MISSING, find
-from adcompiler.runtime.attributes import attribute, set_attribute
+from adcompiler.frontend.protocols import COMPARISONS, MISSING, find
+from adcompiler.runtime.attributes import attribute, delete_attribute, set_attribute
 from adcompiler.runtime.dispatch import (
     NUMERIC,
     call,
@@ -20,12 +20,24 @@ from adcompiler.runtime.dispatch import (
     special,
 )
 from adcompiler.runtime.levels import state
-from adcompiler.runtime.operators import augmented, binary, compare, item, set_item, unary
+from adcompiler.runtime.looks import watched
+from adcompiler.runtime.operators import (
+    augmented,
+    binary,
+    compare,
+    contains,
+    delete_item,
+    is_plain,
+    item,
+    set_item,
+    truth,
+    unary,
+)
 from adcompiler.runtime.reach import reaches, reaches_active
 from adcompiler.runtime.reports import refusal
 from adcompiler.runtime.sites import MISS, Site
 
-__all__ = ["attribute", "augmented", "binary", "call", "compare", "unary"]
+__all__ = ["attribute", "augmented", "binary", "call", "compare", "contains", "unary"]
 
 key = np.s_  # gives back what it is indexed with
 
@@ -56,6 +68,56 @@ class Target:
 
     def __setattr__(self, name: str, value: Any) -> None:
         set_attribute(self._ad_owner, name, value)
+
+    def __delitem__(self, index: Any) -> None:
+        delete_item(self._ad_owner, index)
+
+    def __delattr__(self, name: str) -> None:
+        delete_attribute(self._ad_owner, name)
+
+
+class _Tested:
+    """Stands in for an object of which Python is about to ask whether it is true."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __bool__(self) -> bool:
+        return truth(self.value)
+
+
+def tested(value: Any) -> Any:
+    computes = not is_plain(value) and (special(value, "__bool__") or special(value, "__len__"))
+    return _Tested(value) if computes else value
+
+
+def untested(value: Any) -> Any:
+    return value.value if type(value) is _Tested else value
+
+
+class Link:
+    """Stands in for an operand in a chain of comparisons, so that Python decides where it stops."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def compare(self, name: str, other: Link) -> Any:
+        return tested(compare(name, self.value, other.value))
+
+
+for _op in COMPARISONS:
+    setattr(Link, f"__{_op.__name__}__", functools.partialmethod(Link.compare, _op.__name__))
+
+
+def text(value: Any, conversion: str, spec: str = "") -> Any:
+    """One field of an f-string."""
+    return watched(f"{{0{conversion}:{{1}}}}".format, value, spec)
+
+
+def mapping(value: Any) -> Any:
+    """What `**` unpacks."""
+    is_foreign = hasattr(value, "keys") and not isinstance(value, dict)
+    return call(dict, value) if is_foreign else value
 
 
 def iterate(value: Any, pattern: Any = None) -> Any:
@@ -106,6 +168,7 @@ def subject(value: Any, names: tuple[str, ...]) -> Any:
         sequence = isinstance(part, collections.abc.Sequence | collections.abc.Mapping)
         unseen = (
             dynamic
+            or (special(part, "__getattr__") and MISSING in members)
             or (sequence and special(part, "__getitem__"))
             or (isinstance(part, NUMERIC) and {"real", "imag"} & {*names})
         )
