@@ -1,0 +1,159 @@
+"""Tasks on threads. Each works in a branch of every level: the same values, but its own tape."""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from numpy import ndarray
+
+from adcompiler.backend.shared import Compiled
+from adcompiler.errors import DifferentiationError
+from adcompiler.parallel.engines import Engine
+from adcompiler.parallel.reversal import Derivatives, Handoff, Trace, pull_back
+from adcompiler.parallel.tasks import (
+    Outcome,
+    Row,
+    Task,
+    Verdict,
+    locate,
+    origin_text,
+    outcomes_of,
+    working_in,
+)
+from adcompiler.runtime.dispatch import call
+from adcompiler.runtime.levels import ForwardLevel, Level, ReverseLevel, entered, state
+from adcompiler.runtime.memory import Ref, Slot, View, root_of
+from adcompiler.runtime.reach import is_active, reaches
+
+Shared = dict[int, Any]  # by id: active scalars, and the buffers of all float arrays
+ADVICE = "Let each task return its result, and combine the results outside."
+
+
+class Branch(Level):
+    """It may read what the task could reach when it was submitted, and write only what it made."""
+
+    def __init__(self, parent: Level, shared: Shared) -> None:
+        super().__init__(parent.call)
+        self.parent, self.shared = parent, shared
+        self.scalars, self.buffers, self.roots = parent.scalars, parent.buffers, parent.roots
+        self.inputs = [ref for ref in map(parent.find, shared.values()) if ref]
+        self.known = weakref.WeakSet(map(_slot, self.inputs))
+        self.trespass: DifferentiationError | None = None
+
+    def find(self, value: Any) -> Ref:
+        ref = super().find(value)
+        if ref and type(ref) is not list and _slot(ref) not in self.known:
+            reason = "a task reads an active value that another thread made while it ran"
+            self.trespass = DifferentiationError(reason, advice=ADVICE)
+            raise self.trespass
+        return ref
+
+    def activate(self, value: Any) -> Ref:
+        whole = root_of(value) if isinstance(value, ndarray) else value
+        if not self.is_active(whole):
+            self.parent.activate(whole)
+            if made := self.parent.find(whole):
+                self.claim(made)
+        return self.find(value)
+
+    def claim(self, ref: Ref) -> None:
+        self.known.add(_slot(ref))
+
+    def prepare(self, region: Compiled, inputs: Sequence[Any]) -> Callable[[], Sequence[Any]]:
+        written = (id(root_of(inputs[at])) in self.shared for at in region.written)
+        if any(written) and any(map(self.find, inputs)):
+            reason = "a task writes to an array that it shares, in a way that has a derivative"
+            raise DifferentiationError(reason, advice=ADVICE)
+        return super().prepare(region, inputs)
+
+
+class ReverseBranch(Branch, ReverseLevel):
+    def __init__(self, parent: ReverseLevel, shared: Shared) -> None:
+        super().__init__(parent, shared)
+        self.trace = Trace(self.tape, self.inputs, [])
+
+    def claim(self, ref: Ref) -> None:
+        super().claim(ref)
+        self.trace.outputs.append(ref)
+
+
+class ForwardBranch(Branch, ForwardLevel):
+    def __init__(self, parent: ForwardLevel, shared: Shared) -> None:
+        super().__init__(parent, shared)
+        self.shadows.values = parent.shadows.values
+
+
+def _slot(ref: Ref) -> Slot:
+    slot: Slot = ref.slot if type(ref) is View else ref
+    return slot
+
+
+def _shared_by(*roots: Any) -> Shared:
+    """With the tangents of those values, which are the outer levels' business."""
+    found: Shared = {}
+
+    def note(value: Any) -> bool:
+        if isinstance(value, ndarray):
+            if value.dtype.kind in "fc":
+                found[id(root_of(value))] = root_of(value)
+        elif is_active(value):
+            found[id(value)] = value
+        return False
+
+    if state.level:
+        reaches(roots, note)
+        for level in state.level.chain[:-1]:
+            if isinstance(level, ForwardLevel):
+                for ref in filter(None, map(level.find, list(found.values()))):
+                    note(level.shadows.get(ref))
+    return found
+
+
+class ThreadTask(Task):
+    def __init__(self, engine: Engine, f: Any, rows: Sequence[Row], shared: Shared) -> None:
+        super().__init__()
+        branch: Branch | None = None
+        for level in reversed(self.levels):
+            with entered(branch):
+                if isinstance(level, ReverseLevel):
+                    branch = ReverseBranch(level, shared)
+                    handoff = Handoff(functools.partial(_launch, engine), branch.inputs)
+                    handoff.trace, handoff.outputs = branch.trace, branch.trace.outputs
+                    self.record(level, handoff)
+                else:
+                    assert isinstance(level, ForwardLevel)
+                    branch = ForwardBranch(level, shared)
+        self.future = engine.send(functools.partial(self._work, branch, state.catching, f, rows))
+
+    def _work(self, innermost: Any, catching: int, f: Any, rows: Sequence[Row]) -> Any:
+        with working_in(innermost, catching):
+            outcomes, origin = outcomes_of(call, f, rows), origin_text()
+        branches = innermost.chain if innermost else ()
+        for branch in branches:
+            branch.refusal = branch.refusal or branch.trespass
+        verdicts = list(map(Verdict.of, branches))
+        locate(outcomes, verdicts, self.caller)
+        # Told at once, because the caller need never ask for the result.
+        for verdict, level in zip(verdicts, self.levels, strict=True):
+            verdict.tell(level)
+        return outcomes, origin
+
+    def receive(self, reply: tuple[list[Outcome], str]) -> tuple[list[Outcome], str]:
+        return reply
+
+
+def start(engine: Engine, f: Any, chunks: Sequence[Sequence[Row]]) -> list[Task]:
+    # All are looked through before any runs, so that what is allowed does not depend on timing.
+    common = _shared_by(f)
+    shares = [common | _shared_by(rows) for rows in chunks]
+    return [ThreadTask(engine, f, *chunk) for chunk in zip(chunks, shares, strict=True)]
+
+
+def _launch(
+    engine: Engine, trace: Trace, seeds: Derivatives, careful: bool
+) -> Callable[[], Derivatives]:
+    (task,) = start(engine.or_here(), pull_back, [[(trace, seeds, careful)]])
+    return lambda: task.outcomes()[0].get()
