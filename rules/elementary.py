@@ -52,8 +52,15 @@ elementwise((np.rad2deg, np.degrees, math.degrees), lambda g: g / DEGREE)
 
 elementwise((np.sinh, math.sinh, cmath.sinh), lambda g, x: g * np.cosh(x))
 elementwise((np.cosh, math.cosh, cmath.cosh), lambda g, x: g * np.sinh(x))
-elementwise((np.tanh, math.tanh, cmath.tanh), lambda g, y: g * (1 - y * y))
 elementwise((np.arctanh, math.atanh, cmath.atanh), lambda g, x: g / ((1 - x) * (1 + x)))
+
+
+def tanh_partial(g: Any, x: Any, y: Any) -> Any:
+    # `1 - y * y` has no digits left at 19, but the square of a large complex `cosh` is NaN.
+    return g * (1 - y * y) if np.iscomplexobj(y) else g / np.cosh(x) ** 2
+
+
+elementwise((np.tanh, math.tanh, cmath.tanh), tanh_partial)
 
 
 # For a complex result these go through `y`, which knows the side of the branch cut.
@@ -76,7 +83,8 @@ def arccosh_partial(g: Any, x: Any, y: Any) -> Any:
 elementwise((np.arcsin, math.asin, cmath.asin), arcsin_partial)
 elementwise((np.arccos, math.acos, cmath.acos), arccos_partial)
 elementwise((np.arcsinh, math.asinh, cmath.asinh), arcsinh_partial)
-elementwise((np.arccosh, math.acosh, cmath.acosh), arccosh_partial)
+elementwise((np.arccosh, cmath.acosh), arccosh_partial)
+elementwise(math.acosh, arccosh_partial, typed_as=math.asinh)
 
 elementwise((np.hypot, math.hypot), lambda g, a, y: g * (a / y), lambda g, b, y: g * (b / y))
 # Dividing twice, since the square of the radius can overflow or vanish.
@@ -103,7 +111,7 @@ def distance(p: Any, q: Any, /) -> Any:
         raise ValueError("both points must have the same number of dimensions")
     total = 0.0
     for at in range(len(p)):
-        total = math.hypot(total, p[at] - q[at])
+        total = math.hypot(total, float(p[at]) - float(q[at]))
     return total
 
 

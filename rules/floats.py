@@ -18,6 +18,10 @@ elementwise(np.fmax, lambda g, a, y: g * (a == y), lambda g, a, y: g * (a != y))
 elementwise(np.fmin, lambda g, a, y: g * (a == y), lambda g, a, y: g * (a != y))
 
 
+if hasattr(math, "fma"):  # new in Python 3.13
+    elementwise(math.fma, lambda g, b: g * b, lambda g, a: g * a, lambda g: g)
+
+
 def shifted(x: Any, bits: Any) -> Any:
     """`np.ldexp`, for a derivative that may be an int."""
     return np.ldexp(1.0 * x, bits)

@@ -142,7 +142,7 @@ def unique_values(x: Any) -> Any:
     return np.unique(x, equal_nan=False)
 
 
-def neighbours(a: Any, q: Any, axis: Any, method: str) -> Any:
+def neighbours(a: Any, q: Any, axis: Any, method: Any) -> Any:
     """The flat places of the two values that each quantile lies between, ignoring NaNs.
 
     Also `offset` and `slope`, such that it lies `offset + slope * q` of the way between them.

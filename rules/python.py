@@ -38,6 +38,16 @@ general(
 )
 
 
+if hasattr(math, "sumprod"):  # new in Python 3.12
+
+    @restate(math.sumprod)
+    def sum_of_products(p: Any, q: Any, /) -> Any:
+        p, q = list(p), list(q)
+        if len(p) != len(q):
+            raise ValueError("Inputs are not the same length")
+        return sum([p[at] * q[at] for at in range(len(p))])
+
+
 def extreme(values: Any, key: Any, default: Any, largest: bool) -> Any:
     items = values if len(values) > 1 else list(values[0])
     if len(items) == 0:

@@ -4,13 +4,15 @@ import math
 import statistics
 from typing import Any
 
+import numpy as np
+
 from adcompiler.table import restate
 
 
 def are_floats(values: Any, least: int) -> bool:
     if len(values) < least:
         raise statistics.StatisticsError("too few data points")
-    return isinstance(sum(values), float)
+    return isinstance(sum(values), (float, np.floating))
 
 
 @restate(statistics.mean)

@@ -193,6 +193,7 @@ effect(
     *methods(
         "rand randn random_sample standard_cauchy standard_t beta chisquare dirichlet f pareto "
         "noncentral_chisquare noncentral_f power triangular vonmises wald weibull "
+        "random standard_normal standard_exponential standard_gamma"
     ),
     reason=REASON,
 )

@@ -12,61 +12,61 @@ from adcompiler.table import METHODS, general, linear, restate
 
 # fmt: off
 def undo_sum(
-    g: Any, a: Any, axis: Any = None, dtype: Any = None,
-    *, keepdims: bool = False, initial: Any = None, where: Any = None,
+    g: Any, a: Any, axis: Any = None, dtype: Any = None, out: None = None,
+    keepdims: bool = False, initial: Any = None, where: Any = None,
 ) -> Any:
     return spread(masked(with_axes(g, axis, keepdims), where), np.shape(a))
 
 
 def undo_mean(
-    g: Any, a: Any, axis: Any = None, dtype: Any = None,
-    *, keepdims: bool = False, where: Any = None,
+    g: Any, a: Any, axis: Any = None, dtype: Any = None, out: None = None,
+    keepdims: bool = False, where: Any = None,
 ) -> Any:
     return undo_sum(g / count(a, axis, keepdims, where), a, axis, keepdims=keepdims, where=where)
 
 
 def product_vjp(
-    g: Any, y: Any, a: Any, axis: Any = None, dtype: Any = None,
-    *, keepdims: bool = False, initial: Any = 1, where: Any = None,
+    g: Any, y: Any, a: Any, axis: Any = None, dtype: Any = None, out: None = None,
+    keepdims: bool = False, initial: Any = 1, where: Any = None,
 ) -> Any:
     others = product_of_others(masked(a, where, 1.0), axis)
     return masked(with_axes(g * initial, axis, keepdims) * others, where)
 
 
 def product_jvp(
-    t: Any, y: Any, a: Any, axis: Any = None, dtype: Any = None,
-    *, keepdims: bool = False, initial: Any = 1, where: Any = None,
+    t: Any, y: Any, a: Any, axis: Any = None, dtype: Any = None, out: None = None,
+    keepdims: bool = False, initial: Any = 1, where: Any = None,
 ) -> Any:
     others = product_of_others(masked(a, where, 1.0), axis)
     return initial * summed(masked(t * others, where), axis, keepdims)
 
 
 def without_initial(
-    y: Any, a: Any, axis: Any = None, dtype: Any = None,
-    *, keepdims: bool = False, initial: Any = 1, where: Any = None,
+    y: Any, a: Any, axis: Any = None, dtype: Any = None, out: None = None,
+    keepdims: bool = False, initial: Any = 1, where: Any = None,
 ) -> Any:
     return np.prod(masked(a, where, 1.0), axis=axis, keepdims=keepdims)
 
 
 def extreme_vjp(
-    g: Any, y: Any, a: Any, axis: Any = None,
-    *, keepdims: bool = False, initial: Any = None, where: Any = None,
+    g: Any, y: Any, a: Any, axis: Any = None, out: None = None,
+    keepdims: bool = False, initial: Any = None, where: Any = None,
 ) -> Any:
     tied, ties = winners(y, a, axis, keepdims, where)
     return with_axes(g / (ties if initial is None else np.maximum(ties, 1)), axis, keepdims) * tied
 
 
 def extreme_jvp(
-    t: Any, y: Any, a: Any, axis: Any = None,
-    *, keepdims: bool = False, initial: Any = None, where: Any = None,
+    t: Any, y: Any, a: Any, axis: Any = None, out: None = None,
+    keepdims: bool = False, initial: Any = None, where: Any = None,
 ) -> Any:
     tied, ties = winners(y, a, axis, keepdims, where)
     return summed(t * tied, axis, keepdims) / (ties if initial is None else np.maximum(ties, 1))
 
 
 def initial_wins(
-    y: Any, a: Any, axis: Any = None,
-    *, keepdims: bool = False, initial: Any = None, where: Any = None,
+    y: Any, a: Any, axis: Any = None, out: None = None,
+    keepdims: bool = False, initial: Any = None, where: Any = None,
 ) -> Any:
     return winners(y, a, axis, keepdims, where)[1] == 0
 # fmt: on

@@ -13,7 +13,7 @@ elementwise(math.erf, lambda g, x: TWO_OVER_ROOT_PI * g * np.exp(-x * x))
 elementwise(math.erfc, lambda g, x: -TWO_OVER_ROOT_PI * g * np.exp(-x * x))
 
 
-def digamma_derivative(x: Any, order: int) -> float:
+def digamma_derivative(x: Any, order: int) -> Any:
     """The digamma function of a number, or a derivative of it."""
     x, sign = float(x), (-1) ** order
     if x < 0:  # by reflection, in which each derivative of the cotangent is a polynomial in it

@@ -11,16 +11,16 @@ from adcompiler.table import METHODS, general, restate
 
 # fmt: off
 def variance_vjp(
-    g: Any, y: Any, a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0,
-    keepdims: bool = False, where: Any = None, mean: Any = None, correction: Any = None,
+    g: Any, y: Any, a: Any, axis: Any = None, dtype: Any = None, out: None = None, ddof: Any = 0,
+    keepdims: bool = False, *, where: Any = None, mean: Any = None, correction: Any = None,
 ) -> Any:
     freedom = count(a, axis, keepdims, where) - (ddof if correction is None else correction)
     return with_axes(2 * g / freedom, axis, keepdims) * deviations(a, axis, where, mean)
 
 
 def variance_jvp(
-    t: Any, y: Any, a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0,
-    keepdims: bool = False, where: Any = None, mean: Any = None, correction: Any = None,
+    t: Any, y: Any, a: Any, axis: Any = None, dtype: Any = None, out: None = None, ddof: Any = 0,
+    keepdims: bool = False, *, where: Any = None, mean: Any = None, correction: Any = None,
 ) -> Any:
     freedom = count(a, axis, keepdims, where) - (ddof if correction is None else correction)
     terms = t * conjugated(deviations(a, axis, where, mean))
@@ -28,8 +28,8 @@ def variance_jvp(
 
 
 def deviation_vjp(
-    g: Any, y: Any, a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0,
-    keepdims: bool = False, where: Any = None, mean: Any = None, correction: Any = None,
+    g: Any, y: Any, a: Any, axis: Any = None, dtype: Any = None, out: None = None, ddof: Any = 0,
+    keepdims: bool = False, *, where: Any = None, mean: Any = None, correction: Any = None,
 ) -> Any:
     ddof = ddof if correction is None else correction
     return variance_vjp(

@@ -13,12 +13,12 @@ from adcompiler.rules.running import recurrence, undo_recurrence
 from adcompiler.table import RULES, constant, general, linear, restate
 
 # Those of two operands that have a partial for each.
-FOLDS = (
+FOLDS: tuple[Any, ...] = (
     np.add, np.subtract, np.multiply, np.divide, np.power, np.remainder, np.fmod, np.maximum,
     np.minimum, np.fmax, np.fmin, np.logaddexp, np.logaddexp2, np.hypot, np.arctan2,
 )  # fmt: skip
-REDUCTIONS = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.minimum: np.min}
-ACCUMULATIONS = {np.add: np.cumsum, np.multiply: np.cumprod}
+REDUCTIONS: Any = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.minimum: np.min}
+ACCUMULATIONS: Any = {np.add: np.cumsum, np.multiply: np.cumprod}
 STEPS = (
     np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal, np.floor_divide,
     np.logical_and, np.logical_or, np.logical_xor, np.bitwise_and, np.bitwise_or, np.bitwise_xor,
@@ -109,6 +109,13 @@ def logsumexp_jvp(
 general(np.logaddexp.reduce, {"array": (logsumexp_vjp, logsumexp_jvp)})
 
 
+@restate(np.logaddexp.reduce)
+def logsumexp(array: Any, axis: Any = 0, *, initial: Any = None, **options: Any) -> Any:
+    if initial is None:
+        return NotImplemented
+    return np.logaddexp(initial, np.logaddexp.reduce(array, axis, **options))
+
+
 def members(length: int, indices: Any) -> Any:
     """Each position that `reduceat` reads, the result that it goes into, and where each starts."""
     starts = np.asarray(indices, int)
@@ -117,9 +124,9 @@ def members(length: int, indices: Any) -> Any:
     return np.arange(len(owners)) + (starts - firsts)[owners], owners, firsts
 
 
-def undo_segment_sums(g: Any, array: Any, indices: Any, axis: int = 0) -> Any:
+def undo_segment_sums(g: Any, array: Any, indices: Any, axis: int = 0, dtype: Any = None) -> Any:
     sources, owners, _ = members(array.shape[axis], indices)
-    return p.add_item(np.zeros_like(array), along(axis, sources), g[along(axis, owners)])
+    return p.add_item(np.zeros(array.shape, g.dtype), along(axis, sources), g[along(axis, owners)])
 
 
 def segment_shares(y: Any, array: Any, indices: Any, axis: int) -> Any:
@@ -139,8 +146,8 @@ def segment_extremes_jvp(t: Any, y: Any, array: Any, indices: Any, axis: int = 0
     return np.add.reduceat(t[sources] * shares, firsts, axis)
 
 
-def segments_like(array: Any, indices: Any, axis: int = 0) -> Any:
-    return np.cumsum(array, axis)
+def segments_like(array: Any, indices: Any, axis: int = 0, dtype: Any = None) -> Any:
+    return np.cumsum(array, axis, dtype)
 
 
 constant(members)

@@ -13,6 +13,8 @@ sample(np.fmax, real(4), real(4, seed=1), via=lambda a, b: np.fmax(a + ODD[[0, 1
 sample(np.heaviside, real(3), via=lambda b: np.heaviside(np.array([-1.0, 0.0, 1.0]), b))
 sample(np.ldexp, real(3), np.array([[1], [-2]]))
 sample(math.ldexp, 0.3, 2)
+if hasattr(math, "fma"):
+    sample(math.fma, 0.3, 0.4, 0.5)
 sample((np.frexp, np.modf), 5 * real(4))
 sample((math.frexp, math.modf), -2.7)
 

@@ -20,5 +20,5 @@ sample(np.prod, ZEROS, axis=1)
 sample(np.sum, real(3, 4), via=lambda a: a.sum(0) + a.mean(0) * a.prod(0) + a.max() * a.min(0))
 for fn in (np.sum, np.prod, *EXTREMES):
     sample(fn, real(3, 4), 0.3, via=lambda a, x, fn=fn: fn(a, axis=0, initial=x, where=MASK))
-sample(np.sum, real(3, 4), initial=2.0)
+sample(np.sum, real(3, 4), 0, None, None, True, initial=2.0)
 sample(np.max, real(3, 4), 0, initial=0.2)

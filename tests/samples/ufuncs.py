@@ -31,6 +31,7 @@ sample(np.divide.accumulate, complex_(3))
 for ufunc in (np.add, np.minimum, np.logaddexp, np.hypot):
     sample(ufunc.reduce, real(2, 3), None)
     sample(ufunc.reduce, real(2, 3, 2), axis=(0, -1), keepdims=True)
-sample(np.subtract.reduce, real(2, 3), 1, initial=0.5)
+sample((np.subtract.reduce, np.logaddexp.reduce), real(2, 3), 1, initial=0.5)
 sample((np.add.reduceat, np.maximum.reduceat, np.minimum.reduceat), real(7), [0, 3, 1, 5])
 sample((np.add.reduceat, np.maximum.reduceat), real(2, 5), np.array([1, 3]), axis=1)
+sample(np.add.reduceat, real(5), [0, 2], dtype=complex)
