@@ -9,10 +9,11 @@ import numpy as np
 from adcompiler import table
 from adcompiler.backend.jit import launch
 from adcompiler.backend.jit.code import Declined, indented, packed
-from adcompiler.backend.jit.writer import Writer
+from adcompiler.backend.jit.writer import Writer, is_large
 from adcompiler.backend.module import Module
 from adcompiler.errors import Location
 from adcompiler.ir import analysis
+from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import (
     Block,
     Function,
@@ -60,7 +61,7 @@ def kernel(
     name = module.claim(passes.forward.name.replace("_forward", "_kernel"))
     text = _source(writer, passes, name)
     module.functions += [helper for _, helper in writer.code.helpers.values()]
-    module.functions.append(f"@{module.reference(launch.compiled)}\n{text}")
+    module.functions.append(text)
     given = [
         f"{module.reference(np.ascontiguousarray)}({text})" if var.type.is_array else text
         for text, var in zip(arguments, writer.body.params, strict=True)
@@ -72,7 +73,7 @@ def kernel(
             lines.append(f"{target} = {restored}")
     notes = [_note(table.name_of(op.fn), why, op.location) for op, why in writer.in_numpy.items()]
     return [
-        f"if {results} := {name}({', '.join(given)}):",
+        f"if {results} := {module.reference(launch.compiled)}({name})({', '.join(given)}):",
         *indented(lines),
         "else:",
         *indented(plain),
@@ -110,7 +111,12 @@ def _require_gain(writer: Writer, text: str) -> None:
     loops: list[Statement] = [s for s in walk(statements) if isinstance(s, Loop)]
     for part in [[loop] for loop in loops] or [statements]:
         ops = list(operations(part))
+        # A write that is left to NumPy copies its array, however small a part of it changes.
         calls = [op for op in ops if op in writer.in_numpy]
+        if loops and (write := next((op for op in calls if op.fn in p.UPDATES), None)):
+            writer.location = write.location
+            raise Declined(f"a write in a loop cannot be compiled, as {writer.in_numpy[write]}")
+        calls = [op for op in calls if not is_large(op)]
         if len(calls) * OPERATIONS_PER_CALL > len(ops):
             writer.location = calls[0].location
             raise Declined(f"much of its work is in calls such as {table.name_of(calls[0].fn)}")

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.backend.jit.code import Buffer, Code, Declined, Shape, Value, item
+from adcompiler.backend.jit.code import Buffer, Code, Declined, Shape, Value
 from adcompiler.backend.jit.scalars import BOOL, FLOAT64, INT64, constant, converted
 
 # How each reduction takes in one more element, and what it starts from.
 _REDUCTIONS: dict[str, tuple[str, Any]] = {
-    "sum": ("{plus}({0}, {1})", 0),
-    "mean": ("{plus}({0}, {1})", 0),
+    "sum": ("{0} + {1}", 0),
+    "mean": ("{0} + {1}", 0),
     "max": ("{np}.maximum({0}, {1})", -math.inf),
     "min": ("{np}.minimum({0}, {1})", math.inf),
     "any": ("{0} | {1}", False),
@@ -32,9 +32,11 @@ def common_shape(code: Code, values: list[Value]) -> Shape:
     """The shape of a broadcast, assuming that only lengths known to be 1 are stretched."""
     shape = ["1"] * max(len(value.shape) for value in values)
     for value in values:
-        for axis, n in enumerate(code.lengths(value.shape), len(shape) - len(value.shape)):
-            if n != "1":
-                shape[axis] = n if shape[axis] == "1" else code.equate(shape[axis], n)
+        for axis, n in enumerate(value.shape, len(shape) - len(value.shape)):
+            code.meet(n, shape[axis])
+            code.meet(shape[axis], n)
+            if code.length(n) != "1":
+                shape[axis] = n if code.length(shape[axis]) == "1" else code.equate(shape[axis], n)
     return tuple(shape)
 
 
@@ -43,6 +45,7 @@ def broadcast(code: Code, value: Value, shape: Shape) -> Value:
     extra = len(shape) - len(value.shape)
     axes: list[int | None] = []
     for axis, n in enumerate(value.shape, extra):
+        code.meet(n, shape[axis] if axis >= 0 else "1")
         stretched = code.length(n) == "1" and (axis < 0 or code.length(shape[axis]) != "1")
         if not stretched:
             code.equate(n, shape[axis] if axis >= 0 else "1")
@@ -81,6 +84,14 @@ def conformed(code: Code, value: Value, dtype: np.dtype[Any]) -> Value:
     return value if value.dtype == dtype else cast(code, value, dtype)
 
 
+def probe(code: Code, value: Value) -> str:
+    """Zero if every element is finite, and else NaN."""
+    if not value.shape:
+        return f"{code.whole(value)} * 0.0"
+    zeros = combined(code, "*", value, Value(FLOAT64, (), "0.0"), FLOAT64)
+    return str(reduced(code, "sum", zeros, set(range(len(value.shape))), FLOAT64, "probe").source)
+
+
 def combined(code: Code, sign: str, a: Value, b: Value, dtype: np.dtype[Any]) -> Value:
     """The sum or the product of two arrays of floats."""
     if dtype.kind != "f":
@@ -90,20 +101,25 @@ def combined(code: Code, sign: str, a: Value, b: Value, dtype: np.dtype[Any]) ->
     return code.compute("t", dtype, shape, operands, lambda y, x: [f"{y} = {x[0]} {sign} {x[1]}"])
 
 
-def allocated(code: Code, maker: str, shape: Shape, dtype: np.dtype[Any], wish: str) -> Value:
-    name = code.define(wish, code.allocation(maker, shape, dtype))
+def allocated(code: Code, shape: Shape, dtype: np.dtype[Any], wish: str, fill: Any = None) -> Value:
+    name = code.define(wish, code.allocation(shape, dtype))
+    if fill is not None:  # which Numba compiles more quickly than `np.zeros`
+        code.add(f"{name}.fill({constant(code, fill, dtype)})")
     return Value(dtype, shape, Buffer(name, object()))
+
+
+def overlap(a: Value, b: Value) -> bool:
+    one, other = a.source, b.source
+    return isinstance(one, Buffer) and isinstance(other, Buffer) and one.memory is other.memory
 
 
 def write(code: Code, target: Value, value: Value, sign: str = "") -> None:
     """`target[...] = value`, or the augmented assignment with this sign."""
-    assert isinstance(target.source, Buffer)
     converted(code, "", value.dtype, target.dtype)
     if sign and target.dtype.kind != "f":
         raise Declined(f"it adds to an array of {target.dtype.name} values")
-    if isinstance(value.source, Buffer) and value.source.memory is target.source.memory:
-        if value.source.nest is None or value.source.nest is not code.nest:
-            value = code.copy(value)  # NumPy reads all of it before it writes any
+    if overlap(value, target):
+        value = code.copy(value)  # NumPy reads all of it before it writes any
     value = broadcast(code, value, target.shape)
     if target.shape:
         nest = code.enter(target.shape, [value], target)
@@ -128,12 +144,14 @@ def reduced(
     count = " * ".join(value.shape[axis] for axis in sorted(axes))
     if how in ("max", "min"):
         code.assume(f"{count} > 0")
-    plus = code.helper("plus", "plus", lambda name: _PLUS.format(numba=numba_of(code), name=name))
+    if dtype.kind == "f" and how in ("sum", "mean"):
+        plus = code.helper("plus", "plus", lambda f: _PLUS.format(numba=numba_of(code), name=f))
+        template = f"{plus}({{0}}, {{1}})"
     nest = code.enter(value.shape, [value])
     term = converted(code, code.element(value, nest.index), value.dtype, working)
 
     def taking(total: str, term: str) -> str:
-        return f"{total} = {template.format(total, term, plus=plus, np=code.np)}"
+        return f"{total} = {template.format(total, term, np=code.np)}"
 
     def finished(total: str) -> str:
         return converted(code, f"{total} / ({count})" if how == "mean" else total, working, dtype)
@@ -146,20 +164,31 @@ def reduced(
         nest.totals.add(name)
         return Value(dtype, (), name)
     shape = tuple(value.shape[axis] for axis in kept)
-    name = code.define(wish, code.allocation("empty" if start else "zeros", shape, working))
-    if start:
-        code.add(f"{name}.fill({first})")
-    slot = item(name, tuple(nest.index[axis] for axis in kept))
+    totals = allocated(code, shape, working, wish, start)
+    slot = code.element(totals, tuple(nest.index[axis] for axis in kept))
     if len(value.shape) - 1 in axes:
         nest.before_row.append(f"{(total := code.name('total'))} = {first}")
         nest.body.append(taking(total, term))
         nest.after_row.append(taking(slot, total))
     else:
         nest.body.append(taking(slot, term))
-    totals = Value(working, shape, Buffer(name, object(), nest))
+    assert isinstance(totals.source, Buffer)
+    totals.source.nest = nest
     if working == dtype and how != "mean":
         return totals
     return code.compute(wish, dtype, shape, [totals], lambda y, x: [f"{y} = {finished(x[0])}"])
+
+
+def accumulated(code: Code, value: Value, wish: str) -> Value:
+    """The running sum of a vector of floats."""
+    total = code.define("total", constant(code, 0, value.dtype))
+    return code.compute(
+        wish,
+        value.dtype,
+        value.shape,
+        [value],
+        lambda y, x: [f"{total} += {x[0]}", f"{y} = {total}"],
+    )
 
 
 def with_unit_axes(value: Value, units: set[int]) -> Value:
@@ -172,6 +201,8 @@ def with_unit_axes(value: Value, units: set[int]) -> Value:
 
 def unbroadcast(code: Code, value: Value, shape: Shape, wish: str) -> Value:
     extra = len(value.shape) - len(shape)
+    for n, other in zip(shape[::-1], value.shape[::-1], strict=False):
+        code.meet(n, other)
     have, want = code.lengths(value.shape), code.lengths(shape)
     units = {a for a in range(max(extra, 0), len(have)) if want[a - extra] == "1" != have[a]}
     if summed := units | set(range(extra)):
@@ -193,8 +224,10 @@ def product(code: Code, a: Value, b: Value, dtype: np.dtype[Any], wish: str) -> 
         if not importlib.util.find_spec("scipy"):
             raise Declined("Numba needs SciPy to multiply matrices")
         left, right = (_for_blas(code, conformed(code, value, dtype)) for value in (a, b))
-        name = code.define(wish, f"{code.np}.dot({left}, {right})")
-        return Value(dtype, (a.shape[0], b.shape[1]), Buffer(name, object()))
+        code.assume(f"{code.length(b.shape[0])} > 0")
+        result = allocated(code, (a.shape[0], b.shape[1]), dtype, wish)
+        code.add(f"{code.np}.dot({left}, {right}, {code.whole(result)})")
+        return result
     if a.transposed or b.transposed:  # go along the rows in memory
         a, b = b.transposed or b, a.transposed or a
     if len(b.shape) == 2:

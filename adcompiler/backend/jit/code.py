@@ -103,6 +103,8 @@ class Code:
         self.nest: Nest | None = None
         self.depths: dict[str, int] = {}  # of the scope that defines each name
         self.bits: dict[str, int] = {}  # bounds on the size of ints
+        self.examples: dict[str, int | None] = {}  # lengths on the call that is being compiled
+        self.stops: dict[str, str] = {}  # of the loop indices that count up from zero or more
         self.helpers: dict[Any, tuple[str, str]] = {}  # the names and texts of functions it calls
         self._serials: dict[str, Iterator[int]] = {}
 
@@ -138,7 +140,7 @@ class Code:
 
     def invariant(self, text: str, wish: str = "n") -> str:
         """A name for integer arithmetic that cannot fail, computed as far out as can be."""
-        if not re.search(r"[^\d\s()+*/-]", text):
+        if _is_constant(text):
             return str(eval(text))
         depth = self.depth(text)
         scope = self.scopes[depth]
@@ -149,7 +151,8 @@ class Code:
         return scope.known[text]
 
     def check(self, test: str, error: str, scope: Scope | None = None) -> None:
-        if not any(test in outer.known for outer in self.scopes):
+        is_true = _is_constant(test) and eval(test)
+        if not (is_true or any(test in outer.known for outer in self.scopes)):
             scope = scope or self.scopes[-1]
             scope.known[test] = ""
             scope.parts += raising(test, error)
@@ -177,6 +180,12 @@ class Code:
             self.assume(f"{a} == {b}").equal[b] = a
         return a
 
+    def meet(self, n: str, other: str) -> None:
+        """Assume that a length is stretched to the other, if it is on the call being compiled."""
+        n, other = self.lengths((n, other))
+        if self.examples.get(n) == 1 != self.examples.get(other) and other not in (n, "1"):
+            self.equate(n, "1")
+
     def measured(self, name: str, dtype: np.dtype[Any], rank: int, memory: object) -> Value:
         """An array that exists already."""
         shape = tuple(self.measure(name, axis) for axis in range(rank))
@@ -191,11 +200,11 @@ class Code:
         """Say which other buffers a new one may come to overlap with."""
         if self.nest:
             accesses = self.nest.accesses
-            accesses |= {(memory, *rest) for old, *rest in accesses if old is buffer.memory}
+            accesses |= {(memory, at, writes) for m, at, writes in accesses if m is buffer.memory}
         buffer.memory = memory
 
-    def allocation(self, maker: str, shape: Shape, dtype: np.dtype[Any]) -> str:
-        return f"{self.np}.{maker}({packed(self.lengths(shape))}, {self.type_name(dtype)})"
+    def allocation(self, shape: Shape, dtype: np.dtype[Any]) -> str:
+        return f"{self.np}.empty({packed(self.lengths(shape))}, {self.type_name(dtype)})"
 
     def type_name(self, dtype: np.dtype[Any]) -> str:
         return f"{self.np}.{'bool_' if dtype.kind == 'b' else dtype.name}"
@@ -269,8 +278,15 @@ class Code:
         nest = self.enter(shape, operands)
         buffer = Buffer(self.name(wish), object(), nest, element := self.name(f"{wish}_i"))
         nest.body += formula(element, [self.element(value, nest.index) for value in operands])
-        nest.results.append((buffer, self.allocation("empty", shape, dtype)))
+        nest.results.append((buffer, self.allocation(shape, dtype)))
         return Value(dtype, shape, buffer)
+
+    def generate(
+        self, wish: str, dtype: np.dtype[Any], shape: Shape, formula: Callable[[Index], str]
+    ) -> Value:
+        """A new array whose elements follow from their positions."""
+        text = formula(self.enter(shape, []).index)
+        return self.compute(wish, dtype, shape, [], lambda y, _: [f"{y} = {text}"])
 
     def copy(self, value: Value, wish: str = "t") -> Value:
         return self.compute(wish, value.dtype, value.shape, [value], lambda y, x: [f"{y} = {x[0]}"])
@@ -290,6 +306,10 @@ class Code:
             name = self.module.claim(wish)
             self.helpers[key] = name, text(name)
         return self.helpers[key][0]
+
+
+def _is_constant(text: str) -> bool:
+    return not re.search(r"[^\d\s()<=>+*/-]", text)
 
 
 def _address(value: Value, index: Index) -> object:

@@ -1,10 +1,21 @@
 """Subscripts: views for ints and slices, and loops that gather or scatter for index arrays."""
 
+import functools
 from typing import Any
 
 from adcompiler.backend.jit import arrays
-from adcompiler.backend.jit.code import Buffer, Code, Declined, Index, Nest, Shape, Value, raising
-from adcompiler.backend.jit.scalars import INT64, converted
+from adcompiler.backend.jit.code import (
+    Buffer,
+    Code,
+    Declined,
+    Index,
+    Nest,
+    Shape,
+    Value,
+    indented,
+    raising,
+)
+from adcompiler.backend.jit.scalars import BOOL, INT64, converted
 
 # The parts of a subscript are None, Ellipsis, Values, and slices whose bounds are None, Python
 # ints or names.
@@ -22,6 +33,8 @@ def position(code: Code, index: str, length: str, wraps: bool) -> str:
         from_end = "-" in index
         code.assume(f"{length} >= {int(digits) + (not from_end)}")
         return code.invariant(f"{length} - {digits}") if from_end else digits
+    if code.length(code.stops.get(index, "")) == length:
+        return index
     code.check(f"-{length} <= {index} < {length}", "IndexError")
     return index if wraps else code.invariant(_wrapped(index, length), "at")
 
@@ -43,7 +56,7 @@ def _span(code: Code, part: slice, n: str) -> tuple[str, int, str]:
             if less := start - (stop or 0):
                 code.assume(f"{n} >= {less}")
             return str(start), 1, code.invariant(f"{n} - {less}") if less else n
-        if 0 <= start <= stop if stop is not None else False:
+        if stop is not None and 0 <= start <= stop <= (code.examples.get(n) or stop):
             code.assume(f"{n} >= {stop}")
             return str(start), 1, str(stop - start)
     if n.isdigit() and not isinstance(start, str) and not isinstance(stop, str):
@@ -67,7 +80,7 @@ def _span(code: Code, part: slice, n: str) -> tuple[str, int, str]:
 
 def _expanded(parts: Parts, rank: int) -> Parts:
     if any(isinstance(part, Value) and part.dtype.kind not in "iu" for part in parts):
-        raise Declined("its index is a mask")
+        raise Declined("its index is a bool")
     spare = rank - sum(part is not None and part is not Ellipsis for part in parts)
     at = next((at for at, part in enumerate(parts) if part is Ellipsis), len(parts))
     return [*parts[:at], *[slice(None)] * spare, *parts[at + 1 :]]
@@ -99,11 +112,39 @@ def _stepped(index: str, start: str, step: int) -> str:
     return offset if start == "0" else start if index == "0" else f"{start} + {offset}"
 
 
+def _unmasked(code: Code, array: Value, parts: Parts) -> Parts:
+    """A part for each axis, with each mask replaced by the positions of its true elements."""
+    masks = [x for x in parts if isinstance(x, Value) and x.dtype == BOOL and x.shape]
+    found: Parts = []
+    lengths: dict[int, str] = {}  # that the masks need, by the positions that stand for their axes
+    for part in parts:
+        new = _positions(code, part) if any(part is mask for mask in masks) else [part]
+        lengths |= dict(zip(map(id, new), part.shape, strict=True)) if new[0] is not part else {}
+        found += new
+    found = _expanded(found, len(array.shape))
+    for part, n in zip((part for part in found if part is not None), array.shape, strict=True):
+        code.equate(lengths.get(id(part), n), n)
+    return found
+
+
+def _positions(code: Code, mask: Value) -> Parts:
+    size = code.invariant(" * ".join(code.lengths(mask.shape)))
+    buffers = [arrays.allocated(code, (size,), INT64, "where") for _ in mask.shape]
+    code.settle(mask)
+    count, nest = code.define("count", "0"), code.enter(mask.shape, [mask])
+    stores = (
+        f"{code.element(b, (count,))} = {i}" for b, i in zip(buffers, nest.index, strict=True)
+    )
+    nest.body += [f"if {code.element(mask, nest.index)}:", *indented([*stores, f"{count} += 1"])]
+    code.close()
+    return [buffer.view((count,), lambda index: index) for buffer in buffers]
+
+
 def _selection(
     code: Code, array: Value, parts: Parts, value: Value | None = None
 ) -> tuple[Nest, str, Value | None]:
     """A nest of its own over `array[parts]`, and the element of the array that it is at."""
-    parts = _expanded(parts, len(array.shape))
+    parts = _unmasked(code, array, parts)
     chosen = [at for at, part in enumerate(parts) if isinstance(part, Value)]
     if chosen != list(range(chosen[0], chosen[-1] + 1)) or None in parts:
         raise Declined("its index arrays are not side by side")
@@ -135,16 +176,12 @@ def gathered(code: Code, array: Value, parts: Parts, wish: str) -> Value:
     return code.compute(wish, array.dtype, nest.shape, [], lambda y, _: [f"{y} = {element}"])
 
 
-def _shares(a: Value, b: Value) -> bool:
-    return getattr(a.source, "memory", 0) is getattr(b.source, "memory", 1)
-
-
 def scatter(code: Code, array: Value, parts: Parts, value: Value, sign: str) -> None:
     converted(code, "", value.dtype, array.dtype)
     if array.dtype.kind != "f":
         raise Declined(f"it scatters into an array of {array.dtype.name} values")
     nest, element, spread = _selection(
-        code, array, parts, code.copy(value) if _shares(value, array) else value
+        code, array, parts, code.copy(value) if arrays.overlap(value, array) else value
     )
     assert spread
     text = converted(code, code.element(spread, nest.index), value.dtype, array.dtype)
@@ -154,7 +191,7 @@ def scatter(code: Code, array: Value, parts: Parts, value: Value, sign: str) -> 
 
 def last_writes(code: Code, shape: Shape, parts: Parts, dtype: Any, wish: str) -> Value:
     """Which of the values written at an index stay: each writes its number, and looks again."""
-    writers = arrays.allocated(code, "empty", shape, INT64, "writers")
+    writers = arrays.allocated(code, shape, INT64, "writers")
 
     def numbered() -> tuple[Nest, str, str]:
         nest, element, _ = _selection(code, writers, parts)
@@ -167,8 +204,29 @@ def last_writes(code: Code, shape: Shape, parts: Parts, dtype: Any, wish: str) -
     return code.compute(wish, dtype, nest.shape, [], lambda y, _: [f"{y} = {element} == {count}"])
 
 
-def shifted(array: Value, shape: Shape, axis: int, start: str) -> Value:
-    """The block of this shape that begins at `start` along one axis."""
-    return array.view(
-        shape, lambda index: (*index[:axis], _stepped(index[axis], start, 1), *index[axis + 1 :])
-    )
+def joined(code: Code, blocks: list[Value], axis: int, dtype: Any, wish: str) -> Value:
+    """A new array of these blocks, end to end along an axis."""
+    shape, edges = list(blocks[0].shape), ["0"]
+    for block in blocks:
+        if len(block.shape) != len(shape):
+            raise Declined("its parts differ in rank")
+        for other in set(range(len(shape))) - {axis}:
+            code.equate(shape[other], block.shape[other])
+        edges.append(code.invariant(f"{edges[-1]} + {code.length(block.shape[axis])}"))
+    shape[axis] = edges[-1]
+    result = arrays.allocated(code, tuple(shape), dtype, wish)
+    for block, edge in zip(blocks, edges, strict=False):
+        start = functools.partial(_shifted, axis, edge)
+        if {*code.lengths(block.shape)} == {"1"}:  # one element needs no loop
+            block = code.copy(arrays.rearranged(block, (), [None] * len(shape)))
+            place = arrays.rearranged(
+                result.view(("1",) * len(shape), start), (), [None] * len(shape)
+            )
+        else:
+            place = result.view(block.shape, start)
+        arrays.write(code, place, block)
+    return result
+
+
+def _shifted(axis: int, start: str, index: Index) -> Index:
+    return *index[:axis], _stepped(index[axis], start, 1), *index[axis + 1 :]

@@ -22,24 +22,37 @@ MOST_ENTRIES = 500
 
 
 def compiled(function: Any) -> Callable[..., Any]:
-    """A kernel that gives its results, or None if NumPy has to take the call."""
+    """A kernel's compiled form, which gives its results, or None if NumPy has to take the call."""
+    if not hasattr(function, "compiled"):
+        function.compiled = guarded(dispatcher_of(function))
+    return function.compiled  # type: ignore[no-any-return]
+
+
+def dispatcher_of(kernel: Any) -> Any:
     import numba
 
-    # Numba links by name, so kernels of different processes must not share one.
-    function.__qualname__ += f"_{fingerprint(function)}"
-    function.__module__ = "builtins"
+    names = {name: kernel.__globals__.get(name) for name in kernel.__code__.co_names}
+    bridges = {name: interpreted(f) for name, f in names.items() if hasattr(f, "gives")}
+    function = types.FunctionType(kernel.__code__, kernel.__globals__ | bridges)
+    function = renamed(function, function.__name__, fingerprint(function))
     dispatcher = numba.njit(function, error_model="numpy", no_cfunc_wrapper=True)
     dispatcher._cache = types.SimpleNamespace(
         cache_path=None,
         load_overload=lambda signature, context: load(entry_of(dispatcher, signature), context),
         save_overload=lambda signature, result: save(entry_of(dispatcher, signature), result),
     )
+    return dispatcher
+
+
+def guarded(dispatcher: Any) -> Callable[..., Any]:
+    import numba
 
     def kernel(*args: Any) -> Any:
+        nonlocal has_answered
         if len(failures) >= MOST_FAILURES:
             return None
         try:
-            if dispatcher.overloads:
+            if getattr(dispatcher, "overloads", True):  # NUMBA_DISABLE_JIT leaves a function
                 is_finite, results = dispatcher(*args)
             else:
                 with warnings.catch_warnings():
@@ -47,25 +60,61 @@ def compiled(function: Any) -> Callable[..., Any]:
                     is_finite, results = dispatcher(*args)
         except Exception as error:
             # Numba leaks what a kernel holds when it raises, so that must not go on for ever.
-            failures.extend([repr(error)] * (1 if dispatcher.overloads else MOST_FAILURES))
+            is_compiled = getattr(dispatcher, "overloads", True)
+            is_final = not is_compiled or isinstance(error, numba.core.errors.NumbaError)
+            failures.extend([repr(error)] * (MOST_FAILURES if is_final else 1))
             return None
+        if not (is_finite or has_answered):
+            failures.append("not finite")  # it may never be, as with data that holds NaNs
+        has_answered |= bool(is_finite)
         return results if is_finite else None
 
     failures: list[str] = []
+    has_answered = False
     vars(kernel).update(dispatcher=dispatcher, failures=failures)
     return kernel
 
 
-def fingerprint(function: Any) -> str:
-    """A digest of a function's code, and of the code of the functions that it names."""
-    codes, pending = {}, [function]
-    while pending:
-        code, names = pending[-1].__code__, pending.pop().__globals__
-        if code not in codes:
-            codes[code] = outline(code)
-            named = (getattr(names.get(n), "py_func", names.get(n)) for n in code.co_names)
-            pending += [f for f in named if isinstance(f, types.FunctionType)]
-    return hashlib.sha256(repr(list(codes.values())).encode()).hexdigest()[:32]
+def interpreted(function: Any) -> Any:
+    """A way for a kernel to call a Python function, given the dtypes and ranks that it `gives`."""
+    import numba
+
+    items = [(numba.from_dtype(np.dtype(dtype)), rank) for dtype, rank in function.gives]
+    kind = numba.types.Tuple([numba.types.Array(t, rank, "C") if rank else t for t, rank in items])
+
+    def call(args: Any) -> Any:
+        pairs = zip(function(*args), function.gives, strict=True)
+        arrays = [np.array(result, dtype, order="C") for result, (dtype, _) in pairs]
+        return tuple(array if array.ndim else array.item() for array in arrays)
+
+    def bridge(*args: Any) -> Any:
+        with numba.objmode(results=kind):
+            results = call(args)
+        return results
+
+    return numba.njit(renamed(bridge, function.__name__, (fingerprint(function), items)))
+
+
+def renamed(function: Any, name: str, identity: Any) -> Any:
+    """Numba links by name, so code that differs must not share one, even across processes."""
+    function.__qualname__ = f"{name}_{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}"
+    function.__module__ = "builtins"
+    return function
+
+
+def fingerprint(value: Any, seen: tuple[Any, ...] = ()) -> Any:
+    """What a function's behaviour rests on: its code, and the globals that it names."""
+    from numba.core.serialize import dumps
+
+    if hasattr(value, "py_func"):
+        return value.py_func.__qualname__, outline(value.py_func.__code__)
+    if isinstance(value, types.ModuleType):
+        return value.__name__
+    if not isinstance(value, types.FunctionType):
+        return dumps(value)
+    code, names = value.__code__, value.__globals__
+    named = [] if value in seen else [names[name] for name in code.co_names if name in names]
+    return outline(code), [fingerprint(other, (*seen, value)) for other in named]
 
 
 def outline(code: types.CodeType) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,12 +12,27 @@ import numpy as np
 
 from adcompiler import support
 from adcompiler.backend.jit import arrays, indexing, scalars
-from adcompiler.backend.jit.code import Buffer, Code, Declined, Shape, Value, packed, raising
-from adcompiler.backend.jit.scalars import INT64
+from adcompiler.backend.jit.code import (
+    LENGTH_BITS,
+    Buffer,
+    Code,
+    Declined,
+    Index,
+    Shape,
+    Value,
+    packed,
+    raising,
+)
+from adcompiler.backend.jit.scalars import BOOL, INT64
+from adcompiler.backend.spelling import literal
 from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import Op, Operand, Var, type_of
 from adcompiler.ir.shapes import index_parts
 from adcompiler.ir.types import Form, Type
+
+# What a scalar holds before it is assigned, and the test that it holds something else.
+_UNSET = {"f": math.nan, "i": 1 - 2**63}
+_IS_SET = {"f": "{0} == {0}", "i": f"{{0}} != {_UNSET['i']}"}
 
 
 @dataclass(frozen=True)
@@ -34,10 +50,16 @@ class Operands:
         self.known: dict[Var, Any] = {}  # a Value, a Shape, Items, or the name of a tape
 
     def value(self, x: Operand) -> Value:
+        if isinstance(x, list | tuple) and x:
+            blocks = [arrays.with_unit_axes(self.value(part), {0}) for part in x]
+            dtype = np.result_type(*(block.dtype for block in blocks))
+            return indexing.joined(self.code, blocks, 0, dtype, "t")
         if not type_of(x).is_numeric or isinstance(x, np.ndarray):
             raise Declined("an operand is neither a number nor an array")
         if isinstance(x, Var):
             found: Value = self.known[x]
+            if x.type.unset:
+                self.code.check(_IS_SET[x.type.dtype.kind].format(found.source), "NameError")
             return found
         dtype = type_of(x).dtype
         return Value(dtype, (), scalars.constant(self.code, x, dtype))
@@ -52,7 +74,7 @@ class Operands:
             return self.code.lengths(self.known[x])
         shape = tuple(map(self.integer, x if isinstance(x, tuple | list) else (x,)))
         for n in shape:
-            if not n.isdigit():
+            if self.code.bits.get(n) != LENGTH_BITS:
                 self.code.check(f"{n} >= 0", "ValueError")
         return shape
 
@@ -77,6 +99,10 @@ class Operands:
         """A name for a value that is to be passed on as this type."""
         if kind.item and type_of(x).item and _layout(type_of(x).item) == _layout(kind.item):
             return str(self.known[x].name)
+        if kind.unset and x is None:
+            return literal(_UNSET[kind.dtype.kind], self.code.module)
+        if kind.unset and type_of(x).unset and type_of(x).dtype == kind.dtype:
+            return str(self.known[x].source)
         value = self.value(x)
         if len(value.shape) != kind.rank or kind.item:
             raise Declined("a variable holds values of different kinds")
@@ -129,7 +155,7 @@ class Call:
         return arrays.cast(self.code, self.of.value(x), self.dtype, self.wish)
 
     def array(self, x: Operand, dtype: Any = None) -> Value:
-        if isinstance(x, list | tuple):
+        if isinstance(x, list | tuple) and self.dtype.kind == "f":
             return self.stack(x)
         item = type_of(x).item
         if item and item.is_scalar:
@@ -142,7 +168,7 @@ class Call:
     def measure(self, x: Operand) -> Any:
         if type_of(x).item and self.op.fn is len:
             return Value(INT64, (), self.code.define(self.wish, f"len({self.of.known[x].name})"))
-        shape = self.code.lengths(self.of.value(x).shape)
+        shape = () if type_of(x).is_scalar else self.code.lengths(self.of.value(x).shape)
         if self.op.fn is np.shape:
             return shape
         lengths = shape[:1] if self.op.fn is len else shape or ("1",)
@@ -157,10 +183,36 @@ class Call:
     def allocate(self, shape: Operand, dtype: Any = None) -> Value:
         maker, like, _ = self.op.fn.__name__.partition("_like")
         lengths = self.of.value(shape).shape if like else self.of.shape(shape)
-        if maker == "ones" or not lengths:
-            one = Value(self.dtype, (), scalars.constant(self.code, maker == "ones", self.dtype))
-            return self.code.copy(arrays.broadcast(self.code, one, lengths), self.wish)
-        return arrays.allocated(self.code, maker, lengths, self.dtype, self.wish)
+        if not lengths:
+            return Value(self.dtype, (), scalars.constant(self.code, maker == "ones", self.dtype))
+        fill = {"zeros": 0, "ones": 1}.get(maker)
+        return arrays.allocated(self.code, lengths, self.dtype, self.wish, fill)
+
+    def eye(self, n: Operand, *, dtype: Any = None) -> Value:
+        def element(index: Index) -> str:
+            return scalars.converted(self.code, f"{index[0]} == {index[1]}", BOOL, self.dtype)
+
+        return self.code.generate(self.wish, self.dtype, self.of.shape((n, n)), element)
+
+    def arange(self, first: Operand, stop: Operand = None, *, dtype: Any = None) -> Value:
+        def whole_number(x: Operand) -> str:
+            return self.of.integer(int(x) if type(x) is float and x.is_integer() else x)
+
+        code = self.code
+        start, end = map(whole_number, (0, first) if stop is None else (first, stop))
+        code.check(f"{start} <= {end}", "ValueError")
+        count = end if start == "0" else code.invariant(f"{end} - {start}")
+        return code.generate(
+            self.wish,
+            self.dtype,
+            (count,),
+            lambda index: scalars.converted(code, f"{start} + {index[0]}", INT64, self.dtype),
+        )
+
+    def cumsum(self, a: Operand, axis: Any = None) -> Value:
+        if type_of(a).rank != 1 or type_of(a).dtype.kind != "f":
+            raise Declined("its operand is not a vector of floats")
+        return arrays.accumulated(self.code, self.of.value(a), self.wish)
 
     def full(self, shape: Operand, fill_value: Operand, dtype: Any = None) -> Value:
         return arrays.cast(self.code, self.spread(fill_value, shape), self.dtype, self.wish)
@@ -232,7 +284,7 @@ class Call:
             raise Declined("it is not the main diagonal")
         if len(value.shape) == 2:
             return arrays.rearranged(value, (code.equate(*value.shape),), [0, 0])
-        matrix = arrays.allocated(code, "zeros", value.shape * 2, self.dtype, self.wish)
+        matrix = arrays.allocated(code, value.shape * 2, self.dtype, self.wish, 0)
         arrays.write(code, arrays.rearranged(matrix, value.shape, [0, 0]), value)
         return matrix
 
@@ -252,36 +304,16 @@ class Call:
     def stack(self, items: Operand, axis: Any = 0) -> Value:
         (at,) = _axes(axis, self.type.rank or 0)
         blocks = [arrays.with_unit_axes(value, {at}) for value in self._values(items)]
-        return self._joined(blocks, at)
+        return indexing.joined(self.code, blocks, at, self.dtype, self.wish)
 
     def concatenate(self, items: Operand, axis: Any = 0) -> Value:
-        return self._joined(self._values(items), *_axes(axis, self.type.rank or 0))
+        (at,) = _axes(axis, self.type.rank or 0)
+        return indexing.joined(self.code, self._values(items), at, self.dtype, self.wish)
 
     def _values(self, items: Operand) -> list[Value]:
         if not isinstance(items, list | tuple) or not items:
             raise Declined("the number of its parts is not known")
-        if any(isinstance(x, list | tuple) for x in items):
-            return [self._nested(x) for x in items]
         return [self.of.value(x) for x in items]
-
-    def _nested(self, x: Operand) -> Value:
-        if not isinstance(x, list | tuple):
-            return self.of.value(x)
-        return self._joined([arrays.with_unit_axes(value, {0}) for value in self._values(x)], 0)
-
-    def _joined(self, blocks: list[Value], at: int) -> Value:
-        code, shape = self.code, list(blocks[0].shape)
-        for block in blocks:
-            for axis in set(range(len(shape))) - {at}:
-                code.equate(shape[axis], block.shape[axis])
-        edges = ["0"]
-        for block in blocks:
-            edges.append(code.invariant(f"{edges[-1]} + {code.length(block.shape[at])}"))
-        shape[at] = edges[-1]
-        result = arrays.allocated(code, "empty", tuple(shape), self.dtype, self.wish)
-        for block, edge in zip(blocks, edges, strict=False):
-            arrays.write(code, indexing.shifted(result, block.shape, at, edge), block)
-        return result
 
     def get_item(self, a: Operand, index: Operand) -> Value:
         code = self.code
@@ -310,7 +342,10 @@ class Call:
             return self.of.known[a]
         array, parts, new = self.of.value(a), self.of.parts(index), self.of.value(value)
         if not isinstance(array.source, Buffer):
-            raise Declined("it writes to an array of rank 0")
+            if array.shape or new.shape or any(part is not Ellipsis for part in parts):
+                raise Declined("it writes to an array of rank 0")
+            total = arrays.combined(code, "+", array, new, self.dtype) if sign else new
+            return arrays.cast(code, total, self.dtype, self.wish)
         if indexing.is_fancy(parts):
             indexing.scatter(code, array, parts, new, sign)
         else:
@@ -333,7 +368,7 @@ class Call:
             listed = ", ".join(self.of.stored(x, item) for x in items)
             return Items(code.define(self.wish, f"[{listed}]"))
         zero = scalars.constant(code, 0, item.dtype)
-        sample = code.allocation("empty", ("0",) * item.rank, item.dtype) if item.rank else zero
+        sample = code.allocation(("0",) * item.rank, item.dtype) if item.rank else zero
         return Items(code.define(self.wish, f"[{sample}][:0]"))  # which tells Numba the type
 
     def resize(self, items: Operand, *more: Operand) -> Any:
@@ -392,7 +427,10 @@ TRANSLATIONS: dict[Any, Callable[..., Any]] = {
     support.last_writes: Call.last_writes,
     support.unbroadcast: Call.unbroadcast,
     support.zeros_like_items: Call.zeros_like_items,
+    **dict.fromkeys((np.eye, np.identity), Call.eye),
+    np.arange: Call.arange,
     np.array: Call.array,
+    np.cumsum: Call.cumsum,
     np.concatenate: Call.concatenate,
     np.diag: Call.diag,
     np.expand_dims: Call.expand_dims,

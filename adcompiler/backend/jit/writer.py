@@ -12,12 +12,13 @@ from adcompiler.backend.buffers import plan_buffers
 from adcompiler.backend.jit import arrays, scalars
 from adcompiler.backend.jit.code import Buffer, Code, Declined, Scope, Value, indented, packed
 from adcompiler.backend.jit.operations import TRANSLATIONS, Call, Items, Operands
-from adcompiler.backend.jit.scalars import BOOL, FLOAT64, INT64
+from adcompiler.backend.jit.scalars import BOOL, FLOAT32, FLOAT64, INT64
 from adcompiler.backend.module import Module
 from adcompiler.backend.spelling import Speller, parsed
 from adcompiler.errors import Location
 from adcompiler.ir import analysis
 from adcompiler.ir import primitives as p
+from adcompiler.ir.lengths import Length, size_of, value_of
 from adcompiler.ir.nodes import (
     Block,
     Function,
@@ -32,22 +33,37 @@ from adcompiler.ir.nodes import (
     operations,
     variables,
 )
-from adcompiler.ir.types import Form
+from adcompiler.ir.types import Dim, Form
+
+LARGE = 4096  # elements, beside which the cost of a call to NumPy is small
+_VECTORISED: dict[Any, tuple[Any, ...]] = {
+    FLOAT64: (np.tanh,),
+    FLOAT32: (np.tanh, np.exp, np.log, np.sin, np.cos),
+}
+
+
+def is_large(op: Op) -> bool:
+    values = (*variables(op.args), *op.results)
+    return any((size_of(var.type.dims) or 0) >= LARGE for var in values)
 
 
 class Writer:
     def __init__(self, function: Function, module: Module) -> None:
         """The function is used up."""
         self.body = function.body
+        for op in operations(self.body.statements):
+            if op.fn is p.throw:
+                op.args = op.args[:1]  # NumPy's run will make the message
+        analysis.prune(self.body.statements, self.body.yields)
         self.plan = plan_buffers(function, range(len(self.body.yields)))
         self.memory = _memories(self.body, self.plan.in_place)
         self.code = Code(module)
         self.of = Operands(self.code)
         self.known = self.of.known
         self.pushed: dict[Var, list[Any]] = {}
+        self.lengths: dict[Length, str] = {}
         self.in_numpy: dict[Op, str] = {}  # with the reasons
         self.location: Location | None = None
-        self.quoted: str | None = None
 
     def function(self, name: str, checked: list[Operand]) -> str:
         """The source. It returns whether the `checked` values are finite, then the results."""
@@ -63,21 +79,12 @@ class Writer:
                 code.bits[param] = scalars.EXACT_BITS
         self.statements(body)
         self.location = None
-        probes = [self.probe(self.of.value(x)) for x in checked]
+        probes = [arrays.probe(code, self.of.value(x)) for x in checked[::-1]]
         results = [code.whole(self.of.value(x)) for x in body.yields]
         code.close()
         code.add(f"return {' + '.join(probes)} == 0.0, {packed(results)}")
         code.scopes[0].head = f"def {name}({', '.join(params)}):"
         return "\n".join(code.scopes[0].lines())
-
-    def probe(self, value: Value) -> str:
-        """Zero if every element is finite, and else NaN."""
-        code = self.code
-        if not value.shape:
-            return f"{value.source} * 0.0"
-        zeros = arrays.combined(code, "*", value, Value(FLOAT64, (), "0.0"), FLOAT64)
-        axes = set(range(len(value.shape)))
-        return str(arrays.reduced(code, "sum", zeros, axes, FLOAT64, "probe").source)
 
     def existing(self, var: Var, name: str, shape: Any = None) -> Any:
         """What stands for a variable that `name` holds. Lengths that are None are measured."""
@@ -90,8 +97,16 @@ class Writer:
         for axis, (n, dim) in enumerate(zip(shape or [None] * kind.rank, kind.dims, strict=True)):
             if n is None:
                 n = code.measure(name, axis)
-            lengths.append(code.equate(n, "1") if dim == 1 else n)
+            lengths.append(self.recognised(n, dim))
         return Value(kind.dtype, tuple(lengths), Buffer(name, self.memory[var]))
+
+    def recognised(self, n: str, dim: Dim) -> str:
+        """Take over what the types know of a length, so that more loops can be fused."""
+        code = self.code
+        code.examples.setdefault(n, value_of(dim))
+        if isinstance(dim, Length) and code.depth(n) == 0:
+            n = code.equate(n, self.lengths.setdefault(dim, n))
+        return code.equate(n, "1") if dim == 1 else n
 
     def lasting(self, lengths: tuple[str, ...], depth: int) -> list[str | None]:
         """Those of the lengths that are known no deeper than this scope."""
@@ -117,7 +132,7 @@ class Writer:
         elif op.fn is p.pop:
             self.pop(op)
         elif op.fn is p.throw:
-            code.add("raise ValueError")  # NumPy's run will raise the author's own exception
+            code.add("raise ValueError")
         else:
             try:
                 self.known[op.results[0]] = self.translated(op)
@@ -131,6 +146,8 @@ class Writer:
         if method is None or op.packing or not op.results:
             raise Declined("it has no translation to loops")
         result = op.results[0]
+        if op.fn in _VECTORISED.get(result.type.dtype, ()) and is_large(op):
+            raise Declined("NumPy computes it with vector instructions")
         call = Call(self.of, op, self.memory[result])
         try:
             inspect.signature(method).bind(call, *op.args, **op.kwargs)
@@ -141,6 +158,8 @@ class Writer:
             return found
         if len(found.shape) != result.type.rank:
             raise Declined("the rank of its result is in doubt")
+        for n, dim in zip(found.shape, result.type.dims, strict=True):
+            self.recognised(n, dim)
         found = arrays.conformed(self.code, found, result.type.dtype)
         sources = [getattr(self.known[var], "source", None) for var in variables(operands_of(op))]
         is_view = isinstance(found.source, str) or found.source in sources
@@ -165,14 +184,14 @@ class Writer:
             lambda name: _in_numpy(code, name, op, inputs),
         )
         names = [code.name(var.name or var.hint or "t") for var in op.results]
-        code.add(f"{', '.join(names)} = {helper}({', '.join(arguments)})")
+        code.add(f"{packed(names)} = {helper}({', '.join(arguments)})")
         for var, name in zip(op.results, names, strict=True):
             self.known[var] = self.existing(var, name)
 
     def argument(self, var: Var) -> str:
         found = self.known[var]
         if isinstance(found, Value):
-            return self.code.whole(found)
+            return self.code.whole(self.of.value(var))
         return found.name if isinstance(found, Items) else packed(self.code.lengths(found))
 
     def push(self, tape: Var, *values: Var) -> None:
@@ -245,7 +264,7 @@ class Writer:
         """An array that is passed round is assumed to keep its shape."""
         code, body = self.code, loop.body
         bounds = [self.of.integer(bound) for bound in loop.bounds]
-        span = _span(code, *bounds, loop.reverse) if loop.index else ""
+        span = _span(code, bounds, loop.reverse) if loop.index else ""
         names = [code.name(var.name or var.hint or "t") for var in body.params]
         self.assign(names, body.params, loop.inits)
         shapes = [self.shape_of(init) for init in loop.inits]
@@ -256,6 +275,8 @@ class Writer:
                 index = code.name(loop.index.name or "i")
                 code.bits[index] = max(scalars.bits_of(code, bound) for bound in bounds[:2])
                 self.known[loop.index] = Value(INT64, (), index)
+                if bounds[0].isdigit() and bounds[2].isdigit():
+                    code.stops[index] = bounds[1]
                 scope.head = f"for {index} in {span}:"
                 if going:
                     code.add(f"if not {going}:", *indented(["break"]))
@@ -275,7 +296,8 @@ class Writer:
             self.known[var] = self.existing(var, name, shape)
 
 
-def _span(code: Code, start: str, stop: str, step: str, reverse: bool) -> str:
+def _span(code: Code, bounds: list[str], reverse: bool) -> str:
+    start, stop, step = bounds
     if not reverse:
         return (
             f"range({start}, {stop}, {step})"
@@ -292,7 +314,7 @@ def _span(code: Code, start: str, stop: str, step: str, reverse: bool) -> str:
 
 def _admit(var: Var, is_input: bool) -> None:
     kind = var.type.item or var.type
-    if var.type.unset:
+    if var.type.unset and not (var.type.is_scalar and kind.dtype in (FLOAT64, INT64)):
         raise Declined(f"{var.name or 'a variable'} is not assigned on every path")
     if kind.rank is None:
         raise Declined("the rank of an array is known only at run time")
@@ -324,29 +346,19 @@ def _memories(body: Block, in_place: set[Op]) -> dict[Var, object]:
 
 def _in_numpy(code: Code, name: str, op: Op, inputs: list[Var]) -> str:
     """A function that compiled code can call, and that runs one operation in the interpreter."""
-    params = {var: code.name("x") for var in inputs}
+    params = {var: code.name(var.name or var.hint or "x") for var in inputs}
 
     def restored(var: Var) -> ast.expr:
-        is_numpy = var.type.is_numeric and not var.type.rank and var.type.form is not Form.PYTHON
-        return parsed(
-            f"{code.type_name(var.type.dtype)}({params[var]})" if is_numpy else params[var]
-        )
+        kind, text = var.type, params[var]
+        if kind.is_numeric and not kind.rank and kind.form is not Form.PYTHON:
+            text = f"{code.type_name(kind.dtype)}({text})"  # Numba hands over a Python number
+            text = f"{code.np}.array({text})" if kind.form is Form.ARRAY else text
+        return parsed(text)
 
     call = ast.unparse(Speller(code.module, restored, False).expression(op))
-    results = {code.name("y"): var.type for var in op.results}
-    lines, types = [f"{packed(results) if op.packing else next(iter(results))} = {call}"], []
-    for y, kind in results.items():
-        scalar = "boolean" if kind.dtype == np.dtype(bool) else kind.dtype.name
-        axes = f"[{', '.join([':'] * (kind.rank - 1) + ['::1'])}]" if kind.rank else ""
-        types.append(f'{y}="{scalar}{axes}"')
-        fresh = f'{code.np}.array({y}, {code.type_name(kind.dtype)}, order="C")'
-        lines.append(f"{y} = {fresh}" + ("" if kind.rank else ".item()"))
-    numba = arrays.numba_of(code)
-    body = [
-        f"with {numba}.objmode({', '.join(types)}):",
-        *indented(lines),
-        f"return {', '.join(results)}",
-    ]
-    return "\n".join(
-        [f"@{numba}.njit", f"def {name}({', '.join(params.values())}):", *indented(body)]
+    types = (f"({code.type_name(var.type.dtype)}, {var.type.rank})" for var in op.results)
+    return (
+        f"def {name}({', '.join(params.values())}):\n"
+        f"    return {call if op.packing else packed([call])}\n\n\n"
+        f"{name}.gives = [{', '.join(types)}]"
     )
