@@ -18,6 +18,7 @@ TOPICS: dict[str, tuple[str, ...]] = {
         "writes",
         "methods",
         "unsupported",
+        "versions",
         "shapes",
         "running",
         "reductions",

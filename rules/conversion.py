@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from adcompiler.ir import primitives as p
-from adcompiler.table import METHODS, constant, elementwise, linear, restate
+from adcompiler.runtime.movers import plain_view
+from adcompiler.table import METHODS, constant, elementwise, linear, restate, type_query
 
 _ITEMS = (np.generic, float, int, complex, list, tuple, range)
 
@@ -49,19 +50,38 @@ linear(np.ndarray.copy, {"a": lambda g, a, order="C": g}, jointly=True, shape="s
 linear(np.asarray, {"a": lambda g, a, dtype=None: g}, jointly=True, shape="same")
 
 
+def is_array_like(a: Any) -> bool:
+    """Whether it stands for an array, as an instance of a subclass or a wrapper does."""
+    return type(a) is not np.ndarray and not isinstance(a, _ITEMS) and hasattr(a, "__array__")
+
+
+type_query(is_array_like)
+
+
+def plain(a: Any) -> Any:
+    return plain_view(a) if isinstance(a, np.ndarray) else a.__array__()
+
+
+@restate(np.array)
+def array_from_like(object: Any, *args: Any, **options: Any) -> Any:
+    if not is_array_like(object) or options.get("subok"):
+        return NotImplemented
+    return np.array(plain(object), *args, **options)
+
+
 @restate(np.asarray)
 def as_array(
     a: Any, dtype: Any = None, order: Any = None, *, device: Any = None, copy: Any = None
 ) -> Any:
     if device not in (None, "cpu"):
         raise ValueError('the only device is "cpu"')
-    if not isinstance(a, (np.ndarray, *_ITEMS)) and hasattr(a, "__array__"):
-        a = a.__array__()
+    if is_array_like(a):
+        a = plain(a)
     if order is not None or copy is not None:
         return np.array(a, dtype, copy=copy, order=order)
     if isinstance(a, _ITEMS):
         return np.array(a) if dtype is None else np.array(a, dtype)
-    if type(a) is not np.ndarray:  # a subclass or a buffer, whose memory the result would share
+    if type(a) is not np.ndarray:  # a buffer, whose memory the result would share
         return np.array(a, dtype, copy=None)
     return a if dtype is None or a.dtype == dtype else a.astype(dtype)
 

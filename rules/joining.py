@@ -14,7 +14,7 @@ from adcompiler.rules.layout import (
     tiny,
     tiny_shape,
 )
-from adcompiler.table import METHODS, linear, restate
+from adcompiler.table import METHODS, linear, restate, type_query
 
 
 def cut(g: Any, items: Any, axis: int) -> Any:
@@ -62,11 +62,27 @@ _join(np.vstack, "tup", lambda g, tup, *, dtype=None, casting=None: cut(g, tup, 
 _join(np.column_stack, "tup", lambda g, tup: cut(g, tup, 1))
 _join(np.dstack, "tup", lambda g, tup: cut(g, tup, 2))
 
-if hasattr(np, "row_stack"):
 
-    @restate(np.row_stack)
-    def row_stack(tup: Any, **options: Any) -> Any:
-        return np.vstack(tup, **options)
+def mixes_many_ranks(items: Any) -> bool:
+    return len(items) > 16 and len({np.ndim(item) for item in items}) > 1
+
+
+def _with_one_rank(join: Any, raised: Any) -> None:
+    """A region can take a long list only if its items are alike."""
+    restate(join)(
+        lambda tup, **options: (
+            join([raised(item) for item in tup], **options)
+            if mixes_many_ranks(tup)
+            else NotImplemented
+        )
+    )
+
+
+type_query(mixes_many_ranks)
+_with_one_rank(np.hstack, np.atleast_1d)
+_with_one_rank(np.vstack, np.atleast_2d)
+_with_one_rank(np.dstack, np.atleast_3d)
+_with_one_rank(np.column_stack, lambda a: a if np.ndim(a) > 1 else np.reshape(a, (-1, 1)))
 
 
 @restate(np.append)
@@ -186,13 +202,6 @@ def vsplit(ary: Any, indices_or_sections: Any) -> Any:
 @restate(np.dsplit)
 def dsplit(ary: Any, indices_or_sections: Any) -> Any:
     return split(ary, indices_or_sections, 2)
-
-
-if hasattr(np, "unstack"):
-
-    @restate(np.unstack)
-    def unstack(x: Any, /, *, axis: int = 0) -> Any:
-        return tuple(np.moveaxis(x, axis, 0))
 
 
 def undo_tile(g: Any, A: Any, reps: Any) -> Any:

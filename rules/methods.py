@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from adcompiler.frontend import protocols
+from adcompiler.rules.conversion import is_array_like
+from adcompiler.runtime.movers import plain_view
 from adcompiler.table import ATTRIBUTES, METHODS, Fn, refuse, restate
 
 
@@ -46,7 +48,14 @@ refuse(np.ndarray.view, reason="the same bytes are read as another dtype or clas
 def view(a: Any, dtype: Any = ..., type: Any = np.ndarray) -> Any:
     if type is not np.ndarray or not (dtype is ... or dtype is np.ndarray or a.dtype == dtype):
         return NotImplemented
+    if is_array_like(a):  # a subclass, whose views are of its own class unless told otherwise
+        return plain_view(a) if dtype is np.ndarray else NotImplemented
     return a[...] if isinstance(a, np.ndarray) else a
+
+
+@restate(type(np.s_).__getitem__)
+def index_expression(self: Any, item: Any) -> Any:
+    return (item,) if self.maketuple and not isinstance(item, tuple) else item
 
 
 def _reflected(op: Any) -> Any:
@@ -62,8 +71,8 @@ for _op in _BINARY:
 
 _SAME_NAME: tuple[Fn, ...] = (
     *protocols.IN_PLACE.values(), operator.neg, operator.pos, operator.invert, operator.getitem,
-    operator.setitem, operator.delitem, operator.index, abs, bool, complex, float, format, hash, int, iter, len, repr,
-    round, str, math.ceil, math.floor, math.trunc,
+    operator.setitem, operator.delitem, operator.index, abs, bool, complex, float, format, hash,
+    int, iter, len, repr, round, str, math.ceil, math.floor, math.trunc,
 )  # fmt: skip
 METHODS.update({f"__{function.__name__}__": function for function in _SAME_NAME})
 METHODS.update(

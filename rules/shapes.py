@@ -126,12 +126,15 @@ def untranspose(g: Any, a: Any, axes: Any = None) -> Any:
 linear(np.transpose, {"a": untranspose}, jointly=True)
 
 
+@restate(np.transpose)
+def transpose_by_array(a: Any, axes: Any = None) -> Any:
+    return np.transpose(a, as_shape(axes)) if isinstance(axes, np.ndarray) else NotImplemented
+
+
 def transpose_method(a: Any, *axes: Any) -> Any:
     if len(axes) == 0:
         return np.transpose(a)
-    return np.transpose(
-        a, as_shape(axes[0]) if len(axes) == 1 and not np.isscalar(axes[0]) else axes
-    )
+    return np.transpose(a, axes[0] if len(axes) == 1 and not np.isscalar(axes[0]) else axes)
 
 
 linear(np.swapaxes, {"a": lambda g, a, axis1, axis2: np.swapaxes(g, axis1, axis2)}, jointly=True)

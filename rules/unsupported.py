@@ -18,7 +18,8 @@ refuse(np.frombuffer, np.from_dlpack, np.ndarray, np.memmap, reason=_AS_BYTES)
 refuse_members(
     "tobytes", "tostring", "byteswap", "getfield", "setfield", "dump", "dumps",
     "hex", "data", "ctypes", "__array_interface__", "__array_struct__", "__buffer__", "__dlpack__",
-    "__dlpack_device__",    "__reduce__", "__reduce_ex__", "__getnewargs__", "__setstate__", reason=_AS_BYTES,
+    "__dlpack_device__",    "__reduce__", "__reduce_ex__", "__getnewargs__", "__setstate__",
+    reason=_AS_BYTES,
 )  # fmt: skip
 refuse_members(
     "__array_function__", "__array_ufunc__", "__array_finalize__",

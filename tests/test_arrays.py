@@ -135,6 +135,16 @@ def test_a_rank_that_follows_from_lengths_is_not_remembered(regions):
         np.testing.assert_array_equal(gradient(x, np.array(shape)), want)
 
 
+@pytest.mark.parametrize("join", [np.hstack, np.vstack, np.dstack, np.column_stack])
+def test_a_long_list_of_mixed_ranks_is_joined(join, regions):
+    def f(x):
+        rows = [x[0, :1] / n for n in range(1, 140)]
+        first = x[1, :1] if join is np.hstack else x[:1, :1]
+        return np.sum(np.sin(join([x[1, 1], first, *rows])))
+
+    check(f, A, order=1)
+
+
 def test_an_array_like_is_asked_for_its_array(regions):
     class Wrapped:
         def __init__(self, values):
@@ -143,7 +153,13 @@ def test_an_array_like_is_asked_for_its_array(regions):
         def __array__(self, dtype=None, copy=None):
             return 2 * self.values
 
-    check(lambda x: np.sum(np.sin(np.asarray(Wrapped(x)))), A, order=1)
+    check(lambda x: np.sum(np.sin(np.asarray(Wrapped(x))) * np.array(Wrapped(x))), A, order=1)
+
+
+def test_an_instance_of_a_subclass_converts_to_a_plain_array(regions):
+    masked = np.ma.array(WEIGHTS, mask=WEIGHTS > 0)
+    gradient = ad.grad(lambda x: np.sum(x * np.asarray(masked) + x * np.array(masked)))(A)
+    np.testing.assert_allclose(gradient, 2 * WEIGHTS)
 
 
 def steps(x):

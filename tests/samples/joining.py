@@ -1,5 +1,3 @@
-import warnings
-
 import numpy as np
 
 from samples import complex_, real, sample
@@ -32,8 +30,6 @@ sample((np.split, np.vsplit, np.hsplit, np.dsplit), real(2, 4, 2), 2)
 sample((np.split, np.array_split), real(2, 5), [1, 4], axis=-1)
 sample(np.split, real(5), np.array([2, 3]))
 sample(np.array_split, real(5), 3)
-if hasattr(np, "unstack"):
-    sample(np.unstack, A, axis=1)
 
 for reps in (2, (2, 1, 3), np.array([2, 1, 2])):
     sample(np.tile, A, reps)
@@ -47,12 +43,3 @@ sample(np.insert, real(12), 10, 0.3)
 sample(np.insert, A, 1, [0.3, 0.4], axis=1)
 sample(np.insert, A, [0, 2], real(2, 1), axis=0)
 sample(np.resize, A, (3, 5))
-
-
-def deprecated_row_stack(rows):
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        return np.row_stack(rows)
-
-
-if hasattr(np, "row_stack"):
-    sample(np.row_stack, [A, real(3)], via=deprecated_row_stack)

@@ -25,6 +25,7 @@ sample(np.atleast_2d, [0.3, 0.4], CUBE)
 
 sample((np.transpose, np.matrix_transpose, np.flip, np.flipud, np.fliplr, np.rot90), CUBE)
 sample(np.transpose, CUBE, (-1, 0, 1))
+sample(np.transpose, CUBE, np.array([1, 2, 0]))
 sample(np.transpose, CUBE, via=lambda a: a.transpose([1, 2, 0]).mT)
 sample((np.swapaxes, np.moveaxis, np.rollaxis), CUBE, 0, -1)
 sample(np.moveaxis, CUBE, (0, 1), (2, 0))
