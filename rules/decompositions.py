@@ -14,7 +14,7 @@ from adcompiler.rules.matrices import (
     conjugated,
     diagonal,
     folded,
-    half,
+    half_triangle,
     identity_like,
     mirrored,
     per_column,
@@ -25,17 +25,18 @@ from adcompiler.table import constant, general, refuse, restate
 
 # Values this many rounding errors apart are taken to be equal.
 TIE = 16
+SVDResult = type(np.linalg.svd(np.eye(1)))
 
 
 def lower_factor_vjp(g: Any, factor: Any) -> Any:
     """The cotangent of the whole Hermitian matrix, before it is folded onto one triangle."""
     inverse = np.linalg.inv(factor)
-    return adjoint(inverse) @ half(adjoint(factor) @ g, True) @ inverse
+    return adjoint(inverse) @ half_triangle(adjoint(factor) @ g, True) @ inverse
 
 
 def lower_factor_jvp(t: Any, factor: Any) -> Any:
     inverse = np.linalg.inv(factor)
-    return np.tril(factor @ half(inverse @ t @ adjoint(inverse), True))
+    return np.tril(factor @ half_triangle(inverse @ t @ adjoint(inverse), True))
 
 
 def cholesky_vjp(g: Any, y: Any, a: Any, /, *, upper: bool = False) -> Any:
@@ -107,8 +108,8 @@ def qr(a: Any, mode: str = "reduced") -> Any:
     return NotImplemented if mode in ("reduced", "complete") else reflectors(a, mode)
 
 
-def reflectors(a: Any, mode: str) -> Any:
-    return np.linalg.qr(a, mode)  # type: ignore[call-overload]
+def reflectors(a: Any, mode: Any) -> Any:
+    return np.linalg.qr(a, mode)
 
 
 refuse(reflectors, reason='of the modes of qr, only "reduced", "complete" and "r" are handled')
@@ -122,8 +123,20 @@ def distinct(w: Any) -> Any:
 
 def gaps(w: Any) -> Any:
     """`w[j] - w[i]` to divide by: infinite on the diagonal, and exactly zero for a tie."""
-    differences = np.where(distinct(w), per_column(w) - w[..., None], 0.0)
+    differences = np.where(distinct(w), w[..., None, :] - w[..., None], 0.0)
     return np.where(np.eye(w.shape[-1], dtype=bool), np.inf, differences)
+
+
+def gaps_vjp(g: Any, y: Any, w: Any) -> Any:
+    g = np.where(distinct(w), g, 0.0)
+    return np.sum(g, axis=-2) - np.sum(g, axis=-1)
+
+
+def gaps_jvp(t: Any, y: Any, w: Any) -> Any:
+    return np.where(distinct(w), per_column(t) - t[..., None], 0.0)
+
+
+general(gaps, {"w": (gaps_vjp, gaps_jvp)})
 
 
 def anchors(v: Any, row: Any) -> Any:
@@ -168,7 +181,7 @@ def is_lower(uplo: str) -> bool:
     return uplo in ("L", "l")
 
 
-def eigh_vjp(g: Any, y: Any, a: Any, UPLO: str = "L") -> Any:
+def eigh_vjp(g: Any, y: Any, a: Any, UPLO: Any = "L") -> Any:
     (w, v), gv = y, g[1]
     if np.iscomplexobj(a):
         gv = without_spin(gv, v, 0 if is_lower(UPLO) else -1, torque_on(gv, v))
@@ -176,7 +189,7 @@ def eigh_vjp(g: Any, y: Any, a: Any, UPLO: str = "L") -> Any:
     return folded(v @ inner @ adjoint(v), is_lower(UPLO))
 
 
-def eigh_jvp(t: Any, y: Any, a: Any, UPLO: str = "L") -> Any:
+def eigh_jvp(t: Any, y: Any, a: Any, UPLO: Any = "L") -> Any:
     w, v = y
     change = adjoint(v) @ mirrored(t, is_lower(UPLO)) @ v
     dv = v @ (change / gaps(w))
@@ -185,13 +198,13 @@ def eigh_jvp(t: Any, y: Any, a: Any, UPLO: str = "L") -> Any:
     return real_part(diagonal(change)), dv
 
 
-def eigvalsh_vjp(g: Any, y: Any, a: Any, UPLO: str = "L") -> Any:
-    v = np.linalg.eigh(a, UPLO)[1]  # type: ignore[arg-type]
-    return half(2 * (v * per_column(g)) @ adjoint(v), is_lower(UPLO))
+def eigvalsh_vjp(g: Any, y: Any, a: Any, UPLO: Any = "L") -> Any:
+    v = np.linalg.eigh(a, UPLO)[1]
+    return half_triangle(2 * (v * per_column(g)) @ adjoint(v), is_lower(UPLO))
 
 
-def eigvalsh_jvp(t: Any, y: Any, a: Any, UPLO: str = "L") -> Any:
-    v = np.linalg.eigh(a, UPLO)[1]  # type: ignore[arg-type]
+def eigvalsh_jvp(t: Any, y: Any, a: Any, UPLO: Any = "L") -> Any:
+    v = np.linalg.eigh(a, UPLO)[1]
     return np.sum(real_part(conjugated(v) * (mirrored(t, is_lower(UPLO)) @ v)), axis=-2)
 
 
@@ -201,7 +214,7 @@ general(np.linalg.eigvalsh, {"a": (eigvalsh_vjp, eigvalsh_jvp)}, holomorphic=Fal
 
 def complex_eig(a: Any) -> Any:
     """As `eig`, but complex whatever the values are, so that its type is known in advance."""
-    result = np.linalg.eig(a)
+    result: Any = np.linalg.eig(a)
     return result._make(part.astype(np.result_type(part, 1j)) for part in result)
 
 
@@ -318,6 +331,3 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: 
     order = np.argsort(np.abs(w))[..., ::-1]
     w, u = np.take_along_axis(w, order, -1), np.take_along_axis(v, order[..., None, :], -1)
     return SVDResult(u, np.abs(w), adjoint(u * per_column(np.sign(w))))
-
-
-SVDResult = type(np.linalg.svd(np.eye(1)))

@@ -40,13 +40,10 @@ def transposed(subscripts: str, ranks: tuple[int, ...], at: int) -> Any:
     return f"{','.join(sources)}->{reached}", index, tuple(map(letters.index, terms[at]))
 
 
-def spelled(sublists: Any) -> str:
-    """The subscripts for the sublists of the operands, and of the result if it has one."""
-    *inputs, output = (
-        sublist if sublist is None else "".join("..." if n is ... else LETTERS[n] for n in sublist)
-        for sublist in sublists
-    )
-    return ",".join(inputs) + ("" if output is None else f"->{output}")
+def spelled(sublists: Any, count: int) -> str:
+    """The subscripts for the sublists of `count` operands, and of the result if it has one."""
+    terms = ["".join("..." if n is ... else LETTERS[n] for n in part) for part in sublists]
+    return ",".join(terms[:count]) + "".join(f"->{term}" for term in terms[count:])
 
 
 type_query(transposed, spelled)
@@ -110,9 +107,9 @@ def einsum(*arguments: Any, optimize: Any = False, **options: Any) -> Any:
             return NotImplemented
         subscripts, operands = arguments[0], arguments[1:]
     else:
-        output = tuple(arguments[-1]) if len(arguments) % 2 == 1 else None
-        subscripts = spelled(p.static((*(tuple(part) for part in arguments[1::2]), output)))
-        operands = arguments[: len(arguments) - 1 : 2]
+        count = len(arguments) // 2
+        operands, sublists = arguments[: 2 * count : 2], arguments[1::2] + arguments[2 * count :]
+        subscripts = spelled(p.static(tuple(tuple(part) for part in sublists)), count)
     if (dtype := options.pop("dtype", None)) is not None:
         operands = tuple(np.asarray(x, dtype) for x in operands)
     if optimize is not False:

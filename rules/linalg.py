@@ -14,6 +14,7 @@ from adcompiler.rules.matrices import (
     epsilon,
     flipped,
     mirrored,
+    one_like,
     per_column,
     per_matrix,
     real_part,
@@ -53,9 +54,7 @@ general(
             lambda t, y, a, b: np.linalg.solve(a, t),
         ),
     },
-    typed_as=lambda a, b: np.linalg.solve(
-        *(np.ones((1,) * np.ndim(x), np.result_type(x)) for x in (a, b))
-    ),
+    typed_as=lambda a, b: np.linalg.solve(one_like(a), one_like(b)),
 )
 
 
@@ -181,7 +180,7 @@ def pinv_jvp(t: Any, y: Any, a: Any, rcond: Any = None) -> Any:
     return tall - tall @ a @ y + wide - y @ a @ wide - y @ t @ y
 
 
-general(np.linalg.pinv, {"a": (pinv_vjp, pinv_jvp)}, holomorphic=False)
+general(np.linalg.pinv, {"a": (pinv_vjp, pinv_jvp)}, holomorphic=False, steps=frozenset(["rcond"]))
 
 
 @restate(np.linalg.pinv)
@@ -248,6 +247,7 @@ general(
     np.linalg.lstsq,
     {"a": (fit_vjp_a, fit_jvp_a), "b": (fit_vjp_b, fit_jvp_b)},
     holomorphic=False,
+    steps=frozenset(["rcond"]),
 )
 constant(np.linalg.matrix_rank)
 

@@ -33,6 +33,11 @@ def as_tuple(items: Any) -> Any:
     return tuple(items) if isinstance(items, (list, tuple, range)) else (items,)
 
 
+def one_like(a: Any) -> Any:
+    """A single one of the same dtype and rank, which fits any other such operand."""
+    return np.ones((1,) * np.ndim(a), np.result_type(a))
+
+
 def inexact(a: Any) -> Any:
     a = np.asarray(a)
     return a if np.issubdtype(a.dtype, np.inexact) else a.astype(float)
@@ -80,20 +85,27 @@ def triangle(a: Any, lower: bool) -> Any:
     return np.tril(a) if lower else np.triu(a)
 
 
-def half(a: Any, lower: bool) -> Any:
+def half_triangle(a: Any, lower: bool) -> Any:
     """One triangle, with half of the diagonal."""
-    return triangle(a - 0.5 * identity_like(a) * a, lower)
+    part = np.tril(1.0 * a) if lower else np.triu(1.0 * a)
+    np.einsum("...ii->...i", part)[...] *= 0.5
+    return part
+
+
+linear(
+    half_triangle, {"a": lambda g, a, lower: half_triangle(g, lower)}, jointly=True, shape="same"
+)
 
 
 def mirrored(a: Any, lower: bool) -> Any:
     """The Hermitian matrix that a routine sees when it reads one triangle of `a`."""
-    part = half(a, lower)
+    part = half_triangle(a, lower)
     return part + adjoint(part)
 
 
 def folded(g: Any, lower: bool) -> Any:
     """The adjoint of `mirrored`."""
-    return half(g + adjoint(g), lower)
+    return half_triangle(g + adjoint(g), lower)
 
 
 def resized(x: Any, length: int, axis: int) -> Any:

@@ -1,12 +1,15 @@
-"""`numpy.polynomial` compiles through its own source, but for one step that would lose derivatives."""
+"""`numpy.polynomial` compiles through its own source, apart from these."""
 
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import polyutils
+from numpy.polynomial import polynomial, polyutils
 
-from adcompiler.rules.polynomials import trimmed
+from adcompiler.rules.polynomials import own_source, trimmed
 from adcompiler.table import restate
+
+for function in (polynomial.polyval2d, polynomial.polygrid2d):
+    restate(function)(own_source(function))
 
 
 @restate(polyutils.trimseq)

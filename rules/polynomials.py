@@ -1,6 +1,8 @@
 """Polynomials as arrays of coefficients, highest power first."""
 
+import inspect
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,11 @@ from adcompiler.table import general, restate
 
 
 def own_source(f: Any) -> Callable[..., Any]:
-    """NumPy's Python for one of its functions, without the compiled dispatcher around it."""
-    return f.__wrapped__  # type: ignore[no-any-return]
+    """A copy of NumPy's Python for a function, with no dispatcher around it and no entry."""
+    f = inspect.unwrap(f)
+    copy = FunctionType(f.__code__, f.__globals__, f.__name__, f.__defaults__, f.__closure__)
+    copy.__kwdefaults__ = f.__kwdefaults__
+    return copy
 
 
 for function in (np.polyadd, np.polysub, np.polyint, np.polyfit, np.polydiv, np.poly):
@@ -59,10 +64,23 @@ general(
 )
 
 
+def from_first_nonzero(p: Any) -> Any:
+    p = np.atleast_1d(coefficients(p))
+    return p if p.ndim > 1 or len(p) == 0 or p[0] != 0 else trimmed(p[::-1])[::-1]
+
+
+initialise = own_source(np.poly1d.__init__)
+
+
+@restate(np.poly1d.__init__)
+def poly1d(self: Any, c_or_r: Any, r: bool = False, variable: Any = None) -> None:
+    untouched = r or isinstance(c_or_r, np.poly1d)
+    initialise(self, c_or_r if untouched else from_first_nonzero(c_or_r), r, variable)
+
+
 @restate(np.polymul)
 def polymul(a1: Any, a2: Any) -> Any:
-    a, b = (trimmed(np.atleast_1d(coefficients(x))[::-1])[::-1] for x in (a1, a2))
-    product = np.convolve(a, b)
+    product = np.convolve(from_first_nonzero(a1), from_first_nonzero(a2))
     return np.poly1d(product) if isinstance(a1, np.poly1d) or isinstance(a2, np.poly1d) else product
 
 

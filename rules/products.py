@@ -7,7 +7,7 @@ import numpy as np
 
 from adcompiler import support
 from adcompiler.ir import primitives as p
-from adcompiler.rules.matrices import as_tuple, conjugated, flipped, per_matrix, resized
+from adcompiler.rules.matrices import as_tuple, conjugated, flipped, one_like, per_matrix, resized
 from adcompiler.support import spread, unbroadcast
 from adcompiler.table import METHODS, linear, restate
 
@@ -110,7 +110,7 @@ def tensordot_right(g: Any, a: Any, b: Any, axes: Any = 2) -> Any:
 
 
 def tensordot_type(a: Any, b: Any, axes: Any = 2) -> Any:
-    return np.tensordot(*(np.ones((1,) * np.ndim(x), np.result_type(x)) for x in (a, b)), axes)
+    return np.tensordot(one_like(a), one_like(b), axes)
 
 
 linear(np.tensordot, {"a": tensordot_left, "b": tensordot_right}, typed_as=tensordot_type)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from adcompiler.controls import stop_gradient
 from adcompiler.rules.decompositions import complex_eig, eigh_jvp, eigh_vjp
 from adcompiler.rules.linalg import default_cutoff
 from adcompiler.rules.matrices import (
@@ -16,7 +15,7 @@ from adcompiler.rules.matrices import (
     resized,
 )
 from adcompiler.rules.scipy_solvers import checked
-from adcompiler.table import constant, general, restate
+from adcompiler.table import constant, general, refuse, restate
 
 
 @restate(scipy.linalg.det)
@@ -35,11 +34,20 @@ def norm(
 
 @restate(scipy.linalg.svd)
 def svd(
-    a: Any, full_matrices: bool = True, compute_uv: bool = True, overwrite_a: bool = False,
-    check_finite: bool = True,
+    a: Any, full_matrices: Any = True, compute_uv: Any = True, overwrite_a: bool = False,
+    check_finite: bool = True, lapack_driver: str = "gesdd",
 ) -> Any:  # fmt: skip
+    if lapack_driver != "gesdd" and compute_uv:
+        return vectors_by(a, full_matrices, lapack_driver)
     result = np.linalg.svd(checked(a, check_finite), full_matrices, compute_uv)
     return tuple(result) if compute_uv else result
+
+
+def vectors_by(a: Any, full_matrices: bool, lapack_driver: str) -> Any:
+    return scipy.linalg.svd(a, full_matrices, lapack_driver=lapack_driver)
+
+
+refuse(vectors_by, reason='singular vectors are handled only for lapack_driver="gesdd"')
 
 
 @restate(scipy.linalg.svdvals)
@@ -74,7 +82,7 @@ def pinv(a: Any, *, atol: Any = None, rtol: Any = None, check_finite: bool = Tru
     a = checked(a, check_finite)
     cutoff = default_cutoff(a) if rtol is None else rtol
     if atol is not None:
-        cutoff = cutoff + atol / np.linalg.svdvals(stop_gradient(a))[..., 0]
+        cutoff = cutoff + atol / np.linalg.svdvals(a)[..., 0]
     return np.linalg.pinv(a, cutoff)
 
 

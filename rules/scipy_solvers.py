@@ -10,9 +10,10 @@ from adcompiler.rules.matrices import (
     adjoint,
     conjugated,
     flipped,
-    half,
+    half_triangle,
     inexact,
     mirrored,
+    one_like,
     resized,
     triangle,
     unbatched,
@@ -29,7 +30,7 @@ def checked(a: Any, check_finite: bool) -> Any:
 
 
 def like_solution(a: Any, b: Any, *args: Any, **options: Any) -> Any:
-    return np.linalg.solve(*(np.ones((1,) * np.ndim(x), np.result_type(x)) for x in (a, b)))
+    return np.linalg.solve(one_like(a), one_like(b))
 
 
 def oriented(a: Any, trans: Any) -> Any:
@@ -122,7 +123,7 @@ def as_assumed(a: Any, assume_a: Any, lower: bool) -> Any:
     if assume_a in ("her", "hermitian", "pos", "positive definite"):
         return mirrored(a, lower)
     if assume_a in ("sym", "symmetric"):
-        return half(a, lower) + flipped(half(a, lower))
+        return half_triangle(a, lower) + flipped(half_triangle(a, lower))
     if assume_a in ("lower triangular", "upper triangular"):
         return triangle(a, assume_a == "lower triangular")
     if assume_a not in ("diagonal", "tridiagonal"):
@@ -137,6 +138,7 @@ def solve(
     check_finite: bool = True, assume_a: Any = None, transposed: bool = False,
 ) -> Any:  # fmt: skip
     a, b = checked(a, check_finite), checked(b, check_finite)
+    a, b = np.atleast_2d(a) if a.ndim < 2 else a, np.atleast_1d(b) if b.ndim < 1 else b
     if assume_a in ("pos", "positive definite") and not transposed:
         return cho_solve((cholesky(a, lower, check_finite=False), lower), b, check_finite=False)
     a = as_assumed(a, assume_a, lower)
@@ -172,7 +174,7 @@ def square_factors(lu: Any) -> Any:
 
 
 def between(left: Any, x: Any, right: Any, trans: str) -> Any:
-    """`x` divided by a lower triangle on the left and an upper on the right, or their transposes."""
+    """`x` divided by L on the left and U on the right, or by their transposes."""
     x = substituted(left, x, x, trans, True, False)
     return flipped(substituted(right, flipped(x), x, "T" if trans == "N" else "N", False, False))
 

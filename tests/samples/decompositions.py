@@ -1,6 +1,6 @@
 import numpy as np
 
-from adcompiler.rules.decompositions import complex_eig
+from adcompiler.rules.decompositions import complex_eig, gaps
 from samples import complex_, real, sample
 
 la = np.linalg
@@ -10,6 +10,7 @@ for a in (real(3, 3) + SPREAD, complex_(2, 3, 3) + SPREAD):
     sample((la.cholesky, la.eigh, la.eigvalsh, la.eig, la.eigvals), a)
     sample(la.cholesky, a, upper=True)
     sample((la.eigh, la.eigvalsh), a, "U")
+sample(gaps, np.array([0.3, 1.0, 2.5]), via=lambda w: 1 / gaps(w))
 ROTATING = 0.3 * real(3, 3) + np.array([[0, 2, 0], [-1, 0, 0], [0, 0, 1]])
 sample((la.eig, la.eigvals, complex_eig), ROTATING)
 

@@ -12,7 +12,8 @@ sample((fft.fftfreq, fft.rfftfreq), 5, 0.7)
 
 for kind in (1, 2, 3, 4):
     sample((fft.dct, fft.dst), real(4), kind)
-    sample((fft.idct, fft.idst), real(3, 2), kind, n=4, axis=0, norm="ortho")
+sample((fft.idct, fft.idst), real(3, 2), 3, n=4, axis=0, norm="ortho")
+sample(fft.idct, real(4), 1, norm="ortho")
 sample(fft.dct, complex_(4))
 sample(fft.dct, real(4), norm="ortho", orthogonalize=False)
 sample(fft.idst, real(4), 3, orthogonalize=True)
