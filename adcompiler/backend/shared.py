@@ -41,7 +41,7 @@ _MAKE_NEW_SCALARS = (operator.add, operator.sub, operator.mul, operator.truediv,
 
 class Compiled:
     def __init__(self, region: Region, name: str, keep_all: bool) -> None:
-        self.name = name
+        self.name, self.keep_all = name, keep_all
         body = self.body = region.body
         tidy(body, keep_all)
         bases = [var for found in region.views.values() for var in found]
@@ -168,7 +168,7 @@ class Forward(Primal):
         body.params += seeds.values()
         body.yields += tangents
         self.renew_scalars(body)
-        tidy(body)
+        tidy(body, region.keep_all)
         owned = self.owned | {seeds[var] for var in self.owned if var in seeds}
         self.function = Function(f"{region.name}_tangent", body, owned)
         self.private = tuple(range(count, len(body.yields)))

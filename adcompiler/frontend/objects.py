@@ -87,6 +87,8 @@ class Objects(Arrays):
 
     def _array_attribute(self, value: Value, name: str) -> Value:
         kind = type_of(self.operand(value))
+        if kind.device and (name == "device" or not hasattr(np.ndarray, name)):
+            raise Unsupported(f"the attribute {name} of a device array is not compiled")
         if not hasattr(np.ndarray if kind.is_array else self.class_of(value), name):
             return UNSET
         if name == "dtype":
@@ -139,6 +141,8 @@ class Objects(Arrays):
         self, cls: type, name: str, receiver: Value, after: type | None = None
     ) -> Value:
         owner, member = find(cls, name, after)
+        order = cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]
+        self._require_absent(order[: order.index(owner)] if owner else order, name)
         if owner is None:
             return UNSET
         if name == "__init__":
@@ -149,8 +153,6 @@ class Objects(Arrays):
             is_data = origin and origin.spelling and not hasattr(member, "__get__")
             spelling = f"{origin.spelling}.{name}" if origin and is_data else None
             path = inputs.reach(f"{inputs.constant(owner)}.__dict__[{name!r}]", spelling, name)
-            for nearer in () if after else cls.__mro__[: cls.__mro__.index(owner)]:
-                inputs.require(f"{name!r} not in {inputs.constant(nearer)}.__dict__")
 
         def part(attribute: str) -> Value:
             return inputs.load(
@@ -194,8 +196,14 @@ class Objects(Arrays):
             member is MISSING
             or member is find(tuple if isinstance(value, tuple) else object, name)[1]
         ):
+            self._require_absent(cls.__mro__, name)
             return UNSET
         return self._from_class(cls, name, value)
+
+    def _require_absent(self, classes: tuple[type, ...], name: str) -> None:
+        for cls in classes:
+            if not syntax.is_library_class(cls):
+                self.inputs.require(f"{name!r} not in {self.inputs.constant(cls)}.__dict__")
 
     def call_special(self, value: Value, name: str, *args: Value) -> Value:
         method = self.special(value, name)

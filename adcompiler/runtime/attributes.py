@@ -45,7 +45,7 @@ def attribute(owner: Any, name: str, default: Any = MISSING) -> Any:
         getter = special(owner, "__getattribute__")
         return call(getter, owner, name) if getter else plain_attribute(owner, name)
     except AttributeError:
-        if not (fallback := special(owner, "__getattr__")):
+        if not (fallback := getattr(type(owner), "__getattr__", None)):
             raise
     return call(fallback, owner, name)
 

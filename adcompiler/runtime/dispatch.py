@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import collections
 import functools
 import inspect
 import operator
@@ -226,6 +227,8 @@ def _call_rule(level: Level, rule: table.Rule, args: Any, kwargs: Any) -> Any:
         return watched(f, *args, **kwargs) if rule.kind is Kind.EFFECT else f(*args, **kwargs)
     if not reaches_active(*args, *kwargs.values()):
         return f(*args, **kwargs)
+    if table.name_of(f).startswith(("numpy.", "scipy.")):
+        args = tuple(list(iterable(x)) if _is_unusual_list(x) else x for x in args)
     if split:
         return run_twin(protocols.call_into, (f, *split[0]), split[1])
     if rule.restatement:
@@ -245,6 +248,11 @@ def _call_rule(level: Level, rule: table.Rule, args: Any, kwargs: Any) -> Any:
     if any(isinstance(arg, list | tuple) for arg in args):
         args = _uniform(rule, args)
     return operate(level, f, args, kwargs, primitive=True)
+
+
+def _is_unusual_list(value: Any) -> bool:
+    """NumPy reads these as it reads a list, which is the form that a region takes."""
+    return isinstance(value, list | collections.deque) and type(value) is not list
 
 
 def _uniform(rule: table.Rule, args: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -323,7 +331,8 @@ def _call_method(f: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _call_opaque(f: Any, args: Any, kwargs: Any) -> Any:
-    if reaches_active(f, *args, *kwargs.values()):
+    is_local_cache = state.level and id(getattr(f, "__self__", f)) in state.level.local_keys
+    if not is_local_cache and reaches_active(f, *args, *kwargs.values()):
         cached = hasattr(f, "cache_info")
         reason = "its cache would outlive the call" if cached else ""
         return refuse(no_derivative(f, args, kwargs, reason), f, args, kwargs)

@@ -82,7 +82,7 @@ class Level(Registry):
         self.interrupted = ""  # why the tape is incomplete, should the call go on regardless
         self.is_pure = True  # whether all that ran so far could run again unnoticed
         self.roots: Any = ()  # what outlives the call
-        self.local_keys: dict[int, Any] = {}  # dicts that may have active keys
+        self.local_keys: dict[int, Any] = {}  # dicts and caches that may have active keys
 
     def _through_outer(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         with entered(self.outer):

@@ -11,6 +11,7 @@ from adcompiler import structure, support
 from adcompiler.errors import DifferentiationError
 from adcompiler.frontend.whole import location_of
 from adcompiler.runtime import trees
+from adcompiler.runtime.depth import room_to_recurse
 from adcompiler.runtime.dispatch import call
 from adcompiler.runtime.levels import ForwardLevel, Level, ReverseLevel, entered, plainly, state
 from adcompiler.runtime.memory import Ref, Shadows
@@ -47,7 +48,7 @@ class Call:
 
     def run(self, has_aux: bool) -> tuple[Any, Any]:
         level = self.level
-        with entered(level):
+        with entered(level), room_to_recurse():
             try:
                 result = call(self.f, *self.args, **self.kwargs)
             except Exception as error:

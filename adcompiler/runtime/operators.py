@@ -25,6 +25,7 @@ from adcompiler.runtime.reach import is_active, reaches, reaches_active
 from adcompiler.runtime.reports import refusal
 
 _OPERATORS = vars(operator)
+_ARRAY_LIKE = (list, tuple, range, collections.deque)
 PLAIN_OF = {in_place: op for op, in_place in protocols.IN_PLACE.items()}
 
 
@@ -57,9 +58,7 @@ def binary(name: str, a: Any, b: Any) -> Any:
         return watched(op, a, b)
     if not (reaches_active(a, b) if arrays else is_active(a) or is_active(b)):
         return op(a, b)
-    return _operate(
-        op, *(call(np.array, x) if isinstance(x, list | tuple | range) else x for x in (a, b))
-    )
+    return _operate(op, *(call(np.array, x) if isinstance(x, _ARRAY_LIKE) else x for x in (a, b)))
 
 
 def compare(name: str, a: Any, b: Any) -> Any:
@@ -122,7 +121,7 @@ def augmented(name: str, a: Any, b: Any) -> Any:
     elif isinstance(a, ndarray):
         if not reaches_active(a, b):
             return op(a, b)
-        if is_plain(b) or isinstance(b, list | tuple) or not _yields_to(a, b):
+        if is_plain(b) or isinstance(b, _ARRAY_LIKE) or not _yields_to(a, b):
             _operate(op, a, _apart(b, a))
             return a
     elif isinstance(a, list | collections.deque) and op is operator.iadd:
@@ -136,7 +135,7 @@ def augmented(name: str, a: Any, b: Any) -> Any:
 def _apart(value: Any, target: ndarray) -> Any:
     """The value in memory that a write to the target cannot reach."""
     overlaps = isinstance(value, ndarray) and np.may_share_memory(value, target)
-    return call(np.array, value) if overlaps or isinstance(value, list | tuple) else value
+    return call(np.array, value) if overlaps or isinstance(value, _ARRAY_LIKE) else value
 
 
 def _is_view(array: ndarray, index: Any) -> bool:

@@ -29,7 +29,7 @@ from adcompiler.runtime.dispatch import (
     run_twin,
     special,
 )
-from adcompiler.runtime.levels import catching
+from adcompiler.runtime.levels import catching, state
 from adcompiler.runtime.operators import (
     PLAIN_OF,
     augmented,
@@ -134,6 +134,20 @@ def _call_by_name(caller: Any, value: Any) -> Any:
     return call(attribute(value, name), *rest, **getattr(maker, "keywords", {}))
 
 
+def _lru_cache(maxsize: Any = 128, typed: bool = False) -> Any:
+    if callable(maxsize):
+        return _cached(128, typed, maxsize)
+    return functools.partial(_cached, maxsize, typed)
+
+
+def _cached(maxsize: int | None, typed: bool, f: Any) -> Any:
+    """A cache that is made during the call holds only results whose derivatives are known."""
+    cached = functools.update_wrapper(functools.lru_cache(maxsize, typed)(routed(f)), f)
+    if state.level:
+        state.level.local_keys[id(cached)] = cached
+    return cached
+
+
 def _evaluate(*args: Any, **kwargs: Any) -> Any:
     raise refusal("eval and exec hide their code from the compiler", "Write it as a function.")
 
@@ -154,6 +168,9 @@ STAND_INS: dict[Any, Callable[..., Any]] = {
     iter: _iter,
     next: _next,
     reversed: _reversed,
+    functools.lru_cache: _lru_cache,
+    functools.cache: functools.partial(_cached, None, False),
+    _cached: _cached,
     eval: _evaluate,
     exec: _evaluate,
     dict: _filling(dict, 0),
