@@ -1,22 +1,10 @@
-"""Functions that only some supported versions of Python and NumPy have."""
+"""Functions that only some supported versions of NumPy have."""
 
-import math
-import sys
 from typing import Any
 
 import numpy as np
 
-from adcompiler.table import constant, elementwise, restate
-
-if sys.version_info >= (3, 12):
-
-    @restate(math.sumprod)
-    def sum_of_products(p: Any, q: Any, /) -> Any:
-        return sum(a * b for a, b in zip(p, q, strict=True))
-
-
-if sys.version_info >= (3, 13):
-    elementwise(math.fma, lambda g, b: g * b, lambda g, a: g * a, lambda g: g)
+from adcompiler.table import constant, restate
 
 if hasattr(np, "unstack"):
 

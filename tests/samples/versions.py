@@ -1,4 +1,3 @@
-import math
 import warnings
 
 import numpy as np
@@ -14,10 +13,6 @@ def sample_deprecated(function, *args):
     sample(function, *args, via=quietly)
 
 
-if hasattr(math, "sumprod"):
-    sample(math.sumprod, [0.3, 0.4], real(2))
-if hasattr(math, "fma"):
-    sample(math.fma, 0.3, 0.4, 0.5)
 if hasattr(np, "unstack"):
     sample(np.unstack, real(2, 3), axis=1)
 if hasattr(np, "row_stack"):
