@@ -83,9 +83,12 @@ def partition_in_place(a: Any, kth: Any, axis: int = -1, kind: str = "introselec
 METHODS.update(sort=sort_in_place, partition=partition_in_place)
 
 
-def first_places(ar: Any, axis: Any, equal_nan: bool) -> Any:
-    """Where each distinct value first occurs."""
-    return np.unique(ar, return_index=True, axis=axis, equal_nan=equal_nan)[1]
+def occurrences(ar: Any, axis: Any, equal_nan: bool) -> Any:
+    """The index, inverse and counts of `np.unique`."""
+    return np.unique(ar, True, True, True, axis, equal_nan=equal_nan)[1:]
+
+
+constant(occurrences, static=("equal_nan",))
 
 
 def unique_vjp(
@@ -99,15 +102,17 @@ def unique_vjp(
     *,
     equal_nan: bool = True,
 ) -> Any:
-    g, places = g[0] if isinstance(y, tuple) else g, first_places(ar, axis, equal_nan)
-    if axis is None:
-        return shaped_like(p.add_item(np.zeros(np.size(ar), g.dtype), places, g), ar)
-    return p.add_item(np.zeros(np.shape(ar), g.dtype), along(axis, places), g)
+    g, places = g[0] if isinstance(y, tuple) else g, occurrences(ar, None, equal_nan)[0]
+    return shaped_like(p.add_item(np.zeros(np.size(ar), g.dtype), places, g), ar)
 
 
-def unique_jvp(
-    t: Any,
-    y: Any,
+def unique_jvp(t: Any, y: Any, ar: Any, *args: Any, equal_nan: bool = True, **options: Any) -> Any:
+    found = flat(t)[occurrences(ar, None, equal_nan)[0]]
+    return (found, None, None, None) if isinstance(y, tuple) else found
+
+
+@restate(np.unique)
+def unique_slices(
     ar: Any,
     return_index: bool = False,
     return_inverse: bool = False,
@@ -116,9 +121,16 @@ def unique_jvp(
     *,
     equal_nan: bool = True,
 ) -> Any:
-    places = first_places(ar, axis, equal_nan)
-    found = flat(t)[places] if axis is None else t[along(axis, places)]
-    return (found, None, None, None) if isinstance(y, tuple) else found
+    """NumPy's own result is a view of an array of records, which cannot hold a derivative."""
+    if axis is None:
+        return NotImplemented
+    ar = np.asarray(ar)
+    places, inverse, counts = occurrences(ar, axis, equal_nan)
+    found: Any = (ar[along(axis, places)],)
+    found = (*found, places) if return_index else found
+    found = (*found, inverse) if return_inverse else found
+    found = (*found, counts) if return_counts else found
+    return found if len(found) > 1 else found[0]
 
 
 general(

@@ -20,11 +20,12 @@ FOLDS: tuple[Any, ...] = (
 REDUCTIONS: Any = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.minimum: np.min}
 ACCUMULATIONS: Any = {np.add: np.cumsum, np.multiply: np.cumprod}
 STEPS = (
-    np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal, np.floor_divide,
+    np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal,
     np.logical_and, np.logical_or, np.logical_xor, np.bitwise_and, np.bitwise_or, np.bitwise_xor,
 )  # fmt: skip
 
 constant(*(getattr(f, name) for f in STEPS for name in ("outer", "accumulate", "reduce")))
+constant(np.floor_divide.outer)  # its other methods pass their first operand through
 
 
 def outer(ufunc: Any) -> Any:
