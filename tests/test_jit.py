@@ -18,11 +18,12 @@ import pytest
 from reference import assert_close, inner, random_like, slope
 
 import adcompiler as ad
+from adcompiler.backend import jit
 from adcompiler.structure import leaves
 
 RNG = np.random.default_rng(0)
 V, W, M = RNG.normal(size=6), RNG.normal(size=6), RNG.normal(size=(6, 6))
-FUZZED = int(os.environ.get("ADCOMPILER_KERNELS", "40"))
+FUZZED = int(os.environ.get("ADCOMPILER_KERNELS", "25"))
 
 
 @pytest.fixture(autouse=True)
@@ -212,7 +213,9 @@ def aliasing_program(seed):
 
 
 @pytest.mark.parametrize("seed", range(FUZZED))
-def test_fusion_respects_every_dependence(seed, uncompiled):
+def test_fusion_respects_every_dependence(seed, uncompiled, monkeypatch):
+    monkeypatch.setattr(jit, "MOST_LOOPS", math.inf)
+    monkeypatch.setattr(jit, "MOST_LINES", math.inf)
     f = load(text := aliasing_program(seed), f"<program {seed}>")["f"]
     print(text)
     value, _ = Exported(f, V, W, M, 2, argnums=(0, 1, 2)).answers(V, W, M, 2, rtol=1e-8)

@@ -29,7 +29,8 @@ from adcompiler.ir.nodes import (
 from adcompiler.ir.types import Form
 from adcompiler.transform.passes import Adjoint
 
-MOST_LINES = 1500
+# Compile time grows faster than the size of a kernel, and most of it goes on loops.
+MOST_LINES, MOST_LOOPS = 1200, 100
 # A call from a kernel back to NumPy costs about as much as compiling this many operations saves.
 OPERATIONS_PER_CALL = 8
 
@@ -54,12 +55,12 @@ def kernel(
         return plain, [_note("the whole function", "it has side effects", None)]
     trial = Writer(_fused(passes), Module(""))  # so that a refusal leaves no trace in the module
     try:
-        _require_gain(trial, _source(trial, passes, "trial"))
+        _require_gain(trial, trial.function("trial"))
     except Declined as reason:
         return plain, [_note("the whole function", f"{reason}", trial.location)]
     writer = Writer(_fused(passes), module)
     name = module.claim(passes.forward.name.replace("_forward", "_kernel"))
-    text = _source(writer, passes, name)
+    text = writer.function(name)
     module.functions += [helper for _, helper in writer.code.helpers.values()]
     module.functions.append(text)
     given = [
@@ -88,11 +89,6 @@ def _fused(passes: Adjoint) -> Function:
     return Function("", clone(body, {}))
 
 
-def _source(writer: Writer, passes: Adjoint, name: str) -> str:
-    results = writer.body.yields
-    return writer.function(name, [results[0], *results[passes.outputs :]])
-
-
 def _restored(module: Module, name: str, value: Operand) -> str | None:
     """The conversion for a result that Numba hands out as a Python number."""
     kind = type_of(value)
@@ -105,7 +101,7 @@ def _restored(module: Module, name: str, value: Operand) -> str | None:
 
 def _require_gain(writer: Writer, text: str) -> None:
     """Decline a kernel that would be no faster than NumPy, or too slow to compile."""
-    if text.count("\n") > MOST_LINES:
+    if text.count("\n") > MOST_LINES or text.count(" in range(") > MOST_LOOPS:
         raise Declined("it is too long to compile quickly")
     statements = writer.body.statements
     loops: list[Statement] = [s for s in walk(statements) if isinstance(s, Loop)]

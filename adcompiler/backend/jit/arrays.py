@@ -84,14 +84,6 @@ def conformed(code: Code, value: Value, dtype: np.dtype[Any]) -> Value:
     return value if value.dtype == dtype else cast(code, value, dtype)
 
 
-def probe(code: Code, value: Value) -> str:
-    """Zero if every element is finite, and else NaN."""
-    if not value.shape:
-        return f"{code.whole(value)} * 0.0"
-    zeros = combined(code, "*", value, Value(FLOAT64, (), "0.0"), FLOAT64)
-    return str(reduced(code, "sum", zeros, set(range(len(value.shape))), FLOAT64, "probe").source)
-
-
 def combined(code: Code, sign: str, a: Value, b: Value, dtype: np.dtype[Any]) -> Value:
     """The sum or the product of two arrays of floats."""
     if dtype.kind != "f":

@@ -1,9 +1,10 @@
 """Compiling a kernel at its first call, or fetching its machine code from the user's cache.
 
-An exported module carries copies of these functions, so they rely on nothing of adcompiler's.
+An exported module carries copies of these functions, so they rely only on `support`.
 """
 
 import contextlib
+import gc
 import hashlib
 import os
 import pickle
@@ -16,6 +17,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from adcompiler.support import finite
 
 MOST_FAILURES = 8
 MOST_ENTRIES = 500
@@ -52,27 +55,37 @@ def guarded(dispatcher: Any) -> Callable[..., Any]:
         if len(failures) >= MOST_FAILURES:
             return None
         try:
-            if getattr(dispatcher, "overloads", True):  # NUMBA_DISABLE_JIT leaves a function
-                is_finite, results = dispatcher(*args)
-            else:
-                with warnings.catch_warnings():
-                    warnings.simplefilter("ignore", numba.NumbaWarning)
-                    is_finite, results = dispatcher(*args)
+            results = dispatcher(*args) if has_answered else first_call(dispatcher, args)
         except Exception as error:
             # Numba leaks what a kernel holds when it raises, so that must not go on for ever.
-            is_compiled = getattr(dispatcher, "overloads", True)
+            is_compiled = getattr(dispatcher, "overloads", True)  # none under NUMBA_DISABLE_JIT
             is_final = not is_compiled or isinstance(error, numba.core.errors.NumbaError)
             failures.extend([repr(error)] * (MOST_FAILURES if is_final else 1))
             return None
-        if not (is_finite or has_answered):
+        if finite(*results):
+            has_answered = True
+            return results
+        if not has_answered:
             failures.append("not finite")  # it may never be, as with data that holds NaNs
-        has_answered |= bool(is_finite)
-        return results if is_finite else None
+        return None
 
     failures: list[str] = []
     has_answered = False
     vars(kernel).update(dispatcher=dispatcher, failures=failures)
     return kernel
+
+
+def first_call(dispatcher: Any, args: Any) -> Any:
+    """Compile without warnings, and without the collector, which would add a tenth to the time."""
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", sys.modules["numba"].NumbaWarning)
+            return dispatcher(*args)
+    finally:
+        if collects:
+            gc.enable()
 
 
 def interpreted(function: Any) -> Any:

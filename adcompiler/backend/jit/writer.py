@@ -11,7 +11,8 @@ from adcompiler import table
 from adcompiler.backend.buffers import plan_buffers
 from adcompiler.backend.jit import arrays, scalars
 from adcompiler.backend.jit.code import Buffer, Code, Declined, Scope, Value, indented, packed
-from adcompiler.backend.jit.operations import TRANSLATIONS, Call, Items, Operands
+from adcompiler.backend.jit.operands import Items, Operands
+from adcompiler.backend.jit.operations import TRANSLATIONS, Call
 from adcompiler.backend.jit.scalars import BOOL, FLOAT32, FLOAT64, INT64
 from adcompiler.backend.module import Module
 from adcompiler.backend.spelling import Speller, parsed
@@ -65,8 +66,7 @@ class Writer:
         self.in_numpy: dict[Op, str] = {}  # with the reasons
         self.location: Location | None = None
 
-    def function(self, name: str, checked: list[Operand]) -> str:
-        """The source. It returns whether the `checked` values are finite, then the results."""
+    def function(self, name: str) -> str:
         code, body = self.code, self.body
         for var in (*body.params, *definitions(body.statements)):
             self.location = var.op.location if var.op else None
@@ -79,10 +79,9 @@ class Writer:
                 code.bits[param] = scalars.EXACT_BITS
         self.statements(body)
         self.location = None
-        probes = [arrays.probe(code, self.of.value(x)) for x in checked[::-1]]
         results = [code.whole(self.of.value(x)) for x in body.yields]
         code.close()
-        code.add(f"return {' + '.join(probes)} == 0.0, {packed(results)}")
+        code.add(f"return {packed(results)}")
         code.scopes[0].head = f"def {name}({', '.join(params)}):"
         return "\n".join(code.scopes[0].lines())
 
