@@ -6,6 +6,7 @@ import multiprocessing
 import multiprocessing.pool
 import os
 import pickle
+import queue
 import subprocess
 import sys
 import threading
@@ -330,16 +331,28 @@ def test_a_running_total_that_threads_share_is_refused(threads):
         ad.grad(loss)(X)
 
 
-def test_a_value_passed_to_a_running_task_is_refused(threads):
-    def loss(x):
-        ready, shelf = threading.Event(), []
-        future = threads.submit(lambda: ready.wait(30) and 2 * shelf[0])
-        shelf.append(x * x)
-        ready.set()
+@pytest.mark.parametrize("kind", [queue.Queue, queue.SimpleQueue])
+def test_values_that_pass_through_a_queue(threads, kind):
+    def to_a_running_task(x):
+        box, waiting = kind(), threading.Event()
+        future = threads.submit(lambda: waiting.set() or 2 * box.get(timeout=60))
+        waiting.wait(60)
+        box.put(x * x)
         return future.result()
 
+    def from_a_running_task(x):
+        box, waiting = kind(), threading.Event()
+
+        def consume():
+            waiting.set()
+            return 2 * box.get(timeout=60)
+
+        threads.submit(lambda: waiting.wait(60) and box.put(x * x))
+        return consume()
+
     with pytest.raises(ad.DifferentiationError, match="another thread"):
-        ad.grad(loss)(2.0)
+        ad.grad(to_a_running_task)(3.0)
+    assert ad.grad(from_a_running_task)(3.0) == 12.0
 
 
 def scaled_by_a_global(y):
@@ -420,6 +433,13 @@ def test_a_refusal_in_a_task_shows_the_chain_and_cannot_be_swallowed(executor):
 
     with pytest.raises(ad.DifferentiationError, match=r"in loss .*\n.* in task"):
         ad.grad(loss)(X)
+
+
+@everywhere
+def test_a_task_may_exit(executor):
+    with pytest.raises(SystemExit):
+        ad.grad(summed(lambda y: sys.exit(3), executor))(X)
+    assert_allclose(ad.grad(summed(cube, executor))(X), 3 * X**2)
 
 
 class Guarded:
@@ -609,10 +629,16 @@ ad.defvjp(step)(lambda y: (y, lambda dy: (10 * dy,)))
 def loss(model, pool):
     return sum(pool.map(model, [1.0, 2.0]))
 
+def through_a_global(a, pool):
+    global SHIFT
+    SHIFT = a * a
+    return sum(pool.map(lambda y: SHIFT * y, [1.0, 2.0]))
+
 for method in multiprocessing.get_all_start_methods()[:2]:
     with multiprocessing.get_context(method).Pool(1) as pool:
         for SCALE in (2.0, 3.0):
             assert ad.grad(loss)(Model(1.0), pool).w == 100 * SCALE
+        assert ad.grad(through_a_global)(2.0, pool) == 12.0
         assert pool.apply(ad.grad(lambda y: Model(1.0)(y)), (1.0,)) == 60.0
 """
 

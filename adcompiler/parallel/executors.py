@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from concurrent import futures
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing.pool import Pool, ThreadPool
+from queue import SimpleQueue
+from threading import Condition
 from typing import Any
 
 from adcompiler import table
@@ -26,7 +28,7 @@ def replace(method: Any, handler: Callable[..., Any]) -> None:
 
 
 def leave_alone(owner: type, *names: str) -> None:
-    """These can reach the tasks' values through the executor's queues, but compute nothing."""
+    """These can reach the values of tasks, but compute nothing with them."""
     for name in names:
         replace(getattr(owner, name), getattr(owner, name))
 
@@ -168,6 +170,8 @@ def install() -> None:
         replace(executor.map, mapping(executor.map))
         leave_alone(executor, "__enter__", "__exit__", "shutdown")
     leave_alone(TaskFuture, "result", "exception", "cancel", "cancelled", "running", "done")
+    leave_alone(Condition, "__enter__", "__exit__", "wait", "notify", "notify_all")
+    leave_alone(SimpleQueue, "put", "put_nowait", "get", "get_nowait", "empty", "qsize")
     replace(futures.wait, _wait)
     replace(futures.as_completed, _as_completed)
     replace(Pool.map, _pool_map)

@@ -55,7 +55,9 @@ class ProcessTask(Task):
         order = Order(parcel, batch.rules, stages, state.catching, self.code not in _not_summed)
         self.future = self.engine.send(order)
 
-    def receive(self, reply: Reply) -> tuple[list[Outcome], str]:
+    def receive(self, reply: Reply | BaseException) -> tuple[list[Outcome], str]:
+        if isinstance(reply, BaseException):
+            raise reply
         values = list(map(fresh, reply.values))
         for level, record in zip(self.levels[::-1], reply.records[::-1], strict=True):
             record.verdict.tell(level)

@@ -68,7 +68,8 @@ class Repeats:
             if not (region.has_effects or region.written):
                 result = site.attempt(level, f, args, {})
                 if result is not MISS:
-                    self.inputs.update(dict.fromkeys(level.tape[length:], inputs))
+                    for entry in level.tape[length:]:
+                        self.inputs[entry] = inputs
                     return result
         self.is_pure = False
         return dispatch.call(f, *args)

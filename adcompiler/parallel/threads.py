@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import queue
+import threading
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -30,6 +32,8 @@ from adcompiler.runtime.reach import is_active, reaches
 
 Shared = dict[int, Any]  # by id: active scalars, and the buffers of all float arrays
 ADVICE = "Let each task return its result, and combine the results outside."
+# What makes threads wait for each other, so that a value may yet arrive where none is now.
+_CHANNELS = (queue.SimpleQueue, threading.Condition)  # a Queue, Event or Barrier holds the latter
 
 
 class Branch(Level):
@@ -91,6 +95,13 @@ def _slot(ref: Ref) -> Slot:
     return slot
 
 
+def _watch(channel: Any) -> None:
+    """Count it as active, so that no code that can wait on it runs untransformed."""
+    assert state.level
+    if not is_active(channel):
+        state.level.activate(channel)
+
+
 def _shared_by(*roots: Any) -> Shared:
     """With the tangents of those values, which are the outer levels' business."""
     found: Shared = {}
@@ -99,6 +110,8 @@ def _shared_by(*roots: Any) -> Shared:
         if isinstance(value, ndarray):
             if value.dtype.kind in "fc":
                 found[id(root_of(value))] = root_of(value)
+        elif isinstance(value, _CHANNELS):
+            _watch(value)
         elif is_active(value):
             found[id(value)] = value
         return False

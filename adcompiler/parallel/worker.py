@@ -65,7 +65,15 @@ class Order:
     serial: str = field(default_factory=lambda: uuid.uuid4().hex)  # Dask merges equal calls
     __name__ = "adcompiler"  # what Dask calls the task
 
-    def __call__(self) -> Reply:
+    def __call__(self) -> Reply | BaseException:
+        try:
+            return self._carry_out()
+        except (Exception, KeyboardInterrupt):
+            raise
+        except BaseException as error:  # such as SystemExit, which not every engine survives
+            return error
+
+    def _carry_out(self) -> Reply:
         with working_in(None, self.catching), visits.visit():
             repeats = Repeats() if [stage.is_reverse for stage in self.stages] == [True] else None
             reply = self._staged(self.stages, list(map(fresh, self.parcel.values)), repeats)
