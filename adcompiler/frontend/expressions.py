@@ -106,7 +106,7 @@ class Expressions(Calls):
         elif home:
             value = self.inputs.captured(home, name)
         else:
-            trusted = self.frame.hidden or syntax.is_library(self.frame.filename)
+            trusted = self.frame.hidden or syntax.is_stock(self.frame.filename)
             value = self.inputs.global_value(self.frame.namespace, name, trusted)
         if value is UNSET:
             raise Unsupported(f"{name} has no value here")

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import table
+from adcompiler import devices, table
 from adcompiler.errors import Unsupported
 from adcompiler.frontend import syntax
 from adcompiler.frontend.values import (
@@ -50,6 +50,7 @@ class Inputs:
         # Whether the region runs among other code, which may hand it active values from anywhere,
         # and whose arrays it may write to.
         self.shared = shared
+        self.for_device = False  # whether arrays of the host stand for arrays on the device
         self.lines: list[str] = []  # the guard's body; a line that starts with "?" must be true
         self.constants: dict[str, Any] = {}
         self.paths: dict[Var, Path] = {}
@@ -146,7 +147,8 @@ class Inputs:
         return self.load(live, path)
 
     def require_apart(self, one: Path, other: Path) -> None:
-        self.require(f"not {self.constant(np.may_share_memory)}({one.local}, {other.local})")
+        test = (devices if devices.any_device(self.live.values()) else np).may_share_memory
+        self.require(f"not {self.constant(test)}({one.local}, {other.local})")
 
     def load(self, live: Any, path: Path | None) -> Value:
         if path is None:
@@ -171,6 +173,9 @@ class Inputs:
             buffer.path = path
             buffer.born = -1  # it is older than the branch or loop that first reads it
             return Array(buffer)
+        if devices.original(live):
+            self.require(f"{v} == {self.constant(live)}")
+            return live
         if isinstance(live, types.FunctionType):
             return self._function(live, path)
         if isinstance(live, str):
@@ -210,7 +215,7 @@ class Inputs:
         if (
             table.lookup(live)
             or table.user_rule(live)
-            or (syntax.is_library(code.co_filename) and not live.__closure__)
+            or (syntax.is_stock(code.co_filename) and not live.__closure__)
         ):
             self.require(f"{v} is {self.constant(live)}")
             return External(live, None)
@@ -266,7 +271,10 @@ class Inputs:
 
     def _input(self, live: Any, kind: Type, path: Path) -> Var:
         v = f"{{{path.local}}}"
-        if type(live) is np.ndarray:
+        if self.for_device and (kind.item or kind).is_array:
+            placed = replace(kind.item or kind, device=True)
+            kind = list_of(placed) if kind.item else placed
+        if devices.is_plain_array(live):
             texts = [f"{v}.shape[{axis}]" if axis else f"len({v})" for axis in range(live.ndim)]
             kind = replace(kind, dims=tuple(map(self.facts.length, texts, live.shape)))
         elif type(live) is int:

@@ -56,7 +56,7 @@ class Objects(Arrays):
         if isinstance(value, types.ModuleType):
             if not hasattr(value, name):
                 return UNSET
-            if not syntax.is_users_module(value):
+            if not syntax.is_users_module(value, syntax.is_stock):
                 return self.inputs.load(getattr(value, name), None)
             return self.inputs.global_value(vars(value), name, trusted=False)
         if isinstance(value, Super):
@@ -77,7 +77,11 @@ class Objects(Arrays):
             return self.container_method(value, name)
         if isinstance(value, Var) and value.type.cls:
             return Bound(self.inputs.load(getattr(value.type.cls, name, None), None), (value,))
-        if isinstance(value, type) and find(value, name)[0] and not syntax.is_library_class(value):
+        if (
+            isinstance(value, type)
+            and find(value, name)[0]
+            and not syntax.is_library_class(value, syntax.is_stock)
+        ):
             return self._from_class(value, name, UNSET)
         if is_constant(value):
             return self.inputs.load(getattr(value, name), None) if hasattr(value, name) else UNSET
@@ -148,7 +152,7 @@ class Objects(Arrays):
         if name == "__init__":
             return self._initialiser(owner, receiver)
         inputs, path = self.inputs, None
-        if not syntax.is_library_class(owner):
+        if not syntax.is_library_class(owner, syntax.is_stock):
             origin = receiver.path if isinstance(receiver, External) else None
             is_data = origin and origin.spelling and not hasattr(member, "__get__")
             spelling = f"{origin.spelling}.{name}" if origin and is_data else None

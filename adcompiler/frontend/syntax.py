@@ -12,7 +12,7 @@ import sys
 import sysconfig
 import types
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import gast
@@ -23,11 +23,12 @@ Node = Any  # gast has no annotations
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _OWN = (_PACKAGE + os.sep, os.path.realpath(os.path.join(_PACKAGE, "rules")) + os.sep)
-_INSTALLED = (
-    "<frozen ",
-    *(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")),
+_SITES = (
+    *(sysconfig.get_path(name) + os.sep for name in ("purelib", "platlib")),
     *(folder + os.sep for folder in (*site.getsitepackages(), site.getusersitepackages())),
 )
+_STANDARD = ("<frozen ", sysconfig.get_path("stdlib") + os.sep)
+_NUMERICAL = tuple(folder + name + os.sep for folder in _SITES for name in ("numpy", "scipy"))
 GENERATED = "<adcompiler "
 _serial = itertools.count(1)
 # Keyed by identity: equal code objects can come from different files.
@@ -45,20 +46,27 @@ def is_hidden(function: types.FunctionType) -> bool:
 
 def is_library(filename: str) -> bool:
     """Whether the file belongs to Python or an installed package, which nobody edits live."""
-    return filename.startswith(_INSTALLED) or is_own(filename)
+    return filename.startswith(_STANDARD + _SITES) or is_own(filename)
 
 
-def is_users_module(module: types.ModuleType) -> bool:
+def is_stock(filename: str) -> bool:
+    """Whether it is Python's, NumPy's, SciPy's or ours. Others may keep parameters in globals."""
+    if filename.startswith(_SITES):
+        return filename.startswith(_NUMERICAL) or is_own(filename)
+    return is_library(filename)
+
+
+def is_users_module(module: types.ModuleType, exempt: Callable[[str], bool] = is_library) -> bool:
     if filename := vars(module).get("__file__"):
-        return not is_library(filename)
+        return not exempt(filename)
     name = vars(module).get("__name__", "")
     return name == "__main__" or sys.modules.get(name) is not module
 
 
-def is_library_class(cls: type) -> bool:
+def is_library_class(cls: type, exempt: Callable[[str], bool] = is_library) -> bool:
     module = sys.modules.get(cls.__module__)
     builtin = cls.__module__ in sys.builtin_module_names
-    return builtin or is_library(getattr(module, "__file__", None) or "")
+    return builtin or exempt(getattr(module, "__file__", None) or "")
 
 
 def register(title: str, text: str) -> str:

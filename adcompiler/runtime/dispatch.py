@@ -11,18 +11,18 @@ import sys
 import types
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from adcompiler import structure, table
+from adcompiler import devices, structure, table
 from adcompiler.backend.shared import COMPILING
 from adcompiler.errors import DifferentiationError, Unsupported
 from adcompiler.frontend import protocols, syntax, twin
 from adcompiler.frontend.inputs import LONGEST_UNROLLED
 from adcompiler.frontend.protocols import find
 from adcompiler.frontend.regions import lower_call, lower_stretch
-from adcompiler.runtime import movers
+from adcompiler.runtime import device_calls, movers
 from adcompiler.runtime.levels import Level, state
 from adcompiler.runtime.looks import watched
 from adcompiler.runtime.reach import may_meet_active, reaches_active
@@ -34,6 +34,7 @@ from adcompiler.table import Kind
 HANDLERS: dict[Any, Callable[..., Any]] = {}
 NUMERIC = (float, int, complex, np.ndarray, np.generic)
 QUICK_LOOK = 64  # objects to look through, in the hope of running the user's code natively
+LONG_LOOK = 2000  # the same for a library, whose twin is seldom needed
 RUNTIME = types.CellType()  # twins find the module `statements` here
 _LOCALS = types.CellType(builtins.locals)
 _CALL = "f, args, kwargs"
@@ -50,6 +51,8 @@ def call(f: Any, /, *args: Any, **kwargs: Any) -> Any:
         return f(*args, **kwargs)
     if type(f) is weakref.ref:  # hashing it would hash its target
         return f(*args, **kwargs)
+    if "cupy" in sys.modules and (result := ON_DEVICE.route(f, args, kwargs)) is not MISS:
+        return result
     if type(f) is types.MethodType and not table.user_rule(f):
         f, args = f.__func__, (f.__self__, *args)
     if custom := table.user_rule(f):
@@ -109,7 +112,7 @@ def iterable(value: Any) -> Any:
     """Something with the same items, all of which are made in sight of the levels."""
     if type(value) in movers.CONTAINERS:
         return value
-    if isinstance(value, np.ndarray):
+    if devices.is_array(value):
         return (
             _by_index(value, range(len(value)))
             if value.dtype.kind in "fcV" and value.ndim
@@ -186,8 +189,8 @@ def _lower_stretch(stretch: Any, region: Any, variables: dict[str, Any]) -> None
 def _call_python(level: Level, f: types.FunctionType, args: Any, kwargs: Any) -> Any:
     code = f.__code__
     generator = code.co_flags & inspect.CO_GENERATOR
-    library = syntax.is_library(code.co_filename)
-    if library and not generator and not reaches_active(f, args, kwargs, budget=2000):
+    stock = syntax.is_stock(code.co_filename)
+    if stock and not generator and not reaches_active(f, args, kwargs, budget=LONG_LOOK):
         return f(*args, **kwargs)
     site = site_for(code, code.co_name)
     if (
@@ -196,7 +199,8 @@ def _call_python(level: Level, f: types.FunctionType, args: Any, kwargs: Any) ->
         and (result := site.attempt(level, f, args, kwargs)) is not MISS
     ):
         return result
-    if not library and not generator and not may_meet_active(f, args, kwargs, budget=QUICK_LOOK):
+    budget = LONG_LOOK if syntax.is_library(code.co_filename) else QUICK_LOOK
+    if not stock and not generator and not may_meet_active(f, args, kwargs, budget=budget):
         return f(*args, **kwargs)
     return run_twin(f, args, kwargs)
 
@@ -262,7 +266,8 @@ def _uniform(rule: table.Rule, args: tuple[Any, ...]) -> tuple[Any, ...]:
         if not isinstance(value, list | tuple) or not reaches_active(value):
             return value
         flat = len({(type(item), getattr(item, "dtype", None)) for item in value}) == 1
-        if flat and isinstance(value[0], NUMERIC) and len(value) > LONGEST_UNROLLED:
+        numeric = isinstance(value[0], NUMERIC) or devices.is_device(value[0])
+        if flat and numeric and len(value) > LONGEST_UNROLLED:
             return list(value)
         if len(value) <= LONGEST_UNROLLED and sum(1 for _ in structure.leaves(value)) <= 64:
             return value
@@ -284,9 +289,9 @@ def operate(level: Level, f: Any, args: Any, kwargs: Any, primitive: bool = Fals
         reason = error.reason
     # If the call is simply wrong, the user should get Python's own exception.
     rule = table.lookup(f)
-    if not rule or rule.kind is not Kind.EFFECT:
+    if (not rule or rule.kind is not Kind.EFFECT) and not devices.mode.in_rule:
         f(
-            *(x.copy() if isinstance(x, np.ndarray) else x for x in args),
+            *(x.copy() if devices.is_array(x) else x for x in args),
             **structure.tree_map(np.copy, kwargs),
         )
     return refuse(refusal(reason), f, args, kwargs)
@@ -364,3 +369,8 @@ def _construct(level: Level, cls: type, args: Any, kwargs: Any) -> Any:
     ):
         call(init, instance, *args, **kwargs)
     return instance
+
+
+ON_DEVICE = device_calls.Router(
+    call, lambda *given: _call_rule(cast(Level, state.level), *given), run_twin, HANDLERS
+)

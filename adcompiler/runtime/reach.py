@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler import devices
 from adcompiler.frontend import syntax
 from adcompiler.frontend.twin import is_twin
 from adcompiler.runtime.levels import Level, state
@@ -93,6 +94,8 @@ def _referents(value: Any) -> Iterable[Any]:
     if isinstance(value, np.ndarray):
         extra = vars(value).values() if hasattr(value, "__dict__") else ()
         return [*extra, *(value.flat if value.dtype == object else ())]
+    if devices.is_device(value):
+        return []
     if isinstance(value, np.flatiter):
         return [value.base]
     if isinstance(value, np.broadcast):
@@ -102,14 +105,20 @@ def _referents(value: Any) -> Iterable[Any]:
     if isinstance(value, contextvars.ContextVar):
         return [value.get(None)]
     if isinstance(value, types.ModuleType):
-        return list(vars(value).values()) if syntax.is_users_module(value) else []
+        return (
+            list(vars(value).values())
+            if syntax.is_users_module(value)
+            else _numbers_in(vars(value))
+        )
     if isinstance(value, types.FunctionType):
         own = [value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value)]
         return [*own, *named_by(value.__code__, value.__globals__)]
     if isinstance(value, type):
         return [] if syntax.is_library_class(value) else [*vars(value).values(), *value.__bases__]
-    if isinstance(value, Level) or (type(value) is dict and "__builtins__" in value):
+    if isinstance(value, Level):
         return []
+    if type(value) is dict and "__builtins__" in value:
+        return _numbers_in(value)
     found = gc.get_referents(value)
     if isinstance(value, types.GeneratorType) and value.gi_frame:
         found += named_by(value.gi_code, value.gi_frame.f_globals)
@@ -120,17 +129,25 @@ def _referents(value: Any) -> Iterable[Any]:
     )
 
 
+def _numbers_in(namespace: dict[str, Any]) -> list[Any]:
+    """An installed package is too large to search, but its global numbers and arrays are not."""
+    filename = namespace.get("__file__") or ""
+    if not syntax.is_library(filename) or syntax.is_stock(filename):
+        return []
+    return [value for value in namespace.values() if type(value) in (float, np.float64, np.ndarray)]
+
+
 def named_by(code: types.CodeType, namespace: dict[str, Any]) -> list[Any]:
     """The globals that code mentions, and what it mentions of the user's other modules."""
     if syntax.is_library(code.co_filename):
-        return []
+        return [] if syntax.is_stock(code.co_filename) else [namespace]
     names = set(_names(code))
     found = [namespace[name] if name in namespace else sys.modules.get(name) for name in names]
     modules: set[types.ModuleType] = set()
     for value in found:
         if isinstance(value, types.ModuleType) and value not in modules:
             modules.add(value)
-            if syntax.is_users_module(value):
+            if syntax.is_users_module(value, syntax.is_stock):
                 found += [vars(value).get(name) for name in names]
     return [value for value in found if not isinstance(value, types.ModuleType)]
 

@@ -486,9 +486,18 @@ def function_defined_in_a_loop_assigns_two_scopes_out(x, n):
     return next(outer()) * score(y)
 
 
-@case(vector_and(2))
-def arm_that_leaves_nothing_to_emit(x, n):
-    y = x * x
-    if n > 1:
-        y = ad.grad(np.sum)(y) * y
-    return score(y)
+def early_exit(x, w, a, n):
+    if n:
+        x += [a for _ in x]
+        if n > 1:
+            return np.sum(w) if n > 1 else a
+    return np.sin(a)
+
+
+EARLY_EXIT_GRADIENT = ad.grad(early_exit, (0, 1, 2))
+
+
+@case(lambda rng: (*rng.uniform(0.5, 1.5, (2, 4)), 0.7, 1), wrt=(0, 1, 2))
+def arm_whose_second_derivative_leaves_nothing_to_emit(x, w, a, n):
+    dx, dw, da = EARLY_EXIT_GRADIENT(x, w, a, n)
+    return np.sum(2.0 * dx) + np.sum(3.0 * dw) + da
