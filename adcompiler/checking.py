@@ -73,12 +73,12 @@ def _check_argument(
     outline = Outline.of(args[at])
     leaves = list(outline.leaves())
     gradient = list(outline.match(grad(f, at)(*trees.by_value(args, plainly))))
-    value = abs(f(*trees.by_value(args, plainly)))
+    value = float(abs(f(*trees.by_value(args, plainly))))
     groups = np.array_split(np.arange(len(leaves)), min(len(leaves), 16))
     for group in groups:
         steps = [
             _direction(
-                leaf, rng, (np.mean(np.abs(leaf)) or 1.0) if k in group and np.size(leaf) else 0.0
+                leaf, rng, (float(np.mean(np.abs(leaf))) or 1.0) if k in group and np.size(leaf) else 0.0
             )
             for k, leaf in enumerate(leaves)
         ]

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from adcompiler import structure, table
+from adcompiler import devices, structure, table
 from adcompiler.frontend.calls import AT_RUN_TIME, INTRINSICS
 from adcompiler.runtime import dispatch, trees
 from adcompiler.runtime.custom import UserRule
@@ -112,12 +112,12 @@ def _call_natively(f: Any, args: Any, kwargs: Any) -> Any:
     if state.level is None:
         return f(*args, **kwargs)
     watched = [
-        x for x in reachable((f, args, kwargs)) if isinstance(x, np.ndarray) and is_active(x)
+        x for x in reachable((f, args, kwargs)) if devices.is_array(x) and is_active(x)
     ]
-    before = [array.tobytes() for array in watched]
+    before = [devices.contents(array) for array in watched]
     with entered(None):
         result = f(*args, **kwargs)
-    if before != [array.tobytes() for array in watched]:
+    if before != [devices.contents(array) for array in watched]:
         raise refusal("a nondifferentiable function writes to an active array", "Pass it a copy.")
     return stop_gradient(result) if reaches_active(result) else result
 
@@ -160,12 +160,14 @@ def ravel(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
         return leaf
 
     template = stop_gradient(structure.tree_map(flatten, tree))
+    if any(map(devices.is_device, pieces)):
+        pieces = [devices.cupy().asarray(piece) for piece in pieces]
     flat = np.concatenate(pieces) if pieces else np.zeros(0)
     return flat, functools.partial(_unravel, template, len(flat))
 
 
 def _unravel(template: Any, size: int, flat: Any) -> Any:
-    flat = np.asarray(flat)
+    flat = devices.namespace(flat).asarray(flat)
     if flat.shape != (size,):
         raise ValueError(f"expected a vector of {size} numbers, but got shape {flat.shape}")
     end = 0

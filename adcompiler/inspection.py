@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import structure
+from adcompiler import devices, structure
 from adcompiler.backend import shared
 from adcompiler.backend.standalone import Standalone, title_of
 from adcompiler.derivatives import grad
@@ -27,7 +27,7 @@ from adcompiler.transform import partials
 from adcompiler.transform.passes import tidy
 
 STAGES = ("gradient", "backward", "tangent", "ir")
-BACKENDS = ("numpy",)
+BACKENDS = ("numpy", "cupy")
 NEEDS_EXAMPLES = "Give example arguments, and its regions are found by running it once."
 
 
@@ -62,22 +62,31 @@ class _Subject:
         has_aux: bool,
         jit: bool,
         order: int,
+        backend: str = "numpy",
     ) -> None:
         if order < 1 or (order > 1 and has_aux):
             raise ValueError("order has to be at least 1, and exactly 1 with has_aux")
         gradient = grad(f, argnums, has_aux=has_aux, jit=jit)
         assert isinstance(gradient, Gradient)
         self.can_run, self.has_aux, self.jit = bool(examples), has_aux, jit
+        self.for_device = backend == "cupy"
+        if self.for_device and not devices.any_device(structure.leaves(examples)):
+            self.can_run = False  # it would run on the host
         args, kwargs = (examples, {}) if examples else stand_ins(f, each(gradient.argnums))
         self.f, self.args, self.kwargs, self.argnums = gradient.prepared(args, kwargs)
         for _ in range(order - 1):
             self.f = _Summed(grad(self.f, self.argnums))
         self.name = title_of(whole.innermost(self.f))
 
+    def new_whole(self) -> whole.Whole:
+        new = whole.new_whole(self.f)
+        new.inputs.for_device = self.for_device
+        return new
+
     def lowered(self) -> whole.Whole:
         if not isinstance(whole.innermost(self.f), types.FunctionType):
             raise Unsupported(f"{self.name} is not written in Python")
-        lowered = whole.new_whole(self.f)
+        lowered = self.new_whole()
         whole.lower_whole(lowered, self.args, self.kwargs, each(self.argnums), self.has_aux)
         lowered.inputs.block.yields = [lowered.value]
         tidy(lowered.inputs.block)
@@ -86,10 +95,11 @@ class _Subject:
     def standalone(self) -> Standalone:
         self.lowered()
         call = self.args, self.kwargs, self.argnums
-        return compile_whole(whole.new_whole(self.f), *call, self.has_aux, self.jit)
+        return compile_whole(self.new_whole(), *call, self.has_aux, self.jit)
 
     def tangent(self) -> str:
         region = Region()
+        region.inputs.for_device = self.for_device
         lower_call(region, self.f, self.args, self.kwargs)
         compiled = shared.Compiled(region, self.name, keep_all=False)
         chosen = {id(leaf) for at in each(self.argnums) for leaf in _inputs(self.args[at])}
@@ -149,7 +159,7 @@ def source(
         raise ValueError(f"stage has to be one of {', '.join(STAGES)}, not {stage!r}")
     if backend not in BACKENDS:
         raise ValueError(f"backend has to be one of {', '.join(BACKENDS)}, not {backend!r}")
-    return Source(_text(_Subject(f, examples, argnums, has_aux, jit, order), stage))
+    return Source(_text(_Subject(f, examples, argnums, has_aux, jit, order, backend), stage))
 
 
 def _text(subject: _Subject, stage: str) -> str:
@@ -163,7 +173,8 @@ def _text(subject: _Subject, stage: str) -> str:
     except Unsupported as error:
         if not subject.can_run:
             reason = f"{subject.name} is not one region: {error.reason}"
-            raise DifferentiationError(reason, error.location, NEEDS_EXAMPLES) from None
+            advice = NEEDS_EXAMPLES.replace("arguments", "arguments on the device", subject.for_device)
+            raise DifferentiationError(reason, error.location, advice) from None
     except DifferentiationError:
         if not subject.can_run:
             raise

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import structure
+from adcompiler import devices, structure
 from adcompiler.derivatives import grad, jvp
 from adcompiler.errors import DifferentiationError
 from adcompiler.frontend.calls import AT_RUN_TIME
@@ -73,10 +73,10 @@ def _is_complex(outline: Outline) -> bool:
 def _one_hot(outline: Outline, which: int | None, element: int, unit: complex) -> Any:
     def leaves() -> Iterator[Any]:
         for at, leaf in enumerate(outline.leaves()):
-            values = np.zeros(np.shape(leaf), np.result_type(leaf))
+            values = devices.namespace(leaf).zeros(np.shape(leaf), np.result_type(leaf))
             if at == which:
-                values.flat[element] = unit
-            yield values if isinstance(leaf, np.ndarray) else type(leaf)(values[()])
+                values.reshape(-1)[element] = unit
+            yield values if devices.is_array(leaf) else type(leaf)(values[()])
 
     return outline.derivative(leaves())
 
@@ -99,7 +99,7 @@ def _sweep(source: Outline, linear: Callable[[Any], Any], forward: bool) -> tupl
     def block(leaf: Any, columns: list[Any], at: int, other: Any) -> Any:
         shape = np.shape(other) + np.shape(leaf) if forward else np.shape(leaf) + np.shape(other)
         if not columns:
-            return np.zeros(shape, np.result_type(other))
+            return devices.namespace(other).zeros(shape, np.result_type(other))
         joined = call(np.stack, [parts[at] for parts in columns], axis=-1 if forward else 0)
         joined = call(np.reshape, joined, shape)
         return joined if shape else call(operator.getitem, joined, ())

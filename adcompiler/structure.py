@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.devices import is_array, is_device
+
 Tree = Any
 _SCALARS = frozenset({float, complex})
 _PLAIN = frozenset({int, bool, str, bytes, type(None), range, slice, type, types.ModuleType})
@@ -73,7 +75,7 @@ def is_leaf(value: Any) -> bool:
     """Whether it is a float or a complex number, or an array of them."""
     if isinstance(value, np.ndarray | np.generic):
         return value.dtype.kind in "fc"
-    return type(value) in _SCALARS
+    return type(value) in _SCALARS or (is_device(value) and value.dtype.kind in "fc")
 
 
 def children(value: Any) -> dict[Any, Any]:
@@ -103,7 +105,7 @@ def is_opaque(cls: type) -> bool:
     return top in _MACHINERY and cls is not types.SimpleNamespace and top != "argparse"
 
 
-_MACHINERY = frozenset({*sys.stdlib_module_names, "numpy", "distributed", "dask"})
+_MACHINERY = frozenset({*sys.stdlib_module_names, "numpy", "cupy", "distributed", "dask"})
 
 
 def _is_filled(cell: types.CellType) -> bool:
@@ -241,9 +243,9 @@ def _is_numbers(value: Any) -> bool:
         return (
             bool(value)
             and all(map(_is_numbers, value))
-            and not any(isinstance(item, np.ndarray) for item in value)
+            and not any(map(is_array, value))
         )
-    if isinstance(value, np.ndarray | np.generic):
+    if is_array(value) or isinstance(value, np.generic):
         return value.dtype.kind in "iufc"
     return type(value) in (int, float, complex)
 

@@ -79,6 +79,7 @@ linear(
 linear(unbroadcast, {"g": lambda h, g, shape: spread(h, np.shape(g))}, jointly=True)
 linear(spread, {"x": lambda g, x, shape: unbroadcast(g, np.shape(x))}, jointly=True)
 linear(p.cast, {"x": lambda g, x, dtype: g}, jointly=True)
+linear((p.to_device, p.to_host), {"x": lambda g, x: g}, jointly=True)
 linear(support.copied, {"x": lambda g, x: g}, jointly=True, sequence=True)
 linear(p.same, {"x": lambda g, x: g}, jointly=True, sequence=True)
 elementwise(p.renew, lambda g: g)

@@ -140,7 +140,10 @@ class _Planner:
                 var for var in variables(op.args) if op.fn is p.push or var.type.is_array
             )
         if op.fn in p.UPDATES:
-            op.args = (self.claim(op.args[0], self.live.is_needed, out), *op.args[1:])
+            # NumPy looks for an overlap between the two sides of an assignment, but CuPy does not.
+            read = set(variables(op.args[1:])) if type_of(op.args[0]).device else set()
+            target = self.claim(op.args[0], lambda v: v in read or self.live.is_needed(v), out)
+            op.args = (target, *op.args[1:])
             self.plan.in_place.add(op)
         elif op.fn in p.AUGMENTED and type_of(op.args[0]).form is Form.ARRAY:
             if self.rivals(op.args[0], self.live.is_needed) == []:

@@ -94,7 +94,7 @@ class _Emitter:
     def value_of(self, op: Op) -> ast.expr:
         node = self.speller.expression(op)
         if op.packing and self.plan.copied_views.intersection(op.results):
-            return self.speller.call(support.copied, node)
+            return self.speller.call(self.speller.placed(support.copied, op.on_device), node)
         copied = op.results and op.results[0] in self.plan.copied_views
         return self.speller.copy(node, op.results[0]) if copied else node
 
@@ -253,14 +253,24 @@ class _Emitter:
             target = self.speller.subscript(array, index)
             if op.fn is p.set_item:
                 self.line(f"{ast.unparse(target)} = {self.text(value)}")
-            elif array.type.item and array.type.item.is_array:
+            elif array.type.item and (array.type.item.is_array or op.on_device):
                 total = ast.BinOp(target, ast.Add(), self.speller.operand(value))
                 self.line(f"{ast.unparse(target)} = {ast.unparse(total)}")
             elif _names_each_once(index):
                 self.augment(target, operator.add, value)
+            elif array.type.device:
+                self.scatter_on_device(array, index, value)
             else:
                 at = ast.Attribute(ast.Name(self.module.reference(np.add)), "at")
                 self.line(ast.unparse(self.speller.call(at, array, index, value)))
+
+    def scatter_on_device(self, array: Var, index: Operand, value: Operand) -> None:
+        """CuPy's `add.at` takes no complex values, so their parts are added one by one."""
+        speller = self.speller
+        at = ast.Attribute(speller.placed(np.add, True), "at")
+        for part in (np.real, np.imag) if array.type.is_complex else (None,):
+            target, term = (speller.call(part, x) if part else x for x in (array, value))
+            self.line(ast.unparse(speller.call(at, target, index, term)))
 
     def branch(self, statement: If) -> None:
         self.quote(statement.location)

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import functools
+import importlib
 import inspect
 import keyword
 import sys
@@ -10,7 +11,7 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from adcompiler import support, table
+from adcompiler import device_support, devices, support, table
 from adcompiler.frontend import syntax
 
 # Generated code uses these freely, so a local of the author's with such a name is renamed.
@@ -30,6 +31,7 @@ RESERVED = frozenset(
         "right_",
     }
     | {name for name, value in vars(support).items() if isinstance(value, types.FunctionType)}
+    | {name for name in vars(device_support) if name.startswith("device_")}
     | set(keyword.kwlist)
 )
 
@@ -44,6 +46,7 @@ class Module:
         self._imports: dict[str, None] = {}
         self._helpers: dict[str, str] = {}
         self._names: dict[int, str] = {}
+        self._device_names: dict[str, str] = {}
 
     def is_taken(self, name: str) -> bool:
         return name in RESERVED or name in self.namespace
@@ -82,6 +85,28 @@ class Module:
         if id(value) not in self._names:
             self._names[id(value)] = self._spell(value)
         return self._names[id(value)]
+
+    def device_reference(self, function: Any) -> str:
+        """An expression for the form that a function has on the device."""
+        place = devices.location(function)
+        if place is None:
+            return self.reference(devices.HELPERS.get(function, function))
+        home, name = place
+        top, _, rest = home.partition(".")
+        if top == "cupy":
+            return ".".join(filter(None, (self.cupy(), rest, name)))
+        return f"{self._device_module(home, 'cp_' + home.rpartition('.')[2])}.{name}"
+
+    def cupy(self) -> str:
+        return self._device_module("cupy", "cp")
+
+    def _device_module(self, name: str, wish: str) -> str:
+        """Source can be printed without CuPy, though it cannot then be run."""
+        if name not in self._device_names:
+            alias = self.claim(wish, devices.cupy() and importlib.import_module(name))
+            self._imports[f"import {name} as {alias}"] = None
+            self._device_names[name] = alias
+        return self._device_names[name]
 
     def _spell(self, value: Any) -> str:
         if isinstance(value, types.FunctionType) and syntax.is_own(value.__code__.co_filename):

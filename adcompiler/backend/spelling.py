@@ -112,6 +112,10 @@ class Speller:
         keywords = [ast.keyword(name, node(value)) for name, value in kwargs.items()]
         return ast.Call(function, [node(arg) for arg in args], keywords)
 
+    def placed(self, fn: Any, on_device: bool) -> Any:
+        """A function to call, in its form for the device if that is wanted."""
+        return parsed(self.module.device_reference(fn)) if on_device else fn
+
     def method(self, receiver: Any, name: str, /, *args: Any, **kwargs: Any) -> ast.expr:
         owner = receiver if isinstance(receiver, ast.expr) else self.operand(receiver)
         return self.call(ast.Attribute(owner, name, ast.Load()), *args, **kwargs)
@@ -120,7 +124,7 @@ class Speller:
         if of.type.as_lists:
             return self.method(self.call(np.array, node), "tolist")
         if of.type.form is Form.ANY or of.type.unset:
-            return self.call(support.copied, node)
+            return self.call(self.placed(support.copied, of.type.on_device), node)
         return self.method(node, "copy")
 
     def expression(self, op: Op) -> ast.expr:
@@ -151,18 +155,19 @@ class Speller:
             and getattr(first.cls, fn.__name__) is fn
         ):
             return self.method(args[0], fn.__name__, *args[1:], **op.kwargs)
-        return self.call(fn, *args, **op.kwargs)
+        return self.call(self.placed(fn, op.on_device and not op.effect), *args, **op.kwargs)
 
     def _careful(self, op: Op) -> ast.expr:
         if op.fn in _ARRAY_FUNCTIONS:
             return self.call(float, self.call(_ARRAY_FUNCTIONS[op.fn], *op.args))
         if op.fn in _GUARDED:
-            return self.call(_GUARDED[op.fn], *op.args)
+            return self.call(self.placed(_GUARDED[op.fn], op.on_device), *op.args)
         names = dict(zip(_factors(op), ("left_", "right_"), strict=True))
         args = (ast.Name(names[at]) if at in names else arg for at, arg in enumerate(op.args))
         product = parsed("lambda left_, right_: 0")
-        product.body = self.call(op.fn, *args, **op.kwargs)  # type: ignore[attr-defined]
-        return self.call(support.bilinear, product, *(op.args[at] for at in names))
+        function, bilinear = (self.placed(fn, op.on_device) for fn in (op.fn, support.bilinear))
+        product.body = self.call(function, *args, **op.kwargs)  # type: ignore[attr-defined]
+        return self.call(bilinear, product, *(op.args[at] for at in names))
 
     def _quotient(self, a: Operand, b: Operand) -> ast.expr:
         plain = ast.BinOp(self.operand(a), ast.Div(), self.operand(b))
@@ -170,7 +175,8 @@ class Speller:
 
     def _cast(self, x: Operand, dtype: Any) -> ast.expr:
         if type_of(x).form is Form.ANY:
-            return self.method(self.call(np.asarray, x), "astype", dtype)
+            array = self.call(self.placed(np.asarray, type_of(x).device), x)
+            return self.method(array, "astype", dtype)
         return (
             self.method(x, "astype", dtype)
             if type_of(x).is_array
@@ -181,6 +187,8 @@ class Speller:
 _SPECIAL: dict[Any, Callable[..., ast.expr]] = {
     operator.getitem: Speller.subscript,
     p.cast: Speller._cast,
+    p.to_device: lambda s, x: s.call(s.placed(np.asarray, True), x),
+    p.to_host: lambda s, x: s.method(parsed(s.module.cupy()), "asnumpy", x),
     p.quotient: Speller._quotient,
     **dict.fromkeys((p.make_list, p.same, p.detached), Speller.operand),
     p.new_tape: lambda s: s.operand([]),

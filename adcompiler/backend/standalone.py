@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import structure, support
+from adcompiler import device_support, structure, support
 from adcompiler.backend.emit import Style, emit
 from adcompiler.backend.module import Module
 from adcompiler.backend.spelling import can_be_careful, literal
@@ -28,6 +28,7 @@ _TANGENT = """try:
     from adcompiler import Tangent
 except ImportError:
     from types import SimpleNamespace as Tangent"""
+_DEVICE_CHECKS = device_support.device_finite, device_support.device_warn_unless_finite
 
 
 @dataclass
@@ -61,6 +62,7 @@ class _Writer:
         self.spellings: dict[str, str] = {}
         self.captured: dict[Path, str] = {}
         self.notes: list[str] = []
+        self.left_on_device: set[Var] = set()  # numbers whose gradients are not fetched
 
     def write(self, kernel: Callable[..., Any] | None) -> Standalone:
         whole, module, body = self.whole, self.module, self.whole.inputs.block
@@ -78,6 +80,8 @@ class _Writer:
         _tell_apart(body.params)
         passes = adjoint(self.name, body, whole.leaves, [(body.yields[0], 1.0)])
         forward, backward = passes.forward, passes.backward
+        pairs = zip(whole.leaves, backward.body.yields, strict=True)
+        self.left_on_device = {var for var, gradient in pairs if type_of(gradient).on_device}
         used = {*variables(forward.body.yields), *reads(forward.body.statements)}
         forward.body.params = [var for var in body.params if var in used]
         backward.owned = {var for var in backward.body.params if var.type.form is Form.OBJECT}
@@ -146,11 +150,16 @@ class _Writer:
             lines += ["try:", f"    {first}", "except (ArithmeticError, ValueError):", failed]
         else:
             lines.append(first)
-        lines.append(f"if not {reference(support.finite)}({targets}):")
+        on_device = any(op.on_device for op in operations(passes.forward.body.statements))
+        on_device |= any(var.type.on_device for var in paths)
+        finite, warn = _DEVICE_CHECKS if on_device else (support.finite, support.warn_unless_finite)
+        lines.append(f"if not {reference(finite)}({targets}):")
         if careful:
             lines.append(f"    {targets} = {careful.name}(*{run}[-1])")
-        lines.append(f"    {reference(support.warn_unless_finite)}({value}, {targets})")
-        if kernel:
+        lines.append(f"    {reference(warn)}({value}, {targets})")
+        if kernel and on_device:
+            self.notes = ["The whole function stays in CuPy, since Numba compiles for the host."]
+        elif kernel:
             assigned = [value, *(names[var] for var in extras), *gradients.values()]
             lines, self.notes = kernel(self.module, passes, arguments, assigned, lines)
         trees = [self.gradient(tree, gradients) for tree in whole.trees]
@@ -229,7 +238,7 @@ class _Writer:
             return "None"
         if isinstance(tree, Var):
             kind = tree.type.item or tree.type
-            if not kind.is_scalar:
+            if not kind.is_scalar or tree in self.left_on_device:
                 return names[tree]
             cls = self.module.reference(
                 type(kind.dtype.type(0).item()) if kind.form is Form.PYTHON else kind.dtype.type

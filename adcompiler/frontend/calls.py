@@ -11,13 +11,14 @@ from typing import Any
 import gast
 import numpy as np
 
-from adcompiler import table
+from adcompiler import devices, table
 from adcompiler.errors import Unsupported
 from adcompiler.frontend import protocols, scopes, syntax
 from adcompiler.frontend.iteration import Iteration
 from adcompiler.frontend.syntax import Node
 from adcompiler.frontend.values import (
     UNSET,
+    Array,
     Bound,
     Builtin,
     Cell,
@@ -27,7 +28,10 @@ from adcompiler.frontend.values import (
     Frame,
     Value,
     is_constant,
+    is_numeric,
 )
+from adcompiler.ir import primitives as p
+from adcompiler.ir.nodes import type_of
 
 DEEPEST_CALL = 40
 # Functions that the front end evaluates itself. Each is given the lowering, then the arguments.
@@ -55,6 +59,10 @@ class Calls(Iteration):
         live = function.live if isinstance(function, External) else function
         if table.user_rule(live):
             raise Unsupported(f"{table.name_of(live)} has a rule of its own")
+        if original := devices.original(live):
+            return self._call_cupy(original, args, kwargs)
+        if live is getattr(devices.cupy(), "get_array_module", UNSET):
+            return devices.cupy() if self.on_device(args) else np
         if self.class_of(function) is functools.partial and isinstance(function, External):
             return self.call(self._partial(function), *args, **kwargs)
         if self.is_instance(function) and not isinstance(live, types.FunctionType):
@@ -67,6 +75,9 @@ class Calls(Iteration):
         if live in AT_RUN_TIME:
             raise Unsupported(f"{live.__qualname__} runs outside regions")
         if rule := table.lookup(live) or (isinstance(live, np.ufunc) and _ruleless(live)):
+            if not self.builder.device and self.on_device((*args, *kwargs.values())):
+                if devices.is_from_library(live) and rule.kind is not table.Kind.TYPE_QUERY:
+                    return self._call_on_device(rule, args, kwargs)
             return self._call_rule(rule, args, kwargs)
         if isinstance(live, types.FunctionType):
             outside = function if isinstance(function, External) else External(live, None)
@@ -102,6 +113,35 @@ class Calls(Iteration):
             for name in ("func", "args", "keywords")
         )
         return Bound(function, tuple(self.static_items(args)), self.entries(keywords))
+
+    def _call_cupy(self, original: Any, args: tuple[Value, ...], kwargs: dict[str, Value]) -> Value:
+        """A function of CuPy's is the host's, with its result on the device."""
+        with self.builder.placing(True):
+            result = self.call(self.inputs.load(original, None), *args, **kwargs)
+        return result if original in devices.ANSWERED_ON_HOST else self._uploaded(result)
+
+    def _call_on_device(self, rule: table.Rule, args: Any, kwargs: dict[str, Value]) -> Value:
+        is_looking = rule.kind is table.Kind.EFFECT or self.frame.hidden
+        if not is_looking and (reason := devices.lack(rule.target, kwargs)):
+            raise Unsupported(reason)
+        with self.builder.placing(bool(rule.restatement)):
+            return self._call_rule(rule, args, kwargs)
+
+    def _uploaded(self, value: Value) -> Value:
+        if isinstance(value, tuple) and all(isinstance(part, Array) for part in value):
+            return tuple.__new__(type(value), map(self._uploaded, value))
+        on_host = is_numeric(value) and not self.on_device(value)
+        return self.operate(p.to_device, value) if on_host else value
+
+    def on_device(self, value: Value) -> bool:
+        """Whether it is an array on the device, or a sequence that holds one."""
+        if isinstance(value, External):
+            return devices.any_device([value.live])
+        if isinstance(value, Array | Container):
+            value = self.heap.peek(value.buffer if isinstance(value, Array) else value)
+        if isinstance(value, tuple | list):
+            return any(map(self.on_device, value))
+        return type_of(value).on_device
 
     def _call_rule(
         self, rule: table.Rule, args: tuple[Value, ...], kwargs: dict[str, Value]
@@ -164,7 +204,8 @@ class Calls(Iteration):
         saved = self.frame, self.builder.location, self.active_calls
         self.frame, self.active_calls = frame, (*self.active_calls, (node, depth))
         try:
-            return self.run_function(node)
+            with self.builder.placing(self.builder.device and hidden):
+                return self.run_function(node)
         except Unsupported as error:
             error.location = error.location or self.builder.location
             raise

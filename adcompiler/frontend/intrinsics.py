@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import table
+from adcompiler import devices, table
 from adcompiler.errors import Unsupported
 from adcompiler.frontend import protocols
 from adcompiler.frontend.calls import Calls
@@ -42,9 +42,16 @@ def _length(ctx: Calls, value: Value) -> Value:
     return ctx.on_constants(len, (value,), {})
 
 
+def _shows_device(ctx: Calls, value: Value) -> bool:
+    """Rules take a device array for one of NumPy's. An author's code sees what it is."""
+    return is_numeric(value) and not ctx.frame.hidden and ctx.on_device(value)
+
+
 def _is_instance(ctx: Calls, value: Value, classes: Value) -> bool:
     if not is_constant(classes) or isinstance(value, Bound | Builtin | OneShot | Walk):
         raise Unsupported("this isinstance test is not compiled")
+    if _shows_device(ctx, value):
+        return issubclass(_type(ctx, value), classes)
     if is_numeric(value):
         query = table.Rule(isinstance, table.Kind.TYPE_QUERY)
         return bool(answer(query, (ctx.operand(value), classes), {}))
@@ -55,6 +62,10 @@ def _type(ctx: Calls, value: Value) -> Any:
     cls = ctx.class_of(value)
     if cls is np.number or isinstance(value, Bound | Builtin | OneShot | Walk):
         raise Unsupported("the exact type is not known in advance")
+    if _shows_device(ctx, value):
+        if not devices.cupy():
+            raise Unsupported("the class of a device array is not known without CuPy")
+        return devices.cupy().ndarray
     return cls
 
 
@@ -73,6 +84,8 @@ def _get_attribute(ctx: Calls, value: Value, name: Value, default: Value = UNSET
 
 
 def _has_attribute(ctx: Calls, value: Value, name: Value) -> bool:
+    if _shows_device(ctx, value):
+        return hasattr(_type(ctx, value), ctx.key(name))
     if is_numeric(value):
         query = table.Rule(hasattr, table.Kind.TYPE_QUERY)
         return bool(answer(query, (ctx.operand(value), ctx.key(name)), {}))

@@ -8,7 +8,7 @@ from typing import Any
 
 import gast
 
-from adcompiler import structure, table
+from adcompiler import devices, structure, table
 from adcompiler.errors import Unsupported
 from adcompiler.frontend import scopes
 from adcompiler.frontend.inputs import Inputs
@@ -60,12 +60,21 @@ class Stretch:
     hidden: bool
 
 
+def _lowering(region: Region) -> Lowering:
+    """A region that is part of a rule for device arrays makes its own arrays there too."""
+    inputs, builder = region.inputs, Builder(region.body)
+    if devices.cupy():
+        builder.device = devices.mode.in_rule
+        inputs.require(f"{inputs.constant(devices.mode)}.in_rule is {builder.device}")
+    return Lowering(builder, inputs)
+
+
 def lower_call(
     region: Region, function: Any, args: Any, kwargs: Any, primitive: bool = False
 ) -> None:
     """The guard takes `f, args, kwargs`. With `primitive`, a restatement is passed over."""
     inputs = region.inputs
-    lowering = Lowering(Builder(region.body), inputs)
+    lowering = _lowering(region)
     inputs.require(f"len(args) == {len(args)}")
     inputs.require(f"tuple(kwargs) == {tuple(kwargs)!r}" if kwargs else "not kwargs")
 
@@ -97,7 +106,7 @@ def _parameter_names(function: Any) -> list[str]:
 def lower_stretch(region: Region, stretch: Stretch, variables: dict[str, Any]) -> None:
     """The guard takes the function's `variables`. The result is a dict of those assigned."""
     inputs = region.inputs
-    lowering = Lowering(Builder(region.body), inputs)
+    lowering = _lowering(region)
     needed = scopes.exposed([stretch.node])
     if not isinstance(stretch.node, gast.Assign):
         needed |= set(stretch.outputs)  # it may leave them as they were

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler import devices
 from adcompiler.errors import Location, Unsupported
 from adcompiler.frontend.syntax import Node
 from adcompiler.ir.nodes import Operand, Var
@@ -225,6 +226,8 @@ def is_constant(value: Value) -> bool:
         return all(map(is_constant, value))
     if isinstance(value, slice):
         return is_constant((value.start, value.stop, value.step))
+    if devices.original(value):
+        return True
     if isinstance(value, types.BuiltinFunctionType):  # not a method of something that can change
         return is_constant(value.__self__) or type(value.__self__) is np.random.RandomState
     return isinstance(value, _CONSTANT_TYPES) or (is_number(value) and not isinstance(value, Var))

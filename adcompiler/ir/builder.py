@@ -1,5 +1,6 @@
 """Building IR. Each operation is folded, simplified, shared, typed and hoisted as it is added."""
 
+import functools
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import support, table
+from adcompiler import devices, support, table
 from adcompiler.errors import Location, Unsupported
-from adcompiler.ir import lengths, shapes, simplify
+from adcompiler.ir import lengths, placement, shapes, simplify
 from adcompiler.ir import primitives as p
 from adcompiler.ir.inference import Inferred, answer, infer
 from adcompiler.ir.nodes import Block, Op, Operand, Statement, Var, key_of, type_of, variables
@@ -32,6 +33,8 @@ class Builder:
         self.open = [block or Block()]  # the blocks being filled, outermost first
         self.location: Location | None = None
         self.derived = False  # whether a derivative is being built
+        self.device = False  # whether a rule is being applied to arrays on the device
+        self.defers = False  # whether a number's cotangent may stay on the device
 
     @property
     def block(self) -> Block:
@@ -59,6 +62,14 @@ class Builder:
             yield
         finally:
             self.derived, self.location = saved
+
+    @contextmanager
+    def placing(self, device: bool) -> Iterator[None]:
+        saved, self.device = self.device, device
+        try:
+            yield
+        finally:
+            self.device = saved
 
     def add(self, statement: Statement, block: Block | None = None) -> None:
         block = block or self.block
@@ -92,13 +103,40 @@ class Builder:
         effect = rule.kind is table.Kind.EFFECT
         if rule.kind is table.Kind.ELEMENTWISE or rule.shape == "broadcast":
             lengths.align(*(type_of(arg).dims for arg in args))
+        if placement.involves_device((args, kwargs)) or (self.device and fn in devices.MAKERS):
+            return self._apply_on_device(rule, args, kwargs)
         if not effect:
             simpler = simplify.simplified(self, fn, args, kwargs)
             if simpler is not NotImplemented:
                 return simpler
-            if earlier := self._recall(_key(fn, args, kwargs)):
+            earlier = self._recall(_key(fn, args, kwargs))
+            if earlier and not (fn in devices.MAKERS and earlier.on_device):
                 return earlier.value
         return self.emit(fn, args, kwargs, infer(rule, args, kwargs), effect).value
+
+    def _apply_on_device(
+        self, rule: table.Rule, args: tuple[Operand, ...], kwargs: dict[str, Operand]
+    ) -> Operand:
+        fn, effect = rule.target, rule.kind is table.Kind.EFFECT
+        if isinstance(fn, type) and issubclass(fn, np.generic):
+            return self.apply(p.cast, *args, fn)
+        if self.derived:
+            plainer = placement.without_uploads(rule, args)
+            if any(new is not old for new, old in zip(plainer, args, strict=True)):
+                with self.placing(True):
+                    return self.apply(fn, *plainer, **kwargs)
+        if not effect:
+            with self.placing(self.device or self.derived):
+                simpler = simplify.simplified(self, fn, args, kwargs)
+            if simpler is not NotImplemented:
+                return simpler
+        placement.require_device_form(rule, kwargs)
+        upload = functools.partial(self.apply, p.to_device)
+        args, kwargs = placement.operands(rule, (args, kwargs), upload, self.device or self.derived)
+        if (earlier := self._recall(_key(fn, args, kwargs))) and earlier.on_device:
+            return earlier.value
+        inferred = placement.results(rule, args, infer(rule, args, kwargs))
+        return self.emit(fn, args, kwargs, inferred, effect).value
 
     def emit(
         self,
@@ -135,7 +173,8 @@ class Builder:
 
     def zeros(self, like: Operand) -> Operand:
         """The zero derivative of a value."""
-        return simplify.zeros(self, like)
+        with self.placing(type_of(like).on_device):
+            return simplify.zeros(self, like)
 
     def eldest_of_shape(self, x: Var) -> Var:
         """The outermost value in scope that has the shape of `x`."""

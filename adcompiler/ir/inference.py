@@ -239,6 +239,11 @@ def _cast(x: Operand, dtype: Any) -> Type:
     return Type(Form.NUMPY if t.is_scalar else t.form, np.dtype(dtype), t.dims)
 
 
+def _uploaded(x: Operand) -> Inferred:
+    t = type_of(x)
+    return Inferred([Type(Form.ARRAY, t.dtype, t.dims, device=True)], (x,) if t.device else ())
+
+
 _DIRECT: dict[Any, Callable[..., Type | Inferred]] = {
     operator.getitem: _indexed,
     len: lambda x: INT,
@@ -257,6 +262,8 @@ _DIRECT: dict[Any, Callable[..., Type | Inferred]] = {
     p.append_item: lambda items, value: _list_holding(items.type.item, type_of(value)),
     p.drop_last: type_of,
     p.cast: _cast,
+    p.to_device: _uploaded,
+    p.to_host: lambda x: Type(Form.ARRAY, type_of(x).dtype, type_of(x).dims),
     support.copied: type_of,
     p.renew: type_of,
     **dict.fromkeys((p.same, p.detached), lambda x: Inferred([type_of(x)], tuple(variables(x)))),

@@ -58,6 +58,10 @@ class Op:
     packing: Callable[[Iterable[Any]], Any] | None = None  # builds the tuple that `fn` returns
 
     @property
+    def on_device(self) -> bool:
+        return any(v.type.on_device for v in variables((self.args, self.kwargs, self.results)))
+
+    @property
     def value(self) -> Operand:
         if self.packing:
             return self.packing(self.results)

@@ -33,6 +33,7 @@ class Target(Protocol):
 
     derived: bool
 
+    def zeros(self, like: Operand) -> Operand: ...
     def apply(self, fn: Callable[..., Any], *args: Operand, **kwargs: Operand) -> Operand: ...
     def eldest_of_shape(self, x: Var) -> Var: ...
 
@@ -294,7 +295,7 @@ def _accumulate(b: Target, total: Operand, x: Operand) -> Operand:
 
 def _zeros_like(b: Target, x: Operand, *dtype: Any) -> Operand:
     t = type_of(x)
-    return zeros(b, x) if t.is_inexact and not t.is_scalar and not dtype else KEEP
+    return b.zeros(x) if t.is_inexact and not t.is_scalar and not dtype else KEEP
 
 
 def _cast(b: Target, x: Operand, dtype: Any) -> Operand:
@@ -350,7 +351,12 @@ def _not(b: Target, x: Operand) -> Operand:
     )
 
 
+def _to_device(b: Target, x: Operand) -> Operand:
+    return x if type_of(x).device and type_of(x).form is Form.ARRAY else KEEP
+
+
 _ALWAYS: dict[Any, Callable[..., Operand]] = {
+    p.to_device: _to_device,
     np.shape: _shape,
     len: _length,
     operator.getitem: _item,

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler import devices
 from adcompiler.ir.lengths import Length
 
 # A length is an int when known, else a symbol; equal symbols stand for equal lengths. A frozenset
@@ -47,6 +48,7 @@ class Type:
     cls: type | None = None  # of an object
     unset: bool = False  # on some paths the variable was never assigned, and holds None
     as_lists: bool = False  # an array that is held as nested lists of Python floats
+    device: bool = False  # an array of CuPy's; with Form.ANY, that or a number of the host
     length: Length | None = field(
         default=None, compare=False
     )  # of an int that the guard can compute
@@ -71,6 +73,10 @@ class Type:
     @property
     def is_mutable(self) -> bool:
         return self.is_array or self.form is Form.LIST
+
+    @property
+    def on_device(self) -> bool:
+        return (self.item or self).device
 
     @property
     def is_int(self) -> bool:
@@ -103,6 +109,8 @@ class Type:
             return type(self.dtype.type(0).item()).__name__
         if self.is_scalar:
             return self.dtype.name
+        if self.device:
+            return f"{replace(self, device=False)} on the device"
         if self.is_array:
             return (
                 f"{self.dtype.name}[{'...' if self.rank is None else ', '.join(':' * self.rank)}]"
@@ -127,6 +135,8 @@ def type_of_value(value: Any) -> Type | None:
         return Type(Form.ARRAY, value.dtype, unknown(value.ndim))
     if isinstance(value, np.generic) and value.dtype.kind in "biufc":
         return Type(Form.NUMPY, value.dtype)
+    if devices.is_plain_array(value) and value.dtype.kind in "biufc":
+        return Type(Form.ARRAY, value.dtype, unknown(value.ndim), device=True)
     return None
 
 
@@ -144,13 +154,13 @@ def join(a: Type, b: Type) -> Type | None:
         alike = (a.form, a.cls, a.rank) == (b.form, b.cls, b.rank)
         return replace(a, dims=_common_dims(a, b), unset=unset) if alike else None
     dtype = _common_dtype(a, b)
-    if dtype is None:
+    if dtype is None or (a.device != b.device and a.is_array and b.is_array):
         return None
     if a.is_scalar and b.is_scalar:
         form = a.form if a.form is b.form else Form.SCALAR
     else:
         form = a.form if a.form is b.form else Form.ANY
-    return Type(form, dtype, _common_dims(a, b), unset=unset)
+    return Type(form, dtype, _common_dims(a, b), unset=unset, device=a.device or b.device)
 
 
 def join_all(types: Iterable[Type | None]) -> Type | None:

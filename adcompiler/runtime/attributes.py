@@ -5,12 +5,11 @@ from __future__ import annotations
 import types
 from typing import Any
 
-from numpy import ndarray
-
-from adcompiler import table
+from adcompiler import devices, table
 from adcompiler.frontend import syntax
 from adcompiler.frontend.protocols import MISSING, find
 from adcompiler.runtime.dispatch import (
+    ON_DEVICE,
     call,
     special,
 )
@@ -75,7 +74,9 @@ def plain_attribute(owner: Any, name: str) -> Any:
 
 def _numeric_attribute(owner: Any, name: str) -> Any:
     value = getattr(owner, name)
-    is_view = name in ("real", "imag") and type(owner) is ndarray
+    if callable(value) and name != "__class__" and devices.is_device(owner):
+        return ON_DEVICE.bound(owner, name)
+    is_view = name in ("real", "imag") and devices.is_plain_array(owner)
     if name in _HARMLESS_ATTRIBUTES or is_view or callable(value) or not is_active(owner):
         return value
     if name in table.ATTRIBUTES:
@@ -105,9 +106,9 @@ def delete_attribute(owner: Any, name: str) -> None:
 
 def set_plainly(owner: Any, name: str, value: Any, setter: Any = object.__setattr__) -> None:
     member = find(type(owner), name)[1]
-    if isinstance(owner, ndarray) and name in ("real", "imag"):
+    if devices.is_array(owner) and name in ("real", "imag"):
         set_item(getattr(owner, name), ..., value)
-    elif isinstance(owner, ndarray) and name != "shape" and reaches_active(owner, value):
+    elif devices.is_array(owner) and name != "shape" and reaches_active(owner, value):
         raise refusal(f"no derivative is known for setting the attribute {name} of an array")
     elif isinstance(member, property) and member.fset:
         call(member.fset, owner, value)

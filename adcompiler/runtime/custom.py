@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import table
+from adcompiler import devices, table
 from adcompiler.errors import DifferentiationError
 from adcompiler.frontend.whole import location_of
 from adcompiler.runtime import modes, trees
@@ -173,4 +173,4 @@ def _zero(outline: Outline) -> Any:
 
 
 def _contents(args: Any) -> list[bytes]:
-    return [np.asarray(leaf).tobytes() for leaf in Outline.of(args).leaves()]
+    return [devices.contents(leaf) for leaf in Outline.of(args).leaves()]

@@ -14,10 +14,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
 
-from adcompiler import support
+from adcompiler import devices
 from adcompiler.backend.shared import Compiled, Forward, Primal, Reverse
+from adcompiler.devices import is_array, is_plain_array, namespace
 from adcompiler.errors import DifferentiationError, Location, Unsupported
 from adcompiler.runtime.memory import (
     Perform,
@@ -110,7 +110,7 @@ class Level(Registry):
         for at, output in region.written.items():
             root = root_of(inputs[at])
             if output in variant.outputs and not (
-                isinstance(root, ndarray) and root.dtype.kind in "fc"
+                is_array(root) and root.dtype.kind in "fc"
             ):
                 raise DifferentiationError(
                     "an active value is written to memory that NumPy does not own",
@@ -130,7 +130,7 @@ class Level(Registry):
         refs: list[Ref] = []
         for at in variant.outputs:
             value = outputs[at]
-            if isinstance(value, ndarray):
+            if type(value) is not float and is_array(value):
                 bases = region.views.get(at)
                 if bases and any(root_of(value) is root_of(inputs[base]) for base in bases):
                     refs.append(None)
@@ -156,19 +156,19 @@ def _settled(
     outputs = list(results)
     if region.views or region.written:
         targets = {output: inputs[at] for at, output in region.written.items()}
-        taken = {id(root_of(value)) for value in inputs if type(value) is ndarray}
+        taken = {id(root_of(value)) for value in inputs if is_plain_array(value)}
         for at in (*region.views, *targets):
             value = outputs[at]
-            if type(value) is not ndarray or value is targets.get(at):
+            if not is_plain_array(value) or value is targets.get(at):
                 continue
             root = value if value.base is None else root_of(value)
             if id(root) in taken and any(
                 root is root_of(inputs[i]) for i in region.views.get(at, ())
             ):
                 continue
-            unfit = root is not value and (type(root) is not ndarray or overlaps_itself(value))
+            unfit = root is not value and (not is_plain_array(root) or overlaps_itself(value))
             if id(root) in taken or unfit:
-                root = outputs[at] = perform(np.array, value)
+                root = outputs[at] = perform(namespace(value).array, value)
             taken.add(id(root))
         for at, target in targets.items():
             if outputs[at] is not target:
@@ -195,8 +195,8 @@ class ReverseLevel(Level):
         if any(made):
             # What a seed has to look like when an output has no shadow.
             blanks = [
-                (outputs[at].shape, outputs[at].dtype)
-                if ref is None and isinstance(outputs[at], ndarray)
+                (namespace(outputs[at]).zeros, outputs[at].shape, outputs[at].dtype)
+                if ref is None and is_array(outputs[at])
                 else None
                 for at, ref in zip(variant.outputs, made, strict=True)
             ]
@@ -224,7 +224,7 @@ class _Pullback:
         if not any(map(shadows.has, self.outputs)):
             return
         seeds = [
-            np.zeros(*blank) if blank else shadows.get(ref)
+            blank[0](*blank[1:]) if blank else shadows.get(ref)
             for ref, blank in zip(self.outputs, self.blanks, strict=True)
         ]
         for at, ref in zip(variant.outputs, self.outputs, strict=True):
@@ -239,7 +239,7 @@ class _Pullback:
             ref = self.inputs[at]
             total = shadows.get(ref)
             if ref.repeats or any(self.inputs[other].slot is ref.slot for other in direct):
-                total = np.zeros(total.shape, total.dtype)
+                total = namespace(total).zeros(total.shape, total.dtype)
             else:
                 direct[at] = total
             totals.append(total)
@@ -253,11 +253,11 @@ class _Pullback:
             roots = {id(root_of(shadow)) for shadow in direct.values()}
             for at, gradient in gradients.items():
                 if (
-                    type(gradient) is ndarray
+                    is_plain_array(gradient)
                     and gradient is not direct.get(at)
                     and id(root_of(gradient)) in roots
                 ):
-                    gradients[at] = shadows.perform(np.array, gradient)
+                    gradients[at] = shadows.perform(namespace(gradient).array, gradient)
             for at, shadow in direct.items():
                 if (gradient := gradients.pop(at)) is not shadow:
                     shadows.perform(operator.setitem, shadow, ..., gradient)
@@ -283,16 +283,17 @@ class ForwardLevel(Level):
         given = {at: shadows.of(refs[at], inputs[at]) for at in variant.inputs}
         with np.errstate(all="ignore"):
             results = None
-            if not (self.outer or region.written or region.has_effects):
+            # Testing the fast pass's results would mean waiting for the device.
+            if not (self.outer or region.written or region.has_effects or region.on_device):
                 with contextlib.suppress(ArithmeticError, ValueError):
                     results = variant.run(*inputs, *given.values())
-            if results is None or not support.finite(*(results[at] for at in variant.inexact)):
+            if results is None or not devices.finite(*(results[at] for at in variant.inexact)):
                 results = self.perform(variant.careful_run, *inputs, *given.values())
         outputs = _settled(region, inputs, results[:count], self.perform)
         made = self.adopt(region, variant, inputs, outputs)
         sources = {output: given.get(at) for at, output in region.written.items()}
         tangents = [
-            self.perform(np.array, t)
+            self.perform(namespace(t).array, t)
             if t is not sources.get(at) and any(t is s for s in sources.values())
             else t
             for at, t in zip(variant.outputs, results[count:], strict=True)

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from adcompiler import devices
+from adcompiler.devices import address, is_device
 from adcompiler.ir import primitives as p
 
 Perform = Callable[..., Any]  # calls a function, in sight of the derivatives being taken outside
@@ -23,13 +25,9 @@ def root_of(array: ndarray) -> Any:
     owner: Any = array
     while True:
         base = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
-        if base is None:
+        if base is None and (base := devices.OWNERS.get(id(owner))) is None:
             return owner
         owner = base
-
-
-def address(array: ndarray) -> int:
-    return int(array.__array_interface__["data"][0])
 
 
 def overlaps_itself(array: ndarray) -> bool:
@@ -45,10 +43,10 @@ def overlaps_itself(array: ndarray) -> bool:
 class Slot:
     """The identity of an active scalar or buffer. It keeps neither alive."""
 
-    __slots__ = ("__weakref__", "dtype", "shape")
+    __slots__ = ("__weakref__", "dtype", "namespace", "shape")
 
-    def __init__(self, shape: tuple[int, ...] | None = None, dtype: Any = None) -> None:
-        self.shape, self.dtype = shape, dtype
+    def __init__(self, shape: tuple[int, ...] | None = None, dtype: Any = None, namespace: Any = np) -> None:
+        self.shape, self.dtype, self.namespace = shape, dtype, namespace
 
 
 class View:
@@ -75,10 +73,10 @@ class Registry:
     def is_active(self, value: Any) -> bool:
         if isinstance(value, ndarray):
             return id(value if value.base is None else root_of(value)) in self.buffers
-        return id(value) in self.scalars
+        return id(value) in self.scalars or (is_device(value) and id(root_of(value)) in self.buffers)
 
     def find(self, value: Any) -> Ref:
-        if type(value) is ndarray:
+        if type(value) is ndarray or (type(value) is not float and is_device(value)):
             root = value if value.base is None else root_of(value)
             entry = self.buffers.get(id(root))
             if entry is None or not value.size or value.dtype.kind not in "fc":
@@ -92,14 +90,14 @@ class Registry:
         return found and found[1]
 
     def activate(self, value: Any) -> Ref:
-        if not isinstance(value, ndarray):
+        if type(value) is float or not devices.is_array(value):
             if value is None:
                 return None
             self.scalars[id(value)] = value, (slot := Slot())
             return slot
         root, buffers = root_of(value), self.buffers
         if (key := id(root)) not in buffers:
-            slot = Slot(root.shape, root.dtype)
+            slot = Slot(root.shape, root.dtype, devices.namespace(root))
             buffers[key] = (
                 weakref.ref(root, lambda _: buffers.pop(key, None)),
                 slot,
@@ -123,17 +121,19 @@ class Shadows:
             return self.values.get(ref, 0.0) if ref else 0.0
         slot = ref.slot
         if slot not in self.values:
-            self.values[slot] = np.zeros(slot.shape or (), slot.dtype)
+            self.values[slot] = slot.namespace.zeros(slot.shape or (), slot.dtype)
         if ref.layout is None:
             return self.values[slot]
         shape, dtype, offset, strides = ref.layout
+        if slot.namespace is not np:
+            return devices.strided(self.values[slot], shape, dtype, offset, strides)
         return ndarray(shape, dtype, self.values[slot], offset, strides)
 
     def of(self, ref: Ref, value: Any) -> Any:
         """The derivative of a value that may be inactive, or a list."""
         if type(value) is list:
             return [self.of(part, item) for part, item in zip(ref, value, strict=True)]
-        return np.zeros_like(value) if ref is None and isinstance(value, ndarray) else self.get(ref)
+        return np.zeros_like(value) if ref is None and devices.is_array(value) else self.get(ref)
 
     def discard(self, ref: Ref) -> None:
         self.values.pop(ref.slot if type(ref) is View else ref, None)
@@ -176,6 +176,6 @@ class Shadows:
 
 
 def _can_stand_for(value: Any, slot: Slot) -> bool:
-    if type(value) is not ndarray or value.base is not None or not value.flags.c_contiguous:
+    if type(value) is not slot.namespace.ndarray or value.base is not None or not value.flags.c_contiguous:
         return False
     return (value.shape, value.dtype) == (slot.shape, slot.dtype)

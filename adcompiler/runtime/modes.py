@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from adcompiler import structure, support
+from adcompiler import device_support, devices, structure, support
 from adcompiler.errors import DifferentiationError
 from adcompiler.frontend.whole import location_of
 from adcompiler.runtime import trees
@@ -40,11 +41,20 @@ class Call:
         originals = (leaf for at in self.chosen for leaf in Outline.of(self.given[at]).leaves())
         copies = (leaf for outline in self.outlines for leaf in outline.leaves())
         self.arrays = [
-            (original, copy, original.tobytes())
+            (original, copy, devices.contents(original))
             for original, copy in zip(originals, copies, strict=True)
-            if isinstance(original, np.ndarray)
+            if isinstance(original, np.ndarray) or self._is_shared_on_device(original)
         ]
         level.roots = f, self.given, kwargs
+
+    def _is_shared_on_device(self, array: Any) -> bool:
+        """Looking for a write waits for the device, so it is done only where one could matter."""
+        if not devices.is_device(array):
+            return False
+        others = [x for at, x in enumerate(self.given) if at not in self.chosen]
+        leaves = (x for at in self.chosen for x in Outline.of(self.given[at]).leaves())
+        overlaps = functools.partial(_overlaps, array)
+        return sum(map(overlaps, leaves)) > 1 or reaches([self.f, self.kwargs, others], overlaps)
 
     def run(self, has_aux: bool) -> tuple[Any, Any]:
         level = self.level
@@ -80,22 +90,25 @@ class Call:
             *(x for at, x in enumerate(self.given) if at not in self.chosen),
         ]
         for at, (original, copy, before) in enumerate(self.arrays):
-
-            def overlaps(value: Any, original: Any = original) -> bool:
-                return isinstance(value, np.ndarray) and np.shares_memory(value, original)
-
-            written = copy.tobytes() != before
+            overlaps = functools.partial(_overlaps, original)
+            written = devices.contents(copy) != before
             siblings = (
                 [entry[0] for other, entry in enumerate(self.arrays) if other != at]
                 if written
                 else []
             )
-            if original.tobytes() != before or (written and reaches([others, siblings], overlaps)):
+            if devices.contents(original) != before or (written and reaches([others, siblings], overlaps)):
                 raise self.refusal(
                     "the function writes to memory that a differentiated argument shares "
                     "with another input",
                     "Pass a copy of the argument.",
                 )
+
+
+def _overlaps(array: Any, value: Any) -> bool:
+    if devices.is_device(array):  # CuPy's exact test is a search on the device
+        return devices.may_share_memory(array, value)
+    return isinstance(value, np.ndarray) and np.shares_memory(value, array)
 
 
 class Pullback:
@@ -107,7 +120,6 @@ class Pullback:
         self.outputs = [level.find(leaf) for leaf in self.y.leaves()]
         self.arguments = call.outlines
         self.inputs = [level.find(leaf) for outline in call.outlines for leaf in outline.leaves()]
-        self.is_finite = support.finite(*self.y.leaves())
 
     def __call__(self, dy: Any) -> tuple[Any, ...]:
         try:
@@ -121,13 +133,11 @@ class Pullback:
                 gradients = self.run(seeds, careful=False)
             except (ArithmeticError, ValueError):
                 gradients = None
-        if gradients is None or not support.finite(*gradients):
+        if gradients is None or not devices.finite(*gradients):
             support.ORIGIN.set(None)
             gradients = self.run(seeds, careful=True)
-            expected = self.is_finite and support.finite(
-                *(np.asarray(s) for s in seeds if s is not None)
-            )
-            support.warn_unless_finite(0.0 if expected else np.nan, *gradients)
+            given = (s if devices.is_device(s) else np.asarray(s) for s in seeds if s is not None)
+            _warn_unless_finite([*self.y.leaves(), *given], gradients)
         leaves = iter(gradients)
         return tuple(outline.derivative(leaves) for outline in self.arguments)
 
@@ -146,6 +156,13 @@ class Pullback:
             raise
         leaves = (leaf for outline in self.arguments for leaf in outline.leaves())
         return [read(shadows, ref, leaf) for ref, leaf in zip(self.inputs, leaves, strict=True)]
+
+
+def _warn_unless_finite(given: list[Any], derivatives: list[Any]) -> None:
+    if devices.any_device((given, derivatives)):
+        device_support.device_warn_unless_finite(given, *derivatives)
+    else:
+        support.warn_unless_finite(given, *derivatives)
 
 
 def read(shadows: Shadows, ref: Ref, leaf: Any) -> Any:
@@ -186,14 +203,14 @@ def push(f: Any, primals: Any, tangents: Any, kwargs: Any, has_aux: bool) -> tup
     _require_visible(level, made, y)
     outline = Outline.of(y)
     found = [read(level.shadows, level.find(leaf), leaf) for leaf in outline.leaves()]
-    support.warn_unless_finite([*outline.leaves(), *structure.leaves(tangents)], *found)
+    _warn_unless_finite([*outline.leaves(), *structure.leaves(tangents)], found)
     return y, outline.derivative(iter(found)), aux
 
 
 def _real_where(primal: Any, tangent: Any) -> Any:
     """The primal with floats for those ints that have a float tangent."""
-    if isinstance(primal, int | np.ndarray | np.generic):
-        is_int = np.asarray(primal).dtype.kind in "iu"
+    if isinstance(primal, int | np.generic) or devices.is_array(primal):
+        is_int = np.result_type(primal).kind in "iu"
         return structure.promoted(primal) if is_int and structure.has_leaves(tangent) else primal
     if not structure.has_leaves(tangent) or structure.is_leaf(tangent):
         return primal

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from adcompiler import devices
+from adcompiler.devices import is_array, is_plain_array
 from adcompiler.frontend import protocols
 from adcompiler.frontend.protocols import MISSING, method_names
 from adcompiler.runtime import movers
@@ -31,7 +33,9 @@ PLAIN_OF = {in_place: op for op, in_place in protocols.IN_PLACE.items()}
 
 def is_plain(value: Any) -> bool:
     """Whether it is a number or an array with no behaviour of a subclass."""
-    return type(value) in (float, ndarray, int, bool, complex) or isinstance(value, np.generic)
+    if type(value) in (float, ndarray, int, bool, complex) or isinstance(value, np.generic):
+        return True
+    return is_plain_array(value)
 
 
 def _operate(op: Any, *operands: Any) -> Any:
@@ -53,7 +57,7 @@ def binary(name: str, a: Any, b: Any) -> Any:
     result = _overloaded(op, a, b)
     if result is not MISSING:
         return result
-    arrays = [x for x in (a, b) if isinstance(x, ndarray | np.inexact)]
+    arrays = [x for x in (a, b) if is_array(x) or isinstance(x, np.inexact)]
     if isinstance(a, str | bytes):
         return watched(op, a, b)
     if not (reaches_active(a, b) if arrays else is_active(a) or is_active(b)):
@@ -99,7 +103,7 @@ def _overloaded(op: Any, a: Any, b: Any) -> Any:
 
 def _yields_to(a: Any, b: Any) -> bool:
     """Whether `a`'s operator leaves the work to `b`'s reflected one."""
-    if isinstance(a, ndarray | np.generic):
+    if is_array(a) or isinstance(a, np.generic):
         hook = getattr(type(b), "__array_ufunc__", MISSING)
         ranks_higher = hook is MISSING and getattr(b, "__array_priority__", -1e9) > 0
         is_sequence = hasattr(b, "__len__") or hasattr(b, "__array__")
@@ -118,7 +122,7 @@ def augmented(name: str, a: Any, b: Any) -> Any:
     if method := special(a, f"__{name}__"):
         if (result := call(method, a, b)) is not NotImplemented:
             return result
-    elif isinstance(a, ndarray):
+    elif is_array(a):
         if not reaches_active(a, b):
             return op(a, b)
         if is_plain(b) or isinstance(b, _ARRAY_LIKE) or not _yields_to(a, b):
@@ -134,15 +138,15 @@ def augmented(name: str, a: Any, b: Any) -> Any:
 
 def _apart(value: Any, target: ndarray) -> Any:
     """The value in memory that a write to the target cannot reach."""
-    overlaps = isinstance(value, ndarray) and np.may_share_memory(value, target)
-    return call(np.array, value) if overlaps or isinstance(value, _ARRAY_LIKE) else value
+    overlaps = is_array(value) and devices.may_share_memory(value, target)
+    return call(devices.namespace(target).array, value) if overlaps or isinstance(value, _ARRAY_LIKE) else value
 
 
 def _is_view(array: ndarray, index: Any) -> bool:
     parts = index if type(index) is tuple else (index,)
     ints = sum(type(part) is int or isinstance(part, np.integer) for part in parts)
     others = sum(part is None or part is ... or type(part) is slice for part in parts)
-    return ints + others == len(parts) and (others > 0 or ints < array.ndim)
+    return ints + others == len(parts) and (others > 0 or ints < array.ndim or not isinstance(array, ndarray))
 
 
 def _index(index: Any, target: ndarray) -> Any:
@@ -154,7 +158,7 @@ def _index(index: Any, target: ndarray) -> Any:
     if isinstance(index, list | range):
         return np.array(index) if len(index) else np.zeros(0, int)
     return (
-        index.copy() if isinstance(index, ndarray) and np.may_share_memory(index, target) else index
+        index.copy() if is_array(index) and devices.may_share_memory(index, target) else index
     )
 
 
@@ -162,7 +166,7 @@ def item(owner: Any, index: Any) -> Any:
     if type(owner) in (list, tuple):
         return owner[index]
     if is_plain(owner):
-        if not is_active(owner) or (type(owner) is ndarray and _is_view(owner, index)):
+        if not is_active(owner) or (is_plain_array(owner) and _is_view(owner, index)):
             return owner[index]
         return _operate(operator.getitem, owner, _index(index, owner))
     if method := special(owner, "__getitem__"):
@@ -171,7 +175,7 @@ def item(owner: Any, index: Any) -> Any:
         check_key(owner, index)
         if index not in owner and hasattr(owner, "__missing__"):
             return call(owner.__missing__, index)
-    elif isinstance(owner, ndarray):
+    elif is_array(owner):
         if is_active(owner):
             raise refusal(f"a {type(owner).__name__} that holds active values is indexed")
     elif not isinstance(owner, (*movers.OWNERS, type)):
@@ -180,7 +184,7 @@ def item(owner: Any, index: Any) -> Any:
 
 
 def set_item(owner: Any, index: Any, value: Any) -> None:
-    if type(owner) is ndarray:
+    if is_plain_array(owner):
         if not (is_active(owner) or reaches_active(value)):
             owner[index] = value
         elif not _is_same_view(owner, index, value):
@@ -201,9 +205,10 @@ def delete_item(owner: Any, index: Any) -> None:
 
 def _is_same_view(owner: ndarray, index: Any, value: Any) -> bool:
     """Whether this is the store that ends `owner[index] += ...`, which has nothing left to do."""
-    if type(value) is not ndarray or value.base is None or not _is_view(owner, index):
+    if type(value) is not type(owner) or value.base is None or not _is_view(owner, index):
         return False
-    return bool(owner[index].__array_interface__ == value.__array_interface__)
+    layouts = [(devices.address(x), x.shape, x.strides, x.dtype) for x in (owner[index], value)]
+    return layouts[0] == layouts[1]
 
 
 def check_key(mapping: Any, index: Any) -> None:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
+from adcompiler import devices
 from adcompiler.backend.shared import COMPILING, Compiled
 from adcompiler.errors import DifferentiationError, Unsupported, contained
 from adcompiler.frontend.regions import Region
@@ -135,14 +134,14 @@ class Operation(Site):
 
 
 def _overlap(region: Compiled, inputs: tuple[Any, ...]) -> bool:
-    arrays = [(at, value) for at, value in enumerate(inputs) if type(value) is np.ndarray]
+    arrays = [(at, value) for at, value in enumerate(inputs) if devices.is_plain_array(value)]
     return any(
-        np.may_share_memory(inputs[w], x) for w in region.written for at, x in arrays if at != w
+        devices.may_share_memory(inputs[w], x) for w in region.written for at, x in arrays if at != w
     )
 
 
 def _backup(level: Any, region: Compiled, inputs: tuple[Any, ...]) -> list[tuple[Any, Any]]:
-    arrays = [inputs[at] for at in region.written if inputs[at].flags.writeable]
+    arrays = [inputs[at] for at in region.written if getattr(inputs[at].flags, "writeable", True)]
     if hasattr(level, "shadows"):
         arrays += [level.shadows.get(ref) for ref in map(level.find, arrays) if ref]
     return [(array, array.copy()) for array in arrays]

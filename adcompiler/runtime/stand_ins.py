@@ -11,9 +11,7 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from numpy import ndarray
-
-from adcompiler import support
+from adcompiler import devices, support
 from adcompiler.frontend import protocols, twin
 from adcompiler.frontend.protocols import MISSING
 from adcompiler.runtime.attributes import (
@@ -69,7 +67,7 @@ def _next(iterator: Any, *default: Any) -> Any:
 def _reversed(value: Any) -> Any:
     if method := special(value, "__reversed__"):
         return call(method, value)
-    if isinstance(value, ndarray) or special(value, "__getitem__"):
+    if devices.is_array(value) or special(value, "__getitem__"):
         return map(functools.partial(item, value), reversed(range(len(value))))
     return reversed(value)
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import structure
+from adcompiler import devices, structure
 from adcompiler.errors import DifferentiationError
 from adcompiler.runtime.memory import Perform
 from adcompiler.structure import Tangent, Tree, children, is_leaf
@@ -70,7 +70,7 @@ class Outline:
         if derivative is None or self.value is None:
             yield from (None for _ in self.leaves())
         elif self.parts is None:
-            numeric = isinstance(
+            numeric = devices.is_device(derivative) or isinstance(
                 derivative, int | float | complex | np.ndarray | np.generic | list | tuple
             )
             if not numeric or np.shape(derivative) != np.shape(self.value):
@@ -103,7 +103,7 @@ def _expected(wanted: str, derivative: Any, place: str) -> str:
 
 
 def describe(value: Any) -> str:
-    if isinstance(value, np.ndarray):
+    if devices.is_array(value):
         return f"an array of shape {value.shape} ({value.dtype})"
     if isinstance(value, Tangent):
         return f"a Tangent with the fields {', '.join(vars(value))}"
@@ -116,22 +116,23 @@ def by_value(tree: Tree, perform: Perform) -> Tree:
 
 
 def _copy_leaf(perform: Perform, leaf: Any) -> Any:
-    if not isinstance(leaf, np.ndarray):
+    if not devices.is_array(leaf):
         return (
             perform(operator.mul, leaf, 1)
             if not isinstance(leaf, complex | np.complexfloating)
             else perform(operator.neg, perform(operator.neg, leaf))
         )
-    if type(leaf) is not np.ndarray:
+    if not devices.is_plain_array(leaf):
         raise DifferentiationError(
             f"a {type(leaf).__name__} is refused, since its operators are not a plain array's",
             advice="Convert it with np.asarray.",
         )
+    namespace = devices.namespace(leaf)
     if leaf.flags.forc or not leaf.size:
-        return perform(np.array, leaf)
+        return perform(namespace.array, leaf)
     # Whether a reshape is a view depends on the gaps between elements, so the copy keeps gaps.
     order = np.argsort([-abs(stride) for stride in leaf.strides], kind="stable")
-    dense = np.ascontiguousarray(leaf).itemsize
+    dense = leaf.itemsize
     lengths: list[int] = []
     for axis in order[::-1]:
         tight = abs(leaf.strides[axis]) == dense or not lengths
@@ -140,8 +141,8 @@ def _copy_leaf(perform: Perform, leaf: Any) -> Any:
             lengths[-2] += 1
         dense = abs(leaf.strides[axis]) * leaf.shape[axis]
     step = 1 if abs(leaf.strides[order[-1]]) == leaf.itemsize else 2
-    block = np.zeros((*lengths[::-1], step), leaf.dtype)[..., 0]
-    view = block[tuple(slice(leaf.shape[axis]) for axis in order)].transpose(np.argsort(order))
+    block = namespace.zeros((*lengths[::-1], step), leaf.dtype)[..., 0]
+    view = block[tuple(slice(leaf.shape[axis]) for axis in order)].transpose(np.argsort(order).tolist())
     view = view[tuple(slice(None, None, -1 if stride < 0 else 1) for stride in leaf.strides)]
     perform(operator.setitem, view, ..., leaf)
     return view
@@ -150,7 +151,7 @@ def _copy_leaf(perform: Perform, leaf: Any) -> Any:
 def _copy(tree: Tree, leaf: Callable[[Any], Any], above: dict[int, Any]) -> Tree:
     if is_leaf(tree):
         return leaf(tree)
-    if isinstance(tree, np.ndarray):
+    if devices.is_array(tree):
         return tree.copy("K")
     if id(tree) in above:
         return above[id(tree)]
@@ -170,11 +171,13 @@ def _copy(tree: Tree, leaf: Callable[[Any], Any], above: dict[int, Any]) -> Tree
 def like(leaf: Any, value: Any, perform: Perform) -> Any:
     """A new value of the leaf's kind and dtype. None gives zero."""
     if value is None:
-        return np.zeros_like(leaf) if isinstance(leaf, np.ndarray) else type(leaf)(0)
+        return np.zeros_like(leaf) if devices.is_array(leaf) else type(leaf)(0)
     if np.iscomplexobj(value) and not np.iscomplexobj(leaf):
         value = perform(np.real, value)
-    array = perform(np.array, value, np.result_type(leaf))
-    if isinstance(leaf, np.ndarray):
+    if devices.is_device(value) and not devices.is_device(leaf):
+        value = perform(devices.cupy().asnumpy, value)
+    array = perform(devices.namespace(leaf).array, value, np.result_type(leaf))
+    if devices.is_array(leaf):
         return array
     scalar = perform(operator.getitem, array, ())
     return scalar if isinstance(leaf, np.generic) else perform(type(leaf), scalar)

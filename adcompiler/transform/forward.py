@@ -30,6 +30,13 @@ class Sweep:
             return self.tangents[value]
         return None if value is None else self.b.zeros(value)
 
+    def tangent_for(self, target: Var, value: Operand) -> Operand:
+        """The tangent of a value that a branch or a loop hands on to a variable."""
+        tangent = self.tangent(value)
+        if tangent is None or not target.type.device:
+            return tangent
+        return self.b.apply(p.to_device, tangent)
+
     def statements(self, statements: list[Statement]) -> None:
         for statement in statements:
             self.b.location = statement.location or self.b.location
@@ -51,7 +58,8 @@ class Sweep:
         if op.fn is p.pop:
             op.results += self.variables([op.results[at] for at in self.pushes[op.args[0]]])
         elif any(result in self.active for result in op.results):
-            tangents = push_forward(self.b, op, self.tangent, self.active)
+            with self.b.placing(op.on_device):
+                tangents = push_forward(self.b, op, self.tangent, self.active)
             for result, tangent in zip(op.results, tangents, strict=True):
                 if tangent is not None:
                     name_after(tangent, result)
@@ -63,25 +71,25 @@ class Sweep:
             name_after(self.tangents[primal], primal)
         return [self.tangents[primal] for primal in primals]
 
-    def block(self, block: Block, slots: list[int]) -> None:
+    def block(self, block: Block, slots: list[int], targets: list[Var]) -> None:
         statements, block.statements = block.statements, []
         self.b.survey(block)
         with self.b.inside(block):
             self.statements(statements)
-            block.yields += [self.tangent(block.yields[at]) for at in slots]
+            block.yields += [self.tangent_for(targets[at], block.yields[at]) for at in slots]
 
     def branch(self, statement: If) -> None:
         slots = [at for at, result in enumerate(statement.results) if result in self.active]
         for arm in statement.arms:
-            self.block(arm, slots)
+            self.block(arm, slots, statement.results)
         self.b.keep(statement)
         statement.results += self.variables([statement.results[at] for at in slots])
 
     def loop(self, loop: Loop) -> None:
         slots = [at for at, param in enumerate(loop.body.params) if param in self.active]
-        loop.inits += [self.tangent(loop.inits[at]) for at in slots]
+        loop.inits += [self.tangent_for(loop.results[at], loop.inits[at]) for at in slots]
         params = self.variables([loop.body.params[at] for at in slots])
-        self.block(loop.body, slots)
+        self.block(loop.body, slots, loop.body.params)
         loop.body.params += params
         self.b.keep(loop)
         loop.results += self.variables([loop.results[at] for at in slots])

@@ -34,8 +34,8 @@ _SYMMETRIC = (operator.mul, operator.matmul, np.dot)  # in x * x, both partials 
 def derivative_type(t: Type) -> Type:
     if t.item:
         return list_of(derivative_type(t.item))
-    form = Form.SCALAR if t.is_scalar else t.form
-    return Type(form, t.dtype if t.is_inexact else FLOAT.dtype, t.dims)
+    form = Form.SCALAR if t.is_scalar else Form.ARRAY if t.device else t.form
+    return Type(form, t.dtype if t.is_inexact else FLOAT.dtype, t.dims, device=t.device)
 
 
 def name_after(derivative: Operand, primal: Var, firmly: bool = True) -> None:
@@ -53,6 +53,12 @@ def conform(b: Builder, value: Operand, like: Operand) -> Operand:
         return b.apply(p.make_list, value) if isinstance(value, list) else value
     if have.is_complex and not want.is_complex:
         value = b.apply(np.real, value)
+    if have.device and not want.device:
+        if want.is_scalar and b.defers:
+            return b.apply(support.unbroadcast, value, ())
+        return conform(b, b.apply(p.to_host, value), like)
+    if want.device:
+        value = b.apply(p.to_device, value)
     if want.is_scalar:
         if have.form is Form.ARRAY and have.rank == 0:
             return b.apply(operator.getitem, value, ())
@@ -73,7 +79,7 @@ def added(b: Builder, total: Operand, more: Operand, like: Var) -> Operand:
     """The sum of two derivatives of `like`. The first may be None, for zero."""
     if total is None:
         return more
-    if like.type.is_array and like.type.rank == 0:
+    if like.type.rank == 0 and (like.type.is_array or type_of(total).device) and not like.type.item:
         return conform(b, b.apply(operator.add, total, more), like)
     return b.apply(operator.iadd, total, more)
 
@@ -155,6 +161,8 @@ def _matched(argument: Operand, derivative: Operand, b: Builder) -> Iterator[tup
 def pull_back(b: Builder, op: Op, g: Operand, active: set[Var]) -> list[tuple[Var, Operand]]:
     """What the cotangent of an operation's result contributes to each active operand."""
     rule, arguments = _active_arguments(op, active)
+    if type_of(g).device and not op.on_device and any(v.type.is_mutable for v in variables(op.args)):
+        g = b.apply(operator.getitem, b.apply(p.to_host, g), ())
     # Moving values about commutes with conjugation; only a complex factor calls for it.
     mixes = rule.holomorphic and not rule.jointly and any(r.type.is_complex for r in op.results)
     g = _conjugate(b, g) if mixes else g

@@ -16,9 +16,10 @@ from adcompiler.ir.nodes import (
     Statement,
     Var,
     free_variables,
+    operations,
     type_of,
 )
-from adcompiler.ir.types import INT
+from adcompiler.ir.types import INT, Form, Type
 from adcompiler.transform import saving
 from adcompiler.transform.partials import added, conform, derivative_type, name_after, pull_back
 
@@ -43,11 +44,19 @@ def reverse(
     forward = block.statements[start:]
     sweep = Sweep(b, analysis.active(forward, inputs, [output for output, _ in seeds]))
     adjoints: Adjoints = {}
-    with b.deriving():
+    # Fetching the cotangent of a number would wait for the device, so that is put off.
+    b.defers = any(op.on_device for op in operations(forward))
+    with b.deriving(), b.placing(False):
         for output, seed in seeds:
             sweep.deposit(adjoints, output, seed)
         sweep.statements(forward, adjoints)
         gradients = [sweep.take(adjoints, var) for var in inputs]
+        b.defers = False
+        if exposed is not None:  # other regions take it as a number
+            gradients = [
+                conform(b, g, var) if var.type.is_scalar and type_of(g).device else g
+                for g, var in zip(gradients, inputs, strict=True)
+            ]
     backward = [
         *(t.op for t in sweep.tapes.values() if t.op),
         *block.statements[start + len(forward) :],
@@ -68,8 +77,9 @@ class Sweep:
 
     def deposit(self, adjoints: Adjoints, target: Operand, cotangent: Operand) -> None:
         if isinstance(target, Var) and target in self.active:
-            cotangent = conform(self.b, cotangent, target)
-            total = added(self.b, adjoints.get(target), cotangent, target)
+            with self.b.placing(target.type.on_device):
+                cotangent = conform(self.b, cotangent, target)
+                total = added(self.b, adjoints.get(target), cotangent, target)
             name_after(total, target, firmly=target in adjoints)
             adjoints[target] = total
 
@@ -90,7 +100,9 @@ class Sweep:
             elif any(result in adjoints for result in statement.results):
                 parts = [self.take(adjoints, result) for result in statement.results]
                 g = tuple(parts) if statement.packing else parts[0]
-                for var, contribution in pull_back(self.b, statement, g, self.active):
+                with self.b.placing(statement.on_device):
+                    contributions = pull_back(self.b, statement, g, self.active)
+                for var, contribution in contributions:
                     self.deposit(adjoints, var, contribution)
 
     def tape(self, op: Op, adjoints: Adjoints) -> None:
@@ -104,7 +116,7 @@ class Sweep:
                 b.emit(p.push, (self.tapes[tape], *cotangents), {}, Inferred([]))
         elif tape in self.tapes:
             values = [op.args[1 + at] for at in self.fields[tape]]
-            types = [derivative_type(type_of(value)) for value in values]
+            types = [self._deferred(derivative_type(type_of(value))) for value in values]
             popped = b.emit(p.pop, (self.tapes[tape],), {}, Inferred(types)).results
             for value, cotangent in zip(values, popped, strict=True):
                 name_after(cotangent, value)
@@ -189,12 +201,16 @@ class Sweep:
         start, _, step = loop.bounds or (0, None, 1)
         return start, b.apply(operator.add, start, b.apply(operator.mul, total, step)), step
 
-    @staticmethod
-    def _variable(primal: Var, block: Block, actual: Operand = None) -> Var:
+    def _deferred(self, kind: Type) -> Type:
+        """The type of a cotangent that is handed on, and so may have come from the device."""
+        may_stay = self.b.defers and kind.is_scalar
+        return replace(kind, form=Form.ANY, device=True) if may_stay else kind
+
+    def _variable(self, primal: Var, block: Block, actual: Operand = None) -> Var:
         """A cotangent of `primal`, whose value here is known to be that of `actual`."""
         kind = derivative_type(primal.type)
         if actual is not None and not kind.item:
             kind = replace(derivative_type(type_of(actual)), dtype=kind.dtype)
-        var = Var(kind, block)
+        var = Var(self._deferred(kind), block)
         name_after(var, primal)
         return var

@@ -56,7 +56,7 @@ def has_only_doubles(statements: list[Statement]) -> bool:
         op.fn is operator.getitem and type_of(op.args[0]).is_scalar for op in operations(statements)
     )
     doubles = all(t.dtype == FLOAT.dtype for t in types if t.is_inexact)
-    return doubles and not counts_bools and not indexes_scalars
+    return doubles and not any(t.device for t in types) and not counts_bools and not indexes_scalars
 
 
 def unbox(body: Block) -> None:

@@ -1,0 +1,83 @@
+"""The functions of `support` whose work differs on the device, under the same terms.
+
+None waits for the device, except those that test for finiteness.
+"""
+
+import cmath
+import operator
+from typing import Any
+
+import numpy as np
+
+from adcompiler.support import spread, warn_unless_finite
+
+
+def device_spread(x: Any, shape: Any) -> Any:
+    import cupy as cp
+
+    return spread(cp.asarray(x), shape)
+
+
+def device_copied(x: Any) -> Any:
+    if isinstance(x, tuple):
+        return tuple(device_copied(part) for part in x)
+    return x.copy() if hasattr(x, "copy") else x
+
+
+def device_sum_of_outers(pairs: Any) -> Any:
+    return np.stack([a for a, _ in pairs]).T @ np.stack([b for _, b in pairs]) if pairs else 0.0
+
+
+def device_last_writes(shape: Any, index: Any) -> Any:
+    """One of the writes to each element. Which one stays is not defined on the device."""
+    import cupy as cp
+
+    writer = cp.empty(shape, int)
+    order = cp.arange((places := writer[index]).size).reshape(places.shape)
+    writer[index] = order
+    return writer[index] == order
+
+
+def device_zeros_like_items(items: Any) -> Any:
+    import cupy as cp
+
+    return [cp.zeros(np.shape(item), np.result_type(item, 0.0)) for item in items]
+
+
+def device_times(a: Any, b: Any) -> Any:
+    """`a * b`, where zero wins over an infinity or a NaN."""
+    return np.where((a == 0) | (b == 0), 0, a * b)
+
+
+def device_over(a: Any, b: Any) -> Any:
+    """`a / b`, where zero wins over an infinity or a NaN."""
+    return np.where((a == 0) | np.isinf(b), 0, np.divide(a, b))
+
+
+def device_contract(a: Any, b: Any) -> Any:
+    return device_bilinear(operator.matmul, a, b)
+
+
+def device_bilinear(product: Any, a: Any, b: Any) -> Any:
+    """`product(a, b)`, which is a sum of products, where zero wins in every term."""
+    bad_a, bad_b = ~np.isfinite(a), ~np.isfinite(b)
+    met = abs(product(1.0 * bad_a, 1.0 * (b != 0))) + abs(product(1.0 * (a != 0), 1.0 * bad_b))
+    clean = product(np.where(bad_a, 0, a), np.where(bad_b, 0, b))
+    return np.where(met > 1e-9, product(a, b), clean)
+
+
+def device_finite(*values: Any) -> bool:
+    """The verdicts are combined on the device, so that it is waited for only once."""
+    pending, verdict = list(values), True
+    while pending:
+        x = pending.pop()
+        if isinstance(x, list):
+            pending += x
+        elif x is not None:
+            verdict = verdict & (np.isfinite(x).all() if hasattr(x, "shape") else cmath.isfinite(x))
+    return bool(verdict)
+
+
+def device_warn_unless_finite(value: Any, *derivatives: Any) -> None:
+    if not device_finite(*derivatives):
+        warn_unless_finite(0.0 if device_finite(value) else cmath.nan, cmath.nan)

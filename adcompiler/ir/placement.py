@@ -1,0 +1,112 @@
+"""Where values live. An operation with an operand on the device runs there, and stays there."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from adcompiler import devices, support, table
+from adcompiler.errors import Unsupported
+from adcompiler.ir import primitives as p
+from adcompiler.ir.inference import Inferred
+from adcompiler.ir.nodes import Operand, Var, map_leaves, type_of, variables
+from adcompiler.ir.shapes import is_basic
+from adcompiler.ir.simplify import made_by
+from adcompiler.ir.types import Form
+from adcompiler.table import Kind, Rule
+
+Call = tuple[tuple[Operand, ...], dict[str, Operand]]
+# Their results are typed from those of their operands, or do not depend on where those live.
+_INDIFFERENT = frozenset(
+    {len, np.shape, np.size, support.copied, support.zeros_like_items, support.add_items}
+    | {p.same, p.detached, p.renew, p.make_list, p.append_item, p.drop_last, p.to_device, p.to_host}
+)
+# Parameters that have a derivative, and for which CuPy takes a number of the host.
+_TAKE_NUMBERS = frozenset(
+    {"fill_value", "start", "stop", "step", "initial", "value", "constant_values"}
+)
+
+
+def involves_device(operands: Operand) -> bool:
+    return any(var.type.on_device for var in variables(operands))
+
+
+def _is_untouched(fn: Any, args: tuple[Operand, ...]) -> bool:
+    on_list = (fn is operator.getitem or fn in p.UPDATES) and bool(type_of(args[0]).item)
+    return fn in _INDIFFERENT or on_list
+
+
+def require_device_form(rule: Rule, kwargs: dict[str, Operand]) -> None:
+    fn, module = rule.target, getattr(rule.target, "__module__", None) or ""
+    if rule.kind is Kind.EFFECT or fn in devices.HELPERS or module == p.__name__:
+        return
+    if module.startswith("adcompiler"):
+        raise Unsupported(f"{fn.__name__} has no form for CuPy")
+    if devices.is_from_library(fn) and (reason := devices.lack(fn, kwargs)):
+        raise Unsupported(reason)
+
+
+def without_uploads(rule: Rule, args: tuple[Operand, ...]) -> tuple[Operand, ...]:
+    """Numbers in place of their copies on the device, since arithmetic takes either."""
+    if rule.kind is not Kind.ELEMENTWISE and rule.target is not support.spread:
+        return args
+    sources = (made_by(arg, p.to_device) for arg in args)
+    return tuple(
+        source[0] if source and type_of(source[0]).is_scalar else arg
+        for arg, source in zip(args, sources, strict=True)
+    )
+
+
+def operands(rule: Rule, call: Call, upload: Callable[[Operand], Operand], may_move: bool) -> Call:
+    """The operands as CuPy takes them. Only a rule `may_move` arrays; an author has to say so."""
+    fn, (args, kwargs) = rule.target, call
+    if rule.kind is Kind.EFFECT or _is_untouched(fn, args):
+        return call
+    is_function = devices.is_from_library(fn)
+    takes_numbers = not is_function or rule.kind is Kind.ELEMENTWISE or isinstance(fn, np.ufunc)
+
+    def placed(name: Any, value: Operand) -> Operand:
+        is_array = name in rule.vjps and not takes_numbers and name not in _TAKE_NUMBERS
+        is_array |= fn is np.where and name == 0
+
+        def leaf(x: Operand) -> Operand:
+            t = type_of(x)
+            if (t.item or t).is_array and not t.on_device:
+                if t.item or not (may_move or t.rank == 0 and t.form is Form.ANY):
+                    raise Unsupported(f"{rule.name} is given arrays of both NumPy and CuPy")
+                return upload(x)
+            may_be_number = t.is_scalar and is_array or t.form is Form.ANY and is_function
+            return upload(x) if may_be_number else x
+
+        return map_leaves(leaf, value)
+
+    names = [*(rule.signature.parameters if rule.signature else ()), *range(len(args))]
+    # An index may be on the host.
+    index = 1 if fn in (operator.getitem, p.set_item, p.add_item, support.last_writes) else None
+    return (
+        tuple(x if at == index else placed(names[at], x) for at, x in enumerate(args)),
+        {name: placed(name, x) for name, x in kwargs.items()},
+    )
+
+
+def results(rule: Rule, args: tuple[Operand, ...], inferred: Inferred) -> Inferred:
+    """The types on the device, where all that NumPy gives as a scalar is an array of rank 0."""
+    fn = rule.target
+    if rule.kind is Kind.EFFECT or _is_untouched(fn, args):
+        return inferred
+    is_function = devices.is_from_library(fn) or fn in devices.MAKERS
+    # A value that may still be a number gives another, unless it meets an array.
+    is_sure = is_function or any(
+        v.type.device and v.type.form is Form.ARRAY for v in variables(args)
+    )
+    types = [
+        replace(t, form=Form.ARRAY if is_sure else Form.ANY, device=True)
+        if t.is_numeric and (is_function or t.form is not Form.PYTHON)
+        else t
+        for t in inferred.types
+    ]
+    is_view = fn is support.unbroadcast or (fn is operator.getitem and is_basic(args[1]))
+    shares = (args[0],) if is_view and isinstance(args[0], Var) else inferred.shares
+    return Inferred(types, shares, inferred.packing)

@@ -1,0 +1,206 @@
+"""The stand-in's modules: NumPy's and SciPy's functions, cut down to what CuPy has and takes."""
+
+import importlib
+import inspect
+import types
+
+import numpy as np
+
+from device.arrays import (
+    COUNTS,
+    NUMBERS,
+    MemoryPointer,
+    found_in,
+    host_index,
+    ndarray,
+    require_operand,
+    unwrapped,
+    wrapped,
+)
+
+LACKING = {
+    "numpy": """False_ ScalarType True_ asmatrix block bmat busday_count busday_offset
+        busdaycalendar bytes_ char character clongdouble complex256 core ctypeslib datetime64
+        datetime_as_string datetime_data dtypes einsum_path emath errstate f2py flexible float128
+        frompyfunc fromregex geomspace get_include getbufsize geterr geterrcall histogram_bin_edges
+        info insert is_busday isnat little_endian longdouble ma matrix matvec memmap nanpercentile
+        nanquantile ndenumerate nditer nested_iters object_ polyder polydiv polyint rec recarray
+        record sctypeDict setbufsize seterr seterrcall show_runtime spacing str_ strings test
+        timedelta64 typecodes unstack vecdot vecmat void""",
+    "numpy.linalg": "diagonal matrix_norm multi_dot outer svdvals test trace vecdot vector_norm",
+    "numpy.fft": "test",
+    "numpy.lib.stride_tricks": "",
+}
+# Of SciPy, CuPy has the smaller part. Its linalg and signal need cuBLAS even to be imported.
+PRESENT = {
+    "scipy.special": """agm bdtr bdtrc bdtri beta betainc betaincinv betaln binom boxcox boxcox1p
+        cbrt chdtr chdtrc chdtri cosdg cosm1 cotdg dawsn digamma ellipeinc ellipj ellipk ellipkinc
+        ellipkm1 entr erf erfc erfcinv erfcx erfi erfinv exp1 exp10 exp2 expi expit expm1 expn
+        exprel fdtr fdtrc fdtri gamma gammainc gammaincc gammainccinv gammaincinv gammaln gammasgn
+        gdtr gdtrc huber i0 i0e i1 i1e inv_boxcox inv_boxcox1p j0 j1 k0 k0e k1 k1e kl_div lambertw
+        log1p log_expit log_ndtr log_softmax loggamma logit logsumexp multigammaln ndtr ndtri
+        ndtri_exp owens_t pdtr pdtrc pdtri poch polygamma pseudo_huber psi radian rel_entr rgamma
+        round shichi sici sinc sindg softmax spherical_yn tandg voigt_profile wofz xlog1py xlogy
+        y0 y1 yn zeta zetac""",
+    "scipy.fft": """dct dctn dst dstn fft fft2 fftfreq fftn fftshift hfft idct idctn idst idstn ifft
+        ifft2 ifftn ifftshift ihfft irfft irfft2 irfftn rfft rfft2 rfftfreq rfftn""",
+}
+# Keywords that no function takes, and those that only some functions lack.
+NEVER = {"where", "initial", "like", "device", "stable", "correction", "subok", "ndmax"}
+ABSENT = {
+    "clip": "min max", "take": "mode", "sort": "order", "argsort": "order", "cholesky": "upper",
+    "partition": "kind order", "argpartition": "kind order", "pinv": "hermitian rtol",
+    "svd": "hermitian", "matrix_rank": "hermitian rtol", "count_nonzero": "keepdims",
+    "indices": "sparse", "isin": "kind", "lexsort": "axis", "percentile": "weights",
+    "quantile": "weights", "trim_zeros": "axis", "unique": "sorted", "unpackbits": "count",
+    "einsum": "out", **dict.fromkeys(("std", "var", "nanstd", "nanvar"), "mean"),
+}  # fmt: skip
+SAME = """broadcast_shapes get_printoptions isdtype issubdtype iterable mintypecode printoptions
+    promote_types set_printoptions typename""".split()  # noqa: SIM905
+SYNCHRONISING = """nonzero flatnonzero argwhere unique bincount histogram histogram2d histogramdd
+    interp average compress extract delete nanmax nanmin trim_zeros""".split()  # noqa: SIM905
+# These answer on the host, and take anything.
+QUERIES = """shape ndim size result_type iscomplexobj isrealobj isscalar can_cast common_type
+    may_share_memory shares_memory isfortran""".split()  # noqa: SIM905
+# These take data of the host.
+CONVERTING = """array asarray asanyarray ascontiguousarray asfortranarray fromiter atleast_1d
+    atleast_2d atleast_3d""".split()  # noqa: SIM905
+# Parameters that may be arrays of the host.
+ON_HOST = {"indices", "indices_or_sections", "obj", "ind", "pad_width", "shape", "axes", "q"}
+# The first argument of all other functions has to be on the device.
+FROM_NOTHING = """zeros ones empty full eye identity tri arange linspace logspace indices einsum
+    tril_indices triu_indices diag_indices fftfreq rfftfreq kaiser bartlett blackman hamming
+    hanning fromfunction polygamma apply_along_axis apply_over_axes real imag sinc i0 zeta
+    spherical_yn isclose allclose""".split()  # noqa: SIM905
+
+
+def _run(function, args, kwargs):
+    sources = found_in([args, list(kwargs.values())], ndarray)
+    with np.errstate(all="ignore"):
+        result = function(*unwrapped(args), **{k: unwrapped(v) for k, v in kwargs.items()})
+    return wrapped(result, sources)
+
+
+class ufunc:
+    __module__ = "cupy._core._kernel"
+
+    def __init__(self, host):
+        self._host, self.__name__ = host, f"cupy_{host.__name__}"
+
+    def __call__(self, *args, out=None, dtype=None, casting="same_kind"):
+        for arg in args if out is None else (*args, out):
+            require_operand(arg)
+        given = {k: v for k, v in {"out": out, "dtype": dtype}.items() if v is not None}
+        return _run(self._host, args, given | {"casting": casting})
+
+    def outer(self, a, b):
+        return self(a[(..., *[None] * b.ndim)], b)
+
+    def at(self, a, indices, b=None):
+        kinds = {np.add: "iuf", np.maximum: "iuf", np.minimum: "iuf", np.subtract: "iu"}
+        if self._host not in kinds:
+            raise NotImplementedError(f"`{self.__name__}.at` is not supported yet")
+        narrow = self._host is not np.subtract or a.itemsize == 4
+        if not (isinstance(a, ndarray) and a.dtype.kind in kinds[self._host] and narrow):
+            raise TypeError(f"{self.__name__}.at does not support {a.dtype}")
+        require_operand(b)
+        COUNTS["kernels"] += 1
+        self._host.at(a._host, host_index(indices, a.shape), unwrapped(b))
+
+    def _folding(self, method, *args, **kwargs):
+        if self._host not in (np.add, np.multiply):
+            raise NotImplementedError(f"`{self.__name__}.{method}` is not supported yet")
+        require_operand(args[0])
+        return _run(getattr(self._host, method), args, kwargs)
+
+    def reduce(self, array, axis=0, dtype=None, out=None, keepdims=False):
+        return self._folding("reduce", array, axis, dtype, out, keepdims)
+
+    def accumulate(self, array, axis=0, dtype=None, out=None):
+        return self._folding("accumulate", array, axis, dtype, out)
+
+
+def _signature(name, host, lacks_out):
+    try:
+        parameters = inspect.signature(host).parameters.values()
+    except ValueError:
+        return inspect.signature(lambda *args, **kwargs: None)
+    absent = NEVER | set(ABSENT.get(name, "").split()) | ({"out"} if lacks_out else set())
+    absent -= {"subok"} if name == "array" or name.endswith("_like") else set()
+    kept = [p for p in parameters if p.name not in absent and (name, p.name) != ("clip", "kwargs")]
+    return inspect.Signature(kept)
+
+
+def _function(name, host, home):
+    signature = _signature(name, host, lacks_out=home == "numpy.fft")
+
+    def function(*args, **kwargs):
+        given = signature.bind(*args, **kwargs).arguments
+        if name in QUERIES:
+            if "share" in name and len(found_in(args, ndarray)) < 2:
+                raise TypeError("both arguments have to be device arrays")
+            return host(*unwrapped(args), **kwargs)
+        first = next(iter(given.values()), None)
+        if name in CONVERTING:
+            on_device = found_in(first, ndarray)
+            if on_device and found_in(first, (np.ndarray, *NUMBERS)):
+                raise TypeError("Implicit conversion to a NumPy array is not allowed.")
+            COUNTS["uploads"] += not on_device
+        else:
+            if found_in([v for k, v in given.items() if k not in ON_HOST], np.ndarray):
+                raise TypeError(f"Unsupported type {np.ndarray}")
+            if name not in FROM_NOTHING and not found_in(first, ndarray):
+                raise TypeError(f"{name} needs a device array, not {type(first)}")
+        COUNTS["syncs"] += name in SYNCHRONISING or (name == "where" and len(args) == 1)
+        try:
+            result = _run(host, args, kwargs)
+        except np.linalg.LinAlgError:
+            if name not in ("inv", "solve", "cholesky"):
+                raise
+            return wrapped(np.full(args[-1].shape, np.nan))  # a solver's failure is ignored
+        if name == "as_strided":
+            result.base = None
+        return result
+
+    function.__name__ = function.__qualname__ = name
+    function.__signature__, function.__module__ = signature, "cupy"
+    return function
+
+
+def _module(home):
+    host = importlib.import_module(home)
+    module = types.ModuleType(home.replace("numpy", "cupy").replace("scipy", "cupyx.scipy"))
+    public = {name for name in dir(host) if name[0] != "_"}
+    names = PRESENT[home].split() if home in PRESENT else public - set(LACKING[home].split())
+    made = {}
+    for name in sorted(names):
+        value = getattr(host, name)
+        if isinstance(value, np.ufunc):
+            value = made.setdefault(value, ufunc(value))
+        elif inspect.ismodule(value) or type(value).__module__.startswith("numpy.lib"):
+            continue
+        elif callable(value) and not isinstance(value, type) and name not in SAME:
+            value = _function(name, value, home)
+        setattr(module, name, value)
+    return module
+
+
+def asnumpy(a):
+    return a.get() if isinstance(a, ndarray) else np.asarray(a)
+
+
+def get_array_module(*args):
+    return MODULES["cupy"] if found_in(args, ndarray) else np
+
+
+MODULES = {module.__name__: module for module in map(_module, (*LACKING, *PRESENT))}
+for _name in ("cupy.lib", "cupy.cuda", "cupyx", "cupyx.scipy"):
+    MODULES[_name] = types.ModuleType(_name)
+for _name, _child in MODULES.items():
+    _parent, _, _last = _name.rpartition(".")
+    if _parent:
+        setattr(MODULES[_parent], _last, _child)
+MODULES["cupy.cuda"].MemoryPointer = MemoryPointer
+vars(MODULES["cupy"]).update(
+    ndarray=ndarray, ufunc=ufunc, asnumpy=asnumpy, get_array_module=get_array_module
+)
