@@ -8,7 +8,7 @@ from adcompiler.table import F, restate
 
 
 def as_written(f: Any) -> Any:
-    """A copy of a Python function that has no entry, so that its restatement can fall back on it."""
+    """A copy of a Python function, with no entry, for its restatement to fall back on."""
     copy = types.FunctionType(f.__code__, f.__globals__, f.__name__, f.__defaults__, f.__closure__)
     copy.__kwdefaults__ = f.__kwdefaults__
     return copy

@@ -60,22 +60,23 @@ def sqeuclidean(a: Any, b: Any, w: Any = None) -> Any:
     return distance.cdist(a, b, "sqeuclidean") if w is None else summed(gaps(a, b) ** 2, w)
 
 
-def chebyshev(a: Any, b: Any) -> Any:
-    return np.max(abs(gaps(a, b)), axis=-1)
+def chebyshev(a: Any, b: Any, w: Any = None) -> Any:
+    sizes = abs(gaps(a, b))
+    return np.max(sizes if w is None else sizes * (np.asarray(w) > 0), axis=-1)
 
 
 def minkowski(a: Any, b: Any, p: Any = 2.0, w: Any = None) -> Any:
-    if w is None and p == np.inf:
-        return chebyshev(a, b)
-    return root(summed(abs(gaps(a, b)) ** p, w), p)
+    return chebyshev(a, b, w) if p == np.inf else root(summed(abs(gaps(a, b)) ** p, w), p)
 
 
-def cosine(a: Any, b: Any) -> Any:
-    return 1 - a @ b.T / np.outer(np.sqrt(np.sum(a * a, axis=1)), np.sqrt(np.sum(b * b, axis=1)))
+def cosine(a: Any, b: Any, w: Any = None) -> Any:
+    products = (a if w is None else a * np.asarray(w)) @ b.T
+    return 1 - products / np.sqrt(np.outer(summed(a * a, w), summed(b * b, w)))
 
 
-def correlation(a: Any, b: Any) -> Any:
-    return cosine(a - np.mean(a, axis=1, keepdims=True), b - np.mean(b, axis=1, keepdims=True))
+def correlation(a: Any, b: Any, w: Any = None) -> Any:
+    total = summed(np.ones(a.shape[1]), w)
+    return cosine(a - summed(a, w)[:, None] / total, b - summed(b, w)[:, None] / total, w)
 
 
 def canberra(a: Any, b: Any, w: Any = None) -> Any:

@@ -129,7 +129,5 @@ restate(special.pdtr)(lambda k, m, /: special.gammaincc(np.floor(k) + 1, m))
 restate(special.pdtrc)(lambda k, m, /: special.gammainc(np.floor(k) + 1, m))
 restate(special.gdtr)(lambda rate, a, x, /: special.gammainc(a, rate * x))
 restate(special.gdtrc)(lambda rate, a, x, /: special.gammaincc(a, rate * x))
-restate(special.fdtr)(
-    lambda m, n, x, /: special.betainc(m / 2, n / 2, 1 / (1 + np.divide(n, m * x)))
-)
+restate(special.fdtr)(lambda m, n, x, /: special.betainc(m / 2, n / 2, m * x / (n + m * x)))
 restate(special.fdtrc)(lambda m, n, x, /: special.betainc(n / 2, m / 2, n / (n + m * x)))

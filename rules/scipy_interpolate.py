@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 from scipy import interpolate
-from scipy.interpolate import _ppoly, _rgi, _rgi_cython
+from scipy.interpolate import _fitpack_impl, _ppoly, _rgi, _rgi_cython
 
+from adcompiler.controls import stop_gradient
 from adcompiler.rules.scipy_common import present, restate_in
 from adcompiler.table import constant, restate
 
@@ -54,12 +55,13 @@ def join_pieces(c: Any, edges: Any, highest: int, /) -> None:
 
 
 @restate_in(_ppoly, "integrate")
-def integrate(c: Any, edges: Any, a: Any, b: Any, extrapolate: bool, out: Any) -> None:
+def integrate(c: Any, edges: Any, a: Any, b: Any, extrapolate: bool) -> Any:
+    """The compiler stores the result in the kernel's `out=`."""
     raised = np.concatenate([c / np.arange(len(c), 0, -1)[:, None, None], np.zeros_like(c[:1])])
     join_pieces(raised, edges, 0)
-    ends = np.zeros((2, len(out)), out.dtype)
+    ends = np.zeros((2, c.shape[2]), c.dtype)
     evaluate(raised, edges, np.array([a, b], float), 0, extrapolate, ends)
-    out[...] = ends[1] - ends[0]
+    return ends[1] - ends[0]
 
 
 def span(t: Any, k: int, x: Any) -> Any:
@@ -118,14 +120,18 @@ def solve_bands(lower: int, upper: int, bands: Any, b: Any, /, **overwrite: bool
     return None, None, scipy.linalg.solve_banded((lower, upper), bands[lower:], b), 0
 
 
-@restate(interpolate.splev)
-def splev(x: Any, tck: Any, der: int = 0) -> Any:
-    if isinstance(tck, interpolate.BSpline):
-        return tck(x, der, extrapolate=True)
+@restate(_fitpack_impl.splev)
+def splev(x: Any, tck: Any, der: int = 0, ext: int = 0) -> Any:
     t, c, k = tck
     if isinstance(c, list) and np.ndim(c[0]):
-        return [splev(x, (t, coordinate, k), der) for coordinate in c]
-    return interpolate.BSpline(t, c, k)(x, der)
+        return [splev(x, (t, coordinate, k), der, ext) for coordinate in c]
+    x, spline = np.asarray(x), interpolate.BSpline(t, c, k)
+    outside = (x < t[k]) | (x > t[-k - 1])
+    if ext not in (0, 1) and np.any(outside):
+        _fitpack_impl.splev(stop_gradient(x), stop_gradient(tck), der, ext)  # for its errors
+    if ext == 3 and der == 0:
+        x = np.clip(x, t[k], t[-k - 1])
+    return np.where(outside, 0.0, spline(x, der)) if ext == 1 else spline(x, der)
 
 
 @restate_in(_rgi, "_ndim_coords_from_arrays")

@@ -16,6 +16,7 @@ from adcompiler.rules.scipy_sparse import (
     sparse_product,
     unpacked,
 )
+from adcompiler.runtime.reports import refusal
 from adcompiler.table import general, restate
 
 SAMPLE_OBJECTS[linalg.SuperLU] = lambda: linalg.splu(sparse.csc_array(np.eye(2)))
@@ -90,9 +91,12 @@ class Factorisation:
     layout: Layout
     factors: Any
 
-    @property
-    def shape(self) -> Any:
-        return self.factors.shape
+    def __getattr__(self, name: str) -> Any:
+        if name in ("L", "U"):
+            raise refusal(f"no derivative is known for the factor {name} of a sparse matrix")
+        if name in ("shape", "nnz", "perm_c", "perm_r"):
+            return getattr(self.factors, name)
+        raise AttributeError(name)
 
     def solve(self, rhs: Any, trans: str = "N") -> Any:
         if trans == "H":

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 from scipy import special, stats
+from scipy.spatial import distance
 from scipy.special import _ufuncs
 from scipy.stats import _multivariate
 
 from adcompiler.controls import stop_gradient
-from adcompiler.rules.scipy_common import as_written, restate_in
+from adcompiler.rules.scipy_common import as_written, present, restate_in
+from adcompiler.runtime.movers import MOVERS, Mover
 from adcompiler.table import restate
 
 NORMAL = type(stats.norm)
@@ -39,6 +41,24 @@ normal("sf", lambda z, scale: special.ndtr(-z))
 normal("logcdf", lambda z, scale: special.log_ndtr(z))
 normal("logsf", lambda z, scale: special.log_ndtr(-z))
 
+draw = as_written(stats.rv_continuous.rvs)
+
+
+@restate(stats.rv_continuous.rvs)
+def shifted_draw(
+    self: Any, *args: Any, size: Any = None, random_state: Any = None, **kwargs: Any
+) -> Any:
+    """A standard draw is a constant, unless a shape parameter is active, which is refused."""
+    if not isinstance(self, stats.rv_continuous):
+        return draw(self, *args, size=size, random_state=random_state, **kwargs)
+    shapes, loc, scale = self._parse_args(*args, **kwargs)
+    if not np.all(np.asarray(scale) >= 0):
+        raise ValueError("the scale must not be negative")
+    origin = np.zeros(np.broadcast_shapes(np.shape(loc), np.shape(scale)))
+    standard = draw(self, *shapes, loc=origin, size=size, random_state=random_state)
+    return standard * np.asarray(scale) + np.asarray(loc)
+
+
 decompose = as_written(_multivariate._PSD.__init__)
 
 
@@ -59,7 +79,7 @@ def factorise(self: Any, M: Any, *args: Any, lower: bool = True, **kwargs: Any) 
 
 
 def binomial_term(log_count: Any, successes: Any, failures: Any, p: Any) -> Any:
-    """Written as powers, which keep their slopes where `p` is 0 or 1, unless those would overflow."""
+    """Logarithms do not overflow, but only powers keep their slopes where `p` is 0 or 1."""
     logs = log_count + special.xlogy(successes, p) + special.xlog1py(failures, -p)
     powers = np.exp(np.minimum(log_count, 700.0)) * p**successes * (1 - p) ** failures
     return np.where((p == 0) | (p == 1), powers, np.exp(logs))
@@ -85,3 +105,26 @@ restate_in(_ufuncs, "_binom_cdf")(lambda k, n, p, /: special.betaincc(k + 1.0, n
 restate_in(_ufuncs, "_binom_sf")(lambda k, n, p, /: special.betainc(k + 1.0, n - k, p))
 restate_in(_ufuncs, "_nbinom_cdf")(lambda k, n, p, /: special.betainc(n, k + 1.0, p))
 restate_in(_ufuncs, "_nbinom_sf")(lambda k, n, p, /: special.betaincc(n, k + 1.0, p))
+
+
+@restate(stats.gaussian_kde.logpdf)
+def log_kernel_density(self: Any, x: Any) -> Any:
+    points = np.atleast_2d(x)
+    if len(points) != self.d:
+        points = points.reshape(self.d, 1)
+    whitening = np.linalg.inv(self.cho_cov)
+    squares = distance.cdist((whitening @ points).T, (whitening @ self.dataset).T, "sqeuclidean")
+    log_volume = np.sum(np.log(ROOT_2_PI * np.diag(self.cho_cov)))
+    return special.logsumexp(-0.5 * squares, axis=1, b=self.weights) - log_volume
+
+
+restate(stats.gaussian_kde.evaluate)(lambda self, points: np.exp(self.logpdf(points)))
+
+# Results such as that of `pearsonr` are tuples with more fields, which these only store. They are
+# made by exec, so they have no source to compile.
+MOVERS |= {
+    store: Mover()
+    for cls in tuple.__subclasses__()
+    if cls.__module__.startswith("scipy.") and "_extra_fields" in vars(cls)
+    for store in present(cls, "__init__", "__setattr__")
+}

@@ -48,7 +48,7 @@ MOVERS: dict[Any, Mover] = {
             functools.partial, functools.wraps, functools.update_wrapper, types.SimpleNamespace,
             types.MethodType, typing.cast, dataclasses.fields, dataclasses.is_dataclass,
             inspect.signature, inspect.Signature.bind, inspect.BoundArguments.apply_defaults,
-            itertools.repeat,
+            inspect.getattr_static, inspect.getfullargspec, inspect.getmodule, itertools.repeat,
             p.make_list, p.append_item, p.drop_last,
             structure.children, structure.rebuild, structure.refill, structure.leaves,
             structure.has_leaves, structure.is_leaf, structure.keeps_its_class,

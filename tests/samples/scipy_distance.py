@@ -11,7 +11,8 @@ for metric in METRICS:
 for metric in ("euclidean", "seuclidean", "mahalanobis", "cityblock"):
     sample(distance.pdist, positive(6, 3), metric)
 sample(distance.cdist, A, via=lambda a: distance.cdist(a, a))
-sample(distance.cdist, A, B, positive(3), via=lambda a, b, w: distance.cdist(a, b, w=w))
+for metric in ("euclidean", "chebyshev", "correlation"):
+    sample(distance.cdist, A, positive(3), via=lambda a, w, m=metric: distance.cdist(a, B, m, w=w))
 sample(distance.cdist, A, B, 2.5, via=lambda a, b, p: distance.cdist(a, b, "minkowski", p=p))
 sample(distance.cdist, A, B, metric=lambda u, v: np.sum(u * v))
 sample(distance.pdist, A, metric=lambda u, v: np.sum(u * v))

@@ -1,7 +1,7 @@
 import numpy as np
 import scipy.linalg
 from scipy import interpolate as ip
-from scipy.interpolate import _ppoly, _rgi, _rgi_cython
+from scipy.interpolate import _fitpack_impl, _ppoly, _rgi, _rgi_cython
 
 from adcompiler.rules.scipy_common import present
 from adcompiler.rules.scipy_interpolate import _dierckx
@@ -37,7 +37,8 @@ through(
     AT,
 )
 sample(scipy.linalg.lapack.dgbsv, real(6, 2), via=lambda y: ip.make_interp_spline(X, y)(AT))
-sample(ip.splev, AT, (KNOTS, real(10), 3), 1)
+for der, ext in ((1, 0), (0, 1), (0, 3), (1, 3)):
+    sample(_fitpack_impl.splev, AT, (KNOTS, real(10), 3), der, ext, via=ip.splev)
 
 through(_rgi, "_ndim_coords_from_arrays", lambda at: ip.interpn([X], Y, (at,)), AT[1:3])
 through(_rgi_cython, "find_indices", lambda x, y, at: ip.interpn([x], y, at[1:3]))

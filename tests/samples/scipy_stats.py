@@ -34,3 +34,7 @@ for name, via, args in (
     ("_beta_ppf", stats.beta.ppf, (positive(3) / 2, 2.5, 0.7)),
 ):
     sample(tuple(present(_ufuncs, name)), *args, via=via)
+
+sample(stats.rv_continuous.rvs, 3, real(2), 1.3, via=stats.t.rvs, size=(3, 2), random_state=0)
+sample(stats.gaussian_kde.logpdf, real(2, 5), via=lambda x: stats.gaussian_kde(x).logpdf(x[::-1]))
+sample(stats.gaussian_kde.evaluate, real(3), via=stats.gaussian_kde(real(6)))
