@@ -37,7 +37,8 @@ def dispatcher_of(kernel: Any) -> Any:
     names = {name: kernel.__globals__.get(name) for name in kernel.__code__.co_names}
     bridges = {name: interpreted(f) for name, f in names.items() if hasattr(f, "gives")}
     function = types.FunctionType(kernel.__code__, kernel.__globals__ | bridges)
-    function = renamed(function, function.__name__, fingerprint(function))
+    recipe = outline(dispatcher_of.__code__), outline(interpreted.__code__)
+    function = renamed(function, function.__name__, (fingerprint(function), recipe))
     dispatcher = numba.njit(function, error_model="numpy", no_cfunc_wrapper=True)
     dispatcher._cache = types.SimpleNamespace(
         cache_path=None,

@@ -10,7 +10,6 @@ import numpy as np
 
 from adcompiler.backend.jit import arrays, indexing, scalars
 from adcompiler.backend.jit.code import (
-    LENGTH_BITS,
     Code,
     Declined,
     Shape,
@@ -66,7 +65,7 @@ class Operands:
             return self.code.lengths(self.known[x])
         shape = tuple(map(self.integer, x if isinstance(x, tuple | list) else (x,)))
         for n in shape:
-            if self.code.bits.get(n) != LENGTH_BITS:
+            if n not in self.code.examples:
                 self.code.check(f"{n} >= 0", "ValueError")
         return shape
 

@@ -146,7 +146,7 @@ def assignment(code: Code, op: Op, values: list[Value], name: str, texts: list[s
         return [converted(code, x, v.dtype, want) for x, v in zip(texts, values, strict=True)]
 
     def spelt(template: str | None, parts: list[str]) -> str:
-        if template is None or f"{{{len(parts) - 1}}}" not in template or op.kwargs:
+        if template is None or len(parts) != 1 + ("{1}" in template) or op.kwargs:
             raise Declined(f"Numba is given no formula for this {table.name_of(op.fn)}")
         modules = {"math": code.module.module("math", math)} if "math" in template else {}
         return template.format(*parts, np=code.np, **modules)
