@@ -78,7 +78,7 @@ def _check_argument(
     for group in groups:
         steps = [
             _direction(
-                leaf, rng, (float(np.mean(np.abs(leaf))) or 1.0) if k in group and np.size(leaf) else 0.0
+                leaf, rng, (float(np.mean(abs(leaf))) or 1) if k in group and np.size(leaf) else 0
             )
             for k, leaf in enumerate(leaves)
         ]

@@ -111,9 +111,7 @@ def nondifferentiable(f: F) -> F:
 def _call_natively(f: Any, args: Any, kwargs: Any) -> Any:
     if state.level is None:
         return f(*args, **kwargs)
-    watched = [
-        x for x in reachable((f, args, kwargs)) if devices.is_array(x) and is_active(x)
-    ]
+    watched = [x for x in reachable((f, args, kwargs)) if devices.is_array(x) and is_active(x)]
     before = [devices.contents(array) for array in watched]
     with entered(None):
         result = f(*args, **kwargs)

@@ -29,6 +29,7 @@ from adcompiler.transform.passes import tidy
 STAGES = ("gradient", "backward", "tangent", "ir")
 BACKENDS = ("numpy", "cupy")
 NEEDS_EXAMPLES = "Give example arguments, and its regions are found by running it once."
+NEEDS_DEVICE = "Give CuPy arrays as examples, and its regions are found by running it once."
 
 
 class _Summed:
@@ -173,7 +174,7 @@ def _text(subject: _Subject, stage: str) -> str:
     except Unsupported as error:
         if not subject.can_run:
             reason = f"{subject.name} is not one region: {error.reason}"
-            advice = NEEDS_EXAMPLES.replace("arguments", "arguments on the device", subject.for_device)
+            advice = NEEDS_DEVICE if subject.for_device else NEEDS_EXAMPLES
             raise DifferentiationError(reason, error.location, advice) from None
     except DifferentiationError:
         if not subject.can_run:

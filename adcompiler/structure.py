@@ -240,11 +240,7 @@ def promoted(argument: Tree) -> Tree:
 
 def _is_numbers(value: Any) -> bool:
     if type(value) in (list, tuple):
-        return (
-            bool(value)
-            and all(map(_is_numbers, value))
-            and not any(map(is_array, value))
-        )
+        return bool(value) and all(map(_is_numbers, value)) and not any(map(is_array, value))
     if is_array(value) or isinstance(value, np.generic):
         return value.dtype.kind in "iufc"
     return type(value) in (int, float, complex)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import devices, support, table
+from adcompiler import devices, support
 from adcompiler.errors import Unsupported
 from adcompiler.ir import primitives as p
 from adcompiler.ir.inference import Inferred

@@ -7,8 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from adcompiler import devices, table
 from adcompiler.errors import DifferentiationError
 from adcompiler.frontend.whole import location_of

@@ -11,6 +11,7 @@ import numpy as np
 from adcompiler import devices, table
 from adcompiler.frontend import syntax
 from adcompiler.ir import primitives as p
+from adcompiler.runtime.movers import plain_view
 from adcompiler.runtime.reach import reaches_active
 from adcompiler.runtime.reports import refusal
 from adcompiler.runtime.sites import MISS
@@ -25,6 +26,7 @@ def _as_host(value: Any) -> type:
 _IN_RULES: dict[Any, Callable[..., Any]] = {
     isinstance: lambda value, classes: issubclass(_as_host(value), classes),
     type: _as_host,
+    plain_view: lambda array: array[...],
 }
 
 
@@ -57,7 +59,7 @@ class Router:
             is_portable = devices.is_from_library(f) or f in devices.HELPERS
             if is_portable and rule.kind not in (Kind.TYPE_QUERY, Kind.EFFECT):
                 return self._hosts(rule, args, kwargs)
-        if in_rule and on_device and (f is isinstance or f is type):
+        if in_rule and on_device and any(f is function for function in _IN_RULES):
             return _IN_RULES[f](*args)
         if in_rule and not rule and type(f) is types.FunctionType and f not in self.handlers:
             if not syntax.is_own(f.__code__.co_filename):

@@ -109,9 +109,7 @@ class Level(Registry):
             state.observer.regions.setdefault(variant, None)
         for at, output in region.written.items():
             root = root_of(inputs[at])
-            if output in variant.outputs and not (
-                is_array(root) and root.dtype.kind in "fc"
-            ):
+            if output in variant.outputs and not (is_array(root) and root.dtype.kind in "fc"):
                 raise DifferentiationError(
                     "an active value is written to memory that NumPy does not own",
                     advice="Write it to an ordinary array instead.",

@@ -45,7 +45,7 @@ class Slot:
 
     __slots__ = ("__weakref__", "dtype", "namespace", "shape")
 
-    def __init__(self, shape: tuple[int, ...] | None = None, dtype: Any = None, namespace: Any = np) -> None:
+    def __init__(self, shape: Any = None, dtype: Any = None, namespace: Any = np) -> None:
         self.shape, self.dtype, self.namespace = shape, dtype, namespace
 
 
@@ -73,7 +73,9 @@ class Registry:
     def is_active(self, value: Any) -> bool:
         if isinstance(value, ndarray):
             return id(value if value.base is None else root_of(value)) in self.buffers
-        return id(value) in self.scalars or (is_device(value) and id(root_of(value)) in self.buffers)
+        if id(value) in self.scalars:
+            return True
+        return is_device(value) and id(root_of(value)) in self.buffers
 
     def find(self, value: Any) -> Ref:
         if type(value) is ndarray or (type(value) is not float and is_device(value)):
@@ -176,6 +178,6 @@ class Shadows:
 
 
 def _can_stand_for(value: Any, slot: Slot) -> bool:
-    if type(value) is not slot.namespace.ndarray or value.base is not None or not value.flags.c_contiguous:
+    if type(value) is not slot.namespace.ndarray or value.base is not None:
         return False
-    return (value.shape, value.dtype) == (slot.shape, slot.dtype)
+    return value.flags.c_contiguous and (value.shape, value.dtype) == (slot.shape, slot.dtype)

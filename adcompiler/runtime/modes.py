@@ -97,7 +97,8 @@ class Call:
                 if written
                 else []
             )
-            if devices.contents(original) != before or (written and reaches([others, siblings], overlaps)):
+            changed = devices.contents(original) != before
+            if changed or (written and reaches([others, siblings], overlaps)):
                 raise self.refusal(
                     "the function writes to memory that a differentiated argument shares "
                     "with another input",

@@ -139,14 +139,17 @@ def augmented(name: str, a: Any, b: Any) -> Any:
 def _apart(value: Any, target: ndarray) -> Any:
     """The value in memory that a write to the target cannot reach."""
     overlaps = is_array(value) and devices.may_share_memory(value, target)
-    return call(devices.namespace(target).array, value) if overlaps or isinstance(value, _ARRAY_LIKE) else value
+    needs_copy = overlaps or isinstance(value, _ARRAY_LIKE)
+    return call(devices.namespace(target).array, value) if needs_copy else value
 
 
 def _is_view(array: ndarray, index: Any) -> bool:
     parts = index if type(index) is tuple else (index,)
     ints = sum(type(part) is int or isinstance(part, np.integer) for part in parts)
     others = sum(part is None or part is ... or type(part) is slice for part in parts)
-    return ints + others == len(parts) and (others > 0 or ints < array.ndim or not isinstance(array, ndarray))
+    # On the device, even an element is a view.
+    is_element = not others and ints >= array.ndim and isinstance(array, ndarray)
+    return ints + others == len(parts) and not is_element
 
 
 def _index(index: Any, target: ndarray) -> Any:
@@ -157,9 +160,7 @@ def _index(index: Any, target: ndarray) -> Any:
         )
     if isinstance(index, list | range):
         return np.array(index) if len(index) else np.zeros(0, int)
-    return (
-        index.copy() if is_array(index) and devices.may_share_memory(index, target) else index
-    )
+    return index.copy() if is_array(index) and devices.may_share_memory(index, target) else index
 
 
 def item(owner: Any, index: Any) -> Any:

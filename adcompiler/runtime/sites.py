@@ -135,9 +135,8 @@ class Operation(Site):
 
 def _overlap(region: Compiled, inputs: tuple[Any, ...]) -> bool:
     arrays = [(at, value) for at, value in enumerate(inputs) if devices.is_plain_array(value)]
-    return any(
-        devices.may_share_memory(inputs[w], x) for w in region.written for at, x in arrays if at != w
-    )
+    pairs = ((inputs[w], x) for w in region.written for at, x in arrays if at != w)
+    return any(devices.may_share_memory(*pair) for pair in pairs)
 
 
 def _backup(level: Any, region: Compiled, inputs: tuple[Any, ...]) -> list[tuple[Any, Any]]:

@@ -142,7 +142,8 @@ def _copy_leaf(perform: Perform, leaf: Any) -> Any:
         dense = abs(leaf.strides[axis]) * leaf.shape[axis]
     step = 1 if abs(leaf.strides[order[-1]]) == leaf.itemsize else 2
     block = namespace.zeros((*lengths[::-1], step), leaf.dtype)[..., 0]
-    view = block[tuple(slice(leaf.shape[axis]) for axis in order)].transpose(np.argsort(order).tolist())
+    view = block[tuple(slice(leaf.shape[axis]) for axis in order)]
+    view = view.transpose(np.argsort(order).tolist())
     view = view[tuple(slice(None, None, -1 if stride < 0 else 1) for stride in leaf.strides)]
     perform(operator.setitem, view, ..., leaf)
     return view

@@ -161,8 +161,9 @@ def _matched(argument: Operand, derivative: Operand, b: Builder) -> Iterator[tup
 def pull_back(b: Builder, op: Op, g: Operand, active: set[Var]) -> list[tuple[Var, Operand]]:
     """What the cotangent of an operation's result contributes to each active operand."""
     rule, arguments = _active_arguments(op, active)
-    if type_of(g).device and not op.on_device and any(v.type.is_mutable for v in variables(op.args)):
-        g = b.apply(operator.getitem, b.apply(p.to_host, g), ())
+    if type_of(g).device and not op.on_device:  # only numbers can meet it as it is
+        if any(var.type.is_mutable for var in variables(op.args)):
+            g = b.apply(operator.getitem, b.apply(p.to_host, g), ())
     # Moving values about commutes with conjugation; only a complex factor calls for it.
     mixes = rule.holomorphic and not rule.jointly and any(r.type.is_complex for r in op.results)
     g = _conjugate(b, g) if mixes else g
