@@ -5,8 +5,9 @@ ENV = .venv-$(1)-$(VERSION)
 DEMO := $(call ENV,demo)
 TEST := $(call ENV,test)
 BENCH := $(call ENV,bench)
+GPU := $(call ENV,gpu)
 
-.PHONY: demo test test-all lint bench wheel-check docs clean
+.PHONY: gpu test-gpu bench-gpu demo test test-all lint bench wheel-check docs clean
 
 demo: $(DEMO)/ready
 	$(DEMO)/bin/python examples/demo.py
@@ -31,6 +32,17 @@ bench: $(BENCH)/ready
 	$(BENCH)/bin/python benchmarks/growth.py
 	$(BENCH)/bin/python benchmarks/parallel.py
 
+gpu:
+	@nvidia-smi -L 2>/dev/null || { echo "No NVIDIA GPU was found, so nothing was run."; exit 1; }
+
+test-gpu: gpu
+	$(MAKE) $(GPU)/ready
+	ADCOMPILER_GPU=1 $(GPU)/bin/python -m pytest -q tests/test_devices.py tests/test_device_rules.py
+
+bench-gpu: gpu
+	$(MAKE) $(GPU)/ready
+	$(GPU)/bin/python benchmarks/gpu.py
+
 wheel-check: $(TEST)/ready
 	bash .ci/installed $(TEST)/bin/python
 
@@ -43,6 +55,7 @@ clean:
 $(DEMO)/ready: EXTRAS =
 $(TEST)/ready: EXTRAS = [test,lint]
 $(BENCH)/ready: EXTRAS = [bench]
+$(GPU)/ready: EXTRAS = [test,bench-gpu]
 .venv-%/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --editable ".$(EXTRAS)"

@@ -47,12 +47,14 @@ PRESENT = {
 }
 # Keywords that no function takes, and those that only some functions lack.
 NEVER = {"where", "initial", "like", "device", "stable", "correction", "subok", "ndmax"}
+NEVER |= {"workers", "orthogonalize", "xp", "writeable"}
 ABSENT = {
     "clip": "min max", "take": "mode", "sort": "order", "argsort": "order", "cholesky": "upper",
     "partition": "kind order", "argpartition": "kind order", "pinv": "hermitian rtol",
     "svd": "hermitian", "matrix_rank": "hermitian rtol", "count_nonzero": "keepdims",
     "indices": "sparse", "isin": "kind", "lexsort": "axis", "percentile": "weights",
     "quantile": "weights", "trim_zeros": "axis", "unique": "sorted", "unpackbits": "count",
+    "load": "encoding fix_imports max_header_size", "show_config": "mode",
     "einsum": "out", **dict.fromkeys(("std", "var", "nanstd", "nanvar"), "mean"),
 }  # fmt: skip
 SAME = """broadcast_shapes get_printoptions isdtype issubdtype iterable mintypecode printoptions
@@ -127,6 +129,7 @@ def _signature(name, host, lacks_out):
         return inspect.signature(lambda *args, **kwargs: None)
     absent = NEVER | set(ABSENT.get(name, "").split()) | ({"out"} if lacks_out else set())
     absent -= {"subok"} if name == "array" or name.endswith("_like") else set()
+    absent -= {"subok", "writeable"} if name == "sliding_window_view" else set()
     kept = [p for p in parameters if p.name not in absent and (name, p.name) != ("clip", "kwargs")]
     return inspect.Signature(kept)
 
