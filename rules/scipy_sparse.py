@@ -9,6 +9,7 @@ import bisect
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 from scipy import sparse
 from scipy.sparse import _base, _bsr, _compressed, _coo, _csparsetools, _csr, _dia, _dok, _lil
 
@@ -34,9 +35,14 @@ def unpacked(matrix: Any) -> tuple[Any, Layout]:
 def sparse_product(data: Any, x: Any, layout: Layout, transposed: bool) -> Any:
     """The matrix, or its transpose, times a vector or a dense matrix."""
     kind, shape, indices = layout
+    rows, columns = shape[::-1] if transposed else shape
+    if kind in ("csr", "csc") and x.shape == (columns,):  # making a matrix can cost the most
+        kernels, result = sparse._sparsetools, np.zeros(rows, np.result_type(data, x))
+        multiply = kernels.csr_matvec if (kind == "csr") != transposed else kernels.csc_matvec
+        multiply(rows, columns, indices[1], indices[0], data, x, result)
+        return result
     matrix = getattr(sparse, f"{kind}_array")((data, *indices), shape=shape)
-    result = (matrix.T if transposed else matrix) @ x
-    return np.reshape(result, (shape[transposed], *x.shape[1:]))
+    return np.reshape((matrix.T if transposed else matrix) @ x, (rows, *x.shape[1:]))
 
 
 def stored_outer(u: Any, v: Any, layout: Layout, extent: Any) -> Any:
@@ -117,12 +123,13 @@ def to_dense(self: Any, order: Any = None, out: Any = None) -> Any:
 
 @restate(_base._spbase.sum, _compressed._cs_matrix.sum, *present(_dia._dia_base, "sum"))
 def total(self: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
-    if out is not None or (self.ndim > 2 and axis is not None):
+    axes = normalize_axis_tuple(range(self.ndim) if axis is None else axis, self.ndim)
+    if out is not None or (len(axes), self.ndim) not in ((1, 2), (self.ndim, self.ndim)):
         return NotImplemented
     entries = self.tocoo() if dtype is None else self.tocoo().astype(dtype)
-    if axis is None or self.ndim == 1:
+    if len(axes) == self.ndim:
         return np.sum(entries.data)
-    summed = (entries.T, entries)[axis]
+    summed = (entries.T, entries)[axes[0]]
     sums = summed @ np.ones(summed.shape[1], entries.dtype)
     if isinstance(self, sparse.sparray):
         return sums

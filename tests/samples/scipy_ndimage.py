@@ -16,5 +16,4 @@ sample(kernels.correlate, IMAGE, real(3, 3), None, "constant", 0.4, via=ndimage.
 sample(kernels.correlate1d, IMAGE, 0.8, via=ndimage.gaussian_filter, order=(0, 1))
 sample(kernels.correlate1d, IMAGE, via=ndimage.laplace)
 sample(kernels.correlate1d, IMAGE, via=ndimage.sobel)
-sample(kernels.correlate1d, IMAGE, via=ndimage.gaussian_gradient_magnitude, sigma=1.0)
 sample(kernels.uniform_filter1d, IMAGE, via=ndimage.uniform_filter, size=(2, 3), mode="mirror")

@@ -65,7 +65,7 @@ through(_base._spbase, "_matmul_dispatch", lambda v: csr(v) @ v[:6] + v[:6] @ cs
 through(_base._spbase, "_matmul_dispatch", lambda v: sparse.csc_matrix(OTHER) * np.outer(v[1:], v))
 through(_coo._coo_base, "_matmul_dispatch", lambda v: coo(v) @ list(v[1:]))
 through(_base._spbase, "sum", lambda v: coo(v).sum(axis=0) * coo(v).sum())
-through(_compressed._cs_matrix, "sum", lambda v: csr(v).sum(axis=1))
+through(_compressed._cs_matrix, "sum", lambda v: csr(v).sum(axis=(1,)))
 through(_compressed._cs_matrix, "sum", lambda v: np.asarray(sparse.csr_matrix(coo(v)).sum(1)))
 through(_dia._dia_base, "sum", lambda v: dia(v).sum(axis=-1), BANDS)
 through(_coo._coo_base, "__init__", sparse.csr_matrix, BANDS)
