@@ -166,10 +166,13 @@ def original(function: Any) -> Any:
 
 
 def _index() -> None:
-    _originals.update({ours: host for host, ours in HELPERS.items() if table.lookup(host)})
-    for same in [host for host, ours in HELPERS.items() if ours is host] + [support.copied]:
-        _originals.pop(HELPERS[same], None)
+    for host, ours in HELPERS.items():
+        # A copy may be of a number, which has to stay one.
+        if ours is not host and host is not support.copied and table.lookup(host):
+            _originals[ours] = host
     _originals[cupy().asnumpy] = p.to_host
+    for name in ("astype", "copy", "flatten", "view"):
+        _originals[getattr(cupy().ndarray, name)] = getattr(np.ndarray, name)
     for host_name, device_name in MODULES.items():
         module = sys.modules.get(device_name)
         if module is None or module in _indexed:

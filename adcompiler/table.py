@@ -55,6 +55,7 @@ class Rule:
     sequence: bool = False  # a list argument is a list of arrays, not itself an array
     restatement: Fn | None = None
     pure: bool = True  # whether a region may call the target itself
+    portable: bool = False  # a function of `rules/` that works on device arrays as it is
     reason: str = ""  # why an active argument is refused
 
     @property
@@ -146,7 +147,7 @@ def name_of(target: Any) -> str:
         if module and vars(module).get(name) is target:
             return name if namespace == "builtins" else f"{namespace}.{name}"
     owner = getattr(target, "__objclass__", owner)
-    if owner is not None and not inspect.ismodule(owner):
+    if owner is not None and not inspect.ismodule(owner) and not isinstance(target, type):
         return f"{name_of(owner)}.{name}"
     module_name = getattr(target, "__module__", None)
     qualified = getattr(target, "__qualname__", name)
@@ -221,6 +222,12 @@ def restate(*targets: Fn) -> Callable[[F], F]:
 def constant(*targets: Fn, **options: Any) -> None:
     """Pure functions whose results carry no derivative: steps, shapes, indices and tests."""
     _add(targets, Kind.CONSTANT, **options)
+
+
+def portable(*targets: Fn) -> None:
+    """Entries of `rules/` that make arrays only from or `like=` their operands, as CuPy needs."""
+    for target in targets:
+        RULES[target].portable = True
 
 
 def type_query(*targets: Fn) -> None:

@@ -21,7 +21,7 @@ from adcompiler.rules.matrices import (
     real_part,
     resized,
 )
-from adcompiler.table import constant, general, refuse, restate
+from adcompiler.table import constant, general, portable, refuse, restate
 
 # Values this many rounding errors apart are taken to be equal.
 TIE = 16
@@ -117,14 +117,15 @@ refuse(reflectors, reason='of the modes of qr, only "reduced", "complete" and "r
 
 def distinct(w: Any) -> Any:
     """Which pairs of values differ by more than rounding."""
-    scale = np.abs(w).max(-1, keepdims=True, initial=0)[..., None]
+    scale = np.abs(w).max(-1, keepdims=True)[..., None] if w.size else 0
     return np.abs(w[..., None, :] - w[..., None]) > TIE * np.finfo(w.dtype).eps * scale
 
 
 def gaps(w: Any) -> Any:
     """`w[j] - w[i]` to divide by: infinite on the diagonal, and exactly zero for a tie."""
     differences = np.where(distinct(w), w[..., None, :] - w[..., None], 0.0)
-    return np.where(np.eye(w.shape[-1], dtype=bool), np.inf, differences)
+    at = np.arange(w.shape[-1], like=w)
+    return np.where(at == at[:, None], np.inf, differences)
 
 
 def gaps_vjp(g: Any, y: Any, w: Any) -> Any:
@@ -144,7 +145,7 @@ def anchors(v: Any, row: Any) -> Any:
 
     One that is all but zero fixes no phase. The phase jumps there, and is treated as a step.
     """
-    size, rows = np.abs(v), np.arange(v.shape[-2])[:, None]
+    size, rows = np.abs(v), np.arange(v.shape[-2], like=v)[:, None]
     if not size.size:
         return size > 0
     at = size.argmax(-2)[..., None, :] if row is None else row % len(rows)
@@ -331,3 +332,6 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: 
     order = np.argsort(np.abs(w))[..., ::-1]
     w, u = np.take_along_axis(w, order, -1), np.take_along_axis(v, order[..., None, :], -1)
     return SVDResult(u, np.abs(w), adjoint(u * per_column(np.sign(w))))
+
+
+portable(gaps, distinct, anchors)

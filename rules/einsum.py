@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.ir import primitives as p
-from adcompiler.table import linear, restate, type_query
+from adcompiler.table import linear, portable, restate, type_query
 
 OPERANDS = tuple(f"operand{at + 1}" for at in range(64))  # as many as NumPy takes
 LETTERS = string.ascii_uppercase + string.ascii_lowercase  # as the sublist form numbers them
@@ -115,3 +115,6 @@ def einsum(*arguments: Any, optimize: Any = False, **options: Any) -> Any:
     if optimize is not False:
         options["optimize"] = optimize
     return np.einsum(subscripts, *operands, **options)
+
+
+portable(fitted)

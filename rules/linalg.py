@@ -21,7 +21,7 @@ from adcompiler.rules.matrices import (
     resized,
     unbatched,
 )
-from adcompiler.table import constant, general, restate
+from adcompiler.table import constant, general, portable, restate
 
 
 def solved(a: Any, x: Any, b: Any) -> Any:
@@ -98,7 +98,8 @@ def cofactors(a: Any) -> Any:
 def cofactor_change(a: Any, t: Any) -> Any:
     """The Hessian of the determinant times `t`, found in the basis where `a` is diagonal."""
     u, s, vh = np.linalg.svd(a)
-    left, right, same = u.conj(), vh.conj(), np.eye(s.shape[-1], dtype=bool)
+    at = np.arange(s.shape[-1], like=s)
+    left, right, same = u.conj(), vh.conj(), at == at[:, None]
     e = left.swapaxes(-1, -2) @ t @ right.swapaxes(-1, -2)
     without_two = products_of_others(np.where(same, 1, s[..., None, :])) * ~same
     change = same * (without_two @ e.diagonal(0, -2, -1)[..., None])
@@ -269,3 +270,6 @@ def tensorinv(a: Any, ind: int = 2) -> Any:
         raise ValueError("Invalid ind argument.")
     inverse = np.linalg.inv(np.reshape(a, (math.prod(a.shape[ind:]), -1)))
     return np.reshape(inverse, a.shape[ind:] + a.shape[:ind])
+
+
+portable(inverse_or_nan, cofactors, cofactor_change)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.support import unbroadcast
-from adcompiler.table import linear, restate, type_query
+from adcompiler.table import linear, portable, restate, type_query
 
 
 def epsilon(x: Any, /) -> float:
@@ -88,7 +88,8 @@ def triangle(a: Any, lower: bool) -> Any:
 def half_triangle(a: Any, lower: bool) -> Any:
     """One triangle, with half of the diagonal."""
     part = np.tril(1.0 * a) if lower else np.triu(1.0 * a)
-    np.einsum("...ii->...i", part)[...] *= 0.5
+    diagonal = np.arange(min(part.shape[-2:]))
+    part[..., diagonal, diagonal] *= 0.5
     return part
 
 
@@ -115,7 +116,7 @@ def resized(x: Any, length: int, axis: int) -> Any:
     shape = list(x.shape)
     shape[axis] = length
     common = tuple(map(slice, np.minimum(shape, x.shape)))
-    result = np.zeros(shape, x.dtype)
+    result = np.zeros(shape, x.dtype, like=x)
     result[common] = x[common]
     return result
 
@@ -126,3 +127,4 @@ linear(
     jointly=True,
     typed_as=lambda x, length, axis: x,
 )
+portable(half_triangle, resized)

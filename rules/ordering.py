@@ -7,7 +7,7 @@ import numpy as np
 
 from adcompiler.ir import primitives as p
 from adcompiler.rules.axes import along, flat, shaped_like
-from adcompiler.table import METHODS, constant, general, restate
+from adcompiler.table import METHODS, constant, general, portable, restate
 
 
 def reordered(values: Any, like: Any, into: Any, axis: Any) -> Any:
@@ -159,14 +159,15 @@ def neighbours(a: Any, q: Any, axis: Any, method: Any) -> Any:
 
     Also `offset` and `slope`, such that it lies `offset + slope * q` of the way between them.
     """
-    axes = range(a.ndim) if axis is None else np.atleast_1d(axis) % a.ndim
-    places = np.moveaxis(np.arange(a.size).reshape(a.shape), axes, range(-len(axes), 0))
+    axes = tuple(range(a.ndim) if axis is None else (np.atleast_1d(axis) % a.ndim).tolist())
+    places = np.arange(a.size, like=a).reshape(a.shape)
+    places = np.moveaxis(places, axes, tuple(range(-len(axes), 0)))
     kept = places.shape[: a.ndim - len(axes)]
     places = places.reshape(math.prod(kept), -1)
     values = a.ravel()[places]
     places = np.take_along_axis(places, np.argsort(values), -1)
     n = np.maximum(np.sum(~np.isnan(values), -1), 1)
-    shape, q = np.shape(q) + kept, np.reshape(q, (-1, 1))
+    shape, q = np.shape(q) + kept, np.asarray(q, like=a).reshape(-1, 1)
     # The two constants by which Hyndman and Fan define each of the continuous methods.
     continuous = {
         "interpolated_inverted_cdf": (0, 1),
@@ -183,9 +184,10 @@ def neighbours(a: Any, q: Any, axis: Any, method: Any) -> Any:
         rank = np.clip(free, 0, n - 1)
         slope = slope * (rank == free)
     else:
-        rank = slope = np.zeros((len(q), len(n)))
-        for length in np.unique(n):
-            rank = np.where(n == length, np.quantile(np.arange(length), q, method=method), rank)
+        rank = slope = np.zeros((len(q), len(n)), like=a)
+        for length in np.unique(n).tolist():
+            found = np.quantile(np.arange(length, like=a), q.ravel(), method=method)
+            rank = np.where(n == length, found[:, None], rank)
     below = np.minimum(rank.astype(int), np.maximum(n - 2, 0))
     rows = np.arange(len(n))
     lower, upper = places[rows, below], places[rows, np.minimum(below + 1, n - 1)]
@@ -261,3 +263,4 @@ def quantile_like(a: Any, q: Any, *args: Any, **options: Any) -> Any:
 general((np.quantile, np.nanquantile), QUANTILE, typed_as=quantile_like)
 general((np.percentile, np.nanpercentile), quantile_partials(100))
 general((np.median, np.nanmedian), {"a": (median_vjp, median_jvp)}, shape="reduced")
+portable(reordered, occurrences, neighbours)

@@ -6,7 +6,7 @@ import numpy as np
 
 from adcompiler.ir import primitives as p
 from adcompiler.rules.axes import along, backwards, flat, shaped_like
-from adcompiler.table import METHODS, general, linear, restate
+from adcompiler.table import METHODS, general, linear, portable, restate
 
 
 def undo_cumsum(g: Any, a: Any, axis: Any = None, dtype: Any = None) -> Any:
@@ -104,3 +104,6 @@ if hasattr(np, "cumulative_sum"):  # new in NumPy 2.1
         x: Any, /, *, axis: Any = None, dtype: Any = None, include_initial: bool = False
     ) -> Any:
         return cumulative(np.cumprod, 1, x, axis, dtype, include_initial)
+
+
+portable(recurrence)

@@ -6,14 +6,14 @@ import numpy as np
 
 from adcompiler.ir import primitives as p
 from adcompiler.rules.matrices import conjugated
-from adcompiler.table import general, linear, restate
+from adcompiler.table import general, linear, portable, restate
 
 
 def centred(x: Any, shape: Any) -> Any:
     """The middle of `x`, or `x` amid zeros, in this shape. A spare element goes at the end."""
     if x.shape == shape:
         return x
-    result = np.zeros(shape, x.dtype)
+    result = np.zeros(shape, x.dtype, like=x)
     common = np.minimum(shape, x.shape)
     there, here = ((np.array(whole) - common) // 2 for whole in (shape, x.shape))
     result[tuple(map(slice, there, there + common))] = x[tuple(map(slice, here, here + common))]
@@ -129,3 +129,6 @@ def extended(
     y = y if left is None else np.where(x < xp[0], left, y)
     y = y if right is None else np.where(x > xp[-1], right, y)
     return y[()] if x.ndim == 0 else y
+
+
+portable(centred)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.table import elementwise, step
+from adcompiler.table import elementwise, portable, step
 
 TWO_OVER_ROOT_PI = 2 / math.sqrt(math.pi)
 
@@ -42,7 +42,7 @@ elementwise(digamma_derivative, lambda g, a, b: g * digamma_derivative(a, b + 1)
 
 def bessel_i(x: Any, order: int) -> Any:
     """The modified Bessel function of a whole order, by its series, whose terms never cancel."""
-    half, order = np.asarray(x) / 2, abs(order)
+    half, order = np.divide(x, 2), abs(order)
     total = term = half**order / math.factorial(order)
     k = 0
     while np.any(np.abs(term) > 1e-17 * np.abs(total)):
@@ -58,7 +58,7 @@ elementwise(bessel_i, lambda g, a, b: g * (bessel_i(a, b - 1) + bessel_i(a, b + 
 
 def sinc_derivative(x: Any, order: int) -> Any:
     """A derivative of `np.sinc`. Near 0 the closed form cancels, so a series takes over."""
-    u = np.pi * np.asarray(x)
+    u = np.multiply(np.pi, x)
     near = np.abs(u) < 1 + order / 2
     small, large = np.where(near, u, 0), np.where(near, 1, u)
     series = sum(
@@ -75,3 +75,4 @@ def sinc_derivative(x: Any, order: int) -> Any:
 
 elementwise(np.sinc, lambda g, x: g * sinc_derivative(x, 1))
 elementwise(sinc_derivative, lambda g, a, b: g * sinc_derivative(a, b + 1), step)
+portable(bessel_i, sinc_derivative)

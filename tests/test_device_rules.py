@@ -24,6 +24,7 @@ for topic in pkgutil.iter_modules(samples.__path__):
     importlib.import_module(f"samples.{topic.name}")
 table.load()
 
+ALL = bool(os.environ.get("ADCOMPILER_ALL"))
 SAMPLES = collections.defaultdict(list)
 with installed():
     for one in samples.SAMPLES:
@@ -31,10 +32,25 @@ with installed():
         if devices.counterpart(one.target) or name.startswith("operator."):
             SAMPLES[name].append(one)
 
+
+def named(home, names):
+    return {f"{home}.{name}" for name in names.split()}
+
+
 # CuPy has these, but their rules need something that it lacks.
-REFUSED = set()
+REFUSED = {
+    *named("numpy", "choose put histogram histogram2d histogramdd nanmean nanstd nanvar"),
+    *named("numpy", "polyfit roots maximum.at minimum.at"),
+    *named("numpy.linalg", "cond eig eigvals lstsq"),
+    *named("scipy.fft", "dctn dstn idct idctn idst idstn"),
+    *named("scipy.special", "boxcox boxcox1p inv_boxcox inv_boxcox1p ellipk ellipkm1 exprel"),
+    *named("scipy.special", "i0 i0e i1 i1e j0 j1 shichi sici yn"),
+}
 # The rules of these wait for the device more often than a plain call does.
-WAITING = set()
+WAITING = {
+    *named("numpy", "bincount delete i0 kaiser linalg.det piecewise polymul setdiff1d setxor1d"),
+    *named("numpy", "union1d unique unique_all unique_counts unique_inverse unique_values"),
+}
 
 
 @pytest.fixture(autouse=True)
@@ -128,10 +144,15 @@ def test_rule(name):
     calls = [(one, found) for one in SAMPLES[name] if (found := call_on_device(one))]
     if not calls:
         pytest.skip("no sample is a call on arrays that CuPy can make")
-    for one, (f, options, plain_waits) in calls if os.environ.get("ADCOMPILER_ALL") else calls[:1]:
-        if name in REFUSED:
-            with pytest.raises(ad.DifferentiationError, match="CuPy"):
-                check_on_device(one, f, options)
-            return
-        waits = check_on_device(one, f, options)
-        assert ON_GPU or name in WAITING or waits <= plain_waits + 1, "it waits for the device"
+    for at, (one, (f, options, plain_waits)) in enumerate(calls[: None if ALL else 1]):
+        try:
+            waits = check_on_device(one, f, options)
+        except ad.DifferentiationError as error:
+            # A later sample may have an argument that the device does not take.
+            if (at or name in REFUSED) and "CuPy" in error.reason:
+                continue
+            raise
+        assert at or name not in REFUSED, "it is no longer refused"
+        # Outside one region, the gradient of a Python number is fetched.
+        allowed = plain_waits + 1 + sum(isinstance(x, float | complex) for x in leaves(one.args))
+        assert ON_GPU or name in WAITING or waits <= allowed, "it waits for the device"

@@ -40,7 +40,7 @@ def _is_untouched(fn: Any, args: tuple[Operand, ...]) -> bool:
 
 def require_device_form(rule: Rule, kwargs: dict[str, Operand]) -> None:
     fn, module = rule.target, getattr(rule.target, "__module__", None) or ""
-    if rule.kind is Kind.EFFECT or fn in devices.HELPERS or module == p.__name__:
+    if rule.kind is Kind.EFFECT or rule.portable or fn in devices.HELPERS or module == p.__name__:
         return
     if module.startswith("adcompiler"):
         raise Unsupported(f"{fn.__name__} has no form for CuPy")
@@ -64,7 +64,7 @@ def operands(rule: Rule, call: Call, upload: Callable[[Operand], Operand], may_m
     fn, (args, kwargs) = rule.target, call
     if rule.kind is Kind.EFFECT or _is_untouched(fn, args):
         return call
-    is_function = devices.is_from_library(fn)
+    is_function = rule.portable or devices.is_from_library(fn)
     takes_numbers = not is_function or rule.kind is Kind.ELEMENTWISE or isinstance(fn, np.ufunc)
 
     def placed(name: Any, value: Operand) -> Operand:

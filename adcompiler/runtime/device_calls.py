@@ -56,9 +56,11 @@ class Router:
         ):
             return f(*args, **kwargs)
         if (rule := table.lookup(f)) and (on_device or (in_rule and f in devices.MAKERS)):
-            is_portable = devices.is_from_library(f) or f in devices.HELPERS
-            if is_portable and rule.kind not in (Kind.TYPE_QUERY, Kind.EFFECT):
-                return self._hosts(rule, args, kwargs)
+            if rule.kind not in (Kind.TYPE_QUERY, Kind.EFFECT) and not rule.portable:
+                if devices.is_from_library(f) or f in devices.HELPERS:
+                    return self._hosts(rule, args, kwargs)
+                if table.name_of(f).startswith("adcompiler.rules.") and rule.pure:
+                    raise refusal(f"{f.__name__} has no form for CuPy")
         if in_rule and on_device and any(f is function for function in _IN_RULES):
             return _IN_RULES[f](*args)
         if in_rule and not rule and type(f) is types.FunctionType and f not in self.handlers:
@@ -87,7 +89,9 @@ class Router:
         if _is_constant(rule, args, kwargs):
             if not in_rule:
                 return MISS
-            if ours := devices.HELPERS.get(f) or devices.counterpart(f):
+            reason = None if f in devices.HELPERS else devices.lack(f, kwargs)
+            if not reason:
+                ours = devices.HELPERS.get(f) or devices.counterpart(f)
                 upload = devices.cupy().asarray
                 return ours(*(upload(x) if type(x) is np.ndarray else x for x in args), **kwargs)
             if (
@@ -95,7 +99,7 @@ class Router:
                 and (result := self.run_twin(rule.restatement, args, kwargs)) is not NotImplemented
             ):
                 return result
-            raise refusal(str(devices.lack(f)))
+            raise refusal(reason)
         if not in_rule and f not in devices.HELPERS and (reason := devices.lack(f, kwargs)):
             raise refusal(reason, "Write it with functions that CuPy has.")
         with devices.in_rule(in_rule or bool(rule.restatement)):

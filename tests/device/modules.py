@@ -60,7 +60,8 @@ ABSENT = {
 SAME = """broadcast_shapes get_printoptions isdtype issubdtype iterable mintypecode printoptions
     promote_types set_printoptions typename""".split()  # noqa: SIM905
 SYNCHRONISING = """nonzero flatnonzero argwhere unique bincount histogram histogram2d histogramdd
-    interp average compress extract delete nanmax nanmin trim_zeros""".split()  # noqa: SIM905
+    interp average compress extract delete nanmax nanmin trim_zeros asarray_chkfinite place
+    real_if_close ix_ unravel_index ravel_multi_index""".split()  # noqa: SIM905
 # These answer on the host, and take anything.
 QUERIES = """shape ndim size result_type iscomplexobj isrealobj isscalar can_cast common_type
     may_share_memory shares_memory isfortran""".split()  # noqa: SIM905
@@ -192,6 +193,12 @@ def asnumpy(a):
     return a.get() if isinstance(a, ndarray) else np.asarray(a)
 
 
+def put_along_axis(arr, indices, values, axis):
+    """Through an assignment, so that a repeated index has no defined result."""
+    places = np.arange(arr.size).reshape(arr.shape)
+    arr[np.unravel_index(np.take_along_axis(places, unwrapped(indices), axis), arr.shape)] = values
+
+
 def get_array_module(*args):
     return MODULES["cupy"] if found_in(args, ndarray) else np
 
@@ -204,6 +211,7 @@ for _name, _child in MODULES.items():
     if _parent:
         setattr(MODULES[_parent], _last, _child)
 MODULES["cupy.cuda"].MemoryPointer = MemoryPointer
+MODULES["cupy"].put_along_axis = put_along_axis
 vars(MODULES["cupy"]).update(
     ndarray=ndarray, ufunc=ufunc, asnumpy=asnumpy, get_array_module=get_array_module
 )
