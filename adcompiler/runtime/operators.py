@@ -67,8 +67,10 @@ def binary(name: str, a: Any, b: Any) -> Any:
 
 def compare(name: str, a: Any, b: Any) -> Any:
     op = _OPERATORS[name]
-    result = MISSING if is_plain(a) and is_plain(b) else _overloaded(op, a, b)
-    return op(a, b) if result is MISSING else result
+    if is_plain(a) and is_plain(b):
+        return op(a, b)
+    result = _overloaded(op, a, b)
+    return watched(op, a, b) if result is MISSING else result
 
 
 def contains(item: Any, collection: Any) -> bool:

@@ -369,3 +369,9 @@ def conversion_to_a_float_computes(x):
 @case(vector, may_refuse=True)
 def builtins_defer_to_the_operand(x):
     return divmod(Dual(x[0]), 2.0)[0] * pow(3.0, Dual(x[1])) * float(Dual(x[2]))
+
+
+@case(vector, may_refuse=True)
+def comparison_of_tuples_fills_a_cache(x):
+    a, b = particles = swarm(x[:2])
+    return weighed(particles, x) * (2.0 if (0, a) < (0, b) else 3.0)
