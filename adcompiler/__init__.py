@@ -1,6 +1,7 @@
 """Source-to-source automatic differentiation for plain NumPy code."""
 
 from adcompiler.checking import check_grads
+from adcompiler.checkpointing import checkpoint
 from adcompiler.controls import defjvp, defvjp, hook, nondifferentiable, ravel, stop_gradient
 from adcompiler.decorator import differentiable
 from adcompiler.derivatives import grad, jvp, value_and_grad, vjp
@@ -14,6 +15,7 @@ __all__ = [
     "DifferentiationError",
     "Tangent",
     "check_grads",
+    "checkpoint",
     "defjvp",
     "defvjp",
     "differentiable",
@@ -33,3 +35,7 @@ __all__ = [
     "value_and_grad",
     "vjp",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -12,6 +12,7 @@ import numpy as np
 
 from adcompiler import devices, structure, table
 from adcompiler.frontend.calls import AT_RUN_TIME, INTRINSICS
+from adcompiler.ir import primitives as p
 from adcompiler.runtime import dispatch, trees
 from adcompiler.runtime.custom import UserRule
 from adcompiler.runtime.levels import entered, plainly, state
@@ -180,5 +181,10 @@ def _unravel(template: Any, size: int, flat: Any) -> Any:
 
 INTRINSICS[stop_gradient] = nested.stopped
 AT_RUN_TIME |= {hook, _call_natively, structure.children, structure.has_leaves, structure.promoted}
-dispatch.HANDLERS |= {stop_gradient: stop_gradient, hook: _hooked, _call_natively: _call_natively}
+dispatch.HANDLERS |= {
+    p.detached: stop_gradient,
+    stop_gradient: stop_gradient,
+    hook: _hooked,
+    _call_natively: _call_natively,
+}
 MOVERS |= dict.fromkeys((UserRule.cotangents, trees.describe, structure.promoted), Mover())

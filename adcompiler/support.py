@@ -96,43 +96,44 @@ def finite(*values: Any) -> bool:
     return True
 
 
+# These run with NumPy's warnings off, as all derivative code does.
+
+
 def times(a: Any, b: Any) -> Any:
     """`a * b`, where zero wins over an infinity or a NaN."""
-    with np.errstate(all="ignore"):
-        product = a * b
+    product = a * b
+    if isinstance(product, float):
+        return product if product - product == 0 else 0.0 if a == 0 or b == 0 else noted(product)
     return product if finite(product) else noted(np.where((a == 0) | (b == 0), 0, product)[()])
 
 
 def over(a: Any, b: Any) -> Any:
     """`a / b`, where zero wins over an infinity or a NaN."""
-    with np.errstate(all="ignore"):
-        try:
-            quotient = a / b
-        except ZeroDivisionError:
-            quotient = np.divide(a, b).item()
-    if finite(quotient):
+    try:
+        quotient = a / b
+    except ZeroDivisionError:
+        quotient = np.divide(a, b).item()
+    if quotient - quotient == 0 if isinstance(quotient, float) else finite(quotient):
         return quotient
     return noted(np.where((a == 0) | np.isinf(b), 0, quotient)[()])
 
 
 def power(a: Any, b: Any) -> Any:
     """`a ** b`, which gives an infinity where Python would raise."""
-    with np.errstate(all="ignore"):
-        try:
-            return a**b
-        except ArithmeticError:
-            return np.power(1.0 * a, b).item()
+    try:
+        return a**b
+    except ArithmeticError:
+        return np.power(1.0 * a, b).item()
 
 
 def contract(a: Any, b: Any) -> Any:
     """`a @ b`, where zero wins in every term."""
-    with np.errstate(all="ignore"):
-        result = a @ b
-        if finite(result):
-            return result
-        bad_a, bad_b = ~np.isfinite(a), ~np.isfinite(b)
-        spoilt = (bad_a @ (b != 0)) | ((a != 0) @ bad_b)
-        clean = np.where(bad_a, 0, a) @ np.where(bad_b, 0, b)
+    result = a @ b
+    if finite(result):
+        return result
+    bad_a, bad_b = ~np.isfinite(a), ~np.isfinite(b)
+    spoilt = (bad_a @ (b != 0)) | ((a != 0) @ bad_b)
+    clean = np.where(bad_a, 0, a) @ np.where(bad_b, 0, b)
     return noted(np.where(spoilt, result, clean)[()])
 
 

@@ -77,6 +77,9 @@ RULES: dict[Any, Rule] = {}
 # What `x.NAME` means for an array or a number: a function of `x`, and of the call's arguments.
 METHODS: dict[str, Fn] = {}
 ATTRIBUTES: dict[str, Fn] = {}
+# Attributes that differentiation can change, by class: their names, and a test of an instance that
+# gives a reason if the author's code must not read them.
+FRAGILE_ATTRIBUTES: dict[type, tuple[frozenset[str], Callable[[Any], str | None]]] = {}
 # Rules from users, which win over everything above. Compiled code is guarded by `version`.
 USER_RULES: dict[Any, Any] = {}
 version = 0
@@ -122,6 +125,13 @@ def listing() -> list[tuple[str, str]]:
     kinds |= dict.fromkeys(map(name_of, USER_RULES), "user rule")
     return sorted(
         row for row in kinds.items() if not row[0].startswith(("adcompiler.", "ndarray."))
+    )
+
+
+def fragility_test(cls: type, name: str) -> Callable[[Any], str | None] | None:
+    entries = FRAGILE_ATTRIBUTES.items()
+    return next(
+        (test for c, (names, test) in entries if name in names and issubclass(cls, c)), None
     )
 
 

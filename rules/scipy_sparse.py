@@ -16,7 +16,7 @@ from scipy.sparse import _base, _bsr, _compressed, _coo, _csparsetools, _csr, _d
 from adcompiler.rules.scipy_common import as_written, present, restate_in
 from adcompiler.runtime.movers import MOVERS, Mover
 from adcompiler.runtime.reach import is_active
-from adcompiler.table import linear, refuse, restate
+from adcompiler.table import FRAGILE_ATTRIBUTES, linear, refuse, restate
 
 # A layout is all of a matrix but its data: the format, the shape, and the arrays of indices.
 Layout = tuple[str, Any, tuple[Any, ...]]
@@ -274,3 +274,14 @@ refuse(
     *present(_dok._dok_base, "_get_array", "_get_columnXarray", "_set_int", "_set_array"),
     reason="it drops entries that are zero, and their derivatives; convert with tocsr() first",
 )
+
+
+def kept_zeros(matrix: Any) -> str | None:
+    """SciPy drops some zeros that the rules here keep, since they still have derivatives."""
+    if matrix.tocoo().data.all():
+        return None
+    return "An active sparse matrix stores its zeros. Call eliminate_zeros() first, or toarray()."
+
+
+PATTERN = frozenset({"data", "indices", "indptr", "row", "col", "coords", "nnz", "size", "getnnz"})
+FRAGILE_ATTRIBUTES.update(dict.fromkeys((sparse.spmatrix, sparse.sparray), (PATTERN, kept_zeros)))

@@ -53,6 +53,7 @@ class Compiled:
         self.views = {at: [place[var] for var in found] for at, found in region.views.items()}
         self.has_effects = analysis.has_side_effects(body.statements)
         self.on_device = any(op.on_device for op in operations(body.statements))
+        self.is_nested = any(op.derived for op in operations(body.statements))
         self.has_loops = any(isinstance(statement, Loop) for statement in walk(body.statements))
         self.variants: dict[Any, Any] = {}
 

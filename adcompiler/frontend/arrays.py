@@ -169,9 +169,16 @@ class Arrays(Containers):
                 return self.apply(np.transpose, inner)
             return self.apply(p.set_item, value, steps[0], inner)
 
+        if not self.builder.derived:
+            self.require_one_kind(Array(array.buffer))
         version = through(self.heap[array.buffer], array.steps)
         self.christen(version, array.buffer.name)
         self.overwrite(array.buffer, version)
+
+    def require_one_kind(self, value: Value) -> None:
+        """For where it matters whether a value is an int, a float or a complex number."""
+        if is_numeric(value) and type_of(self.operand(value)).narrowest is not None:
+            raise Unsupported("the dtype of a value here depends on the path that was taken")
 
     def update_in_place(self, op: Callable[..., Any], array: Array, value: Value) -> Value:
         """`array op= value`."""

@@ -70,6 +70,10 @@ class Calls(Iteration):
                 return self.call(self.attribute(function, "__call__"), *args, **kwargs)
         if args and live in protocols.DELEGATED and self.is_instance(args[0]):
             return self.call_special(args[0], protocols.DELEGATED[live], *args[1:])
+        query = table.lookup(live)
+        if live in (isinstance, type) or (query and query.kind is table.Kind.TYPE_QUERY):
+            for arg in () if self.frame.hidden else args:
+                self.require_one_kind(arg)
         if live in INTRINSICS:
             return self._checked(INTRINSICS[live], self, *args, **kwargs)
         if live in AT_RUN_TIME:

@@ -64,7 +64,11 @@ class Control(ABC):
         if not isinstance(value, Var):
             return value
         op = value.op
-        if op and op.fn.__module__ == "_operator" and all(type_of(a).is_scalar for a in op.args):
+        if (
+            op
+            and getattr(op.fn, "__module__", "") == "_operator"
+            and all(type_of(a).is_scalar for a in op.args)
+        ):
             try:
                 return op.fn(*self.fixed(op.args))
             except ArithmeticError as error:
@@ -122,7 +126,13 @@ class Control(ABC):
         builder.add(statement)
         return self.heap[outcome]
 
-    def loop(self, bounds: Operand, body: Callable[[Any], None], going: Cell | None = None) -> None:
+    def loop(
+        self,
+        bounds: Operand,
+        body: Callable[[Any], None],
+        going: Cell | None = None,
+        recompute: bool = False,
+    ) -> None:
         """Lower the body again and again, until the types that it carries round have settled."""
         builder, location, since = self.builder, self.builder.location, next(clock)
         layouts: dict[Cell, Layout] = {}
@@ -164,7 +174,7 @@ class Control(ABC):
         flag = head if head in block.params else None
         if flag is None and head is not True:
             raise Unsupported("the condition of this loop never changes")
-        builder.add(Loop(index, bounds, inits, block, results, location, flag))
+        builder.add(Loop(index, bounds, inits, block, results, location, flag, recompute=recompute))
 
     def _describe(self, cell: Cell) -> Layout:
         return merging.describe(self.heap.peek(cell), self.heap, self.read)

@@ -240,7 +240,17 @@ class Expressions(Calls):
         if lazy and (live in _EXHAUSTING or (self.frame.hidden and live in (any, all))):
             args = [self.exhausted(node.args[0]), *self.evaluate_all(node.args[1:])]
         else:
-            args = self.evaluate_all(node.args)
+            args = self.evaluate_all(node.args[:1])
+            # A function of the table cannot change what a generator has yet to read.
+            folds = (
+                live is functools.reduce
+                and args
+                and is_constant(args[0])
+                and len(node.args) > 1
+                and isinstance(node.args[1], gast.GeneratorExp)
+            )
+            args += [self.exhausted(node.args[1])] if folds else self.evaluate_all(node.args[1:2])
+            args += self.evaluate_all(node.args[2:])
         kwargs: dict[str, Value] = {}
         for keyword in node.keywords:
             more = (

@@ -188,6 +188,11 @@ class Inputs:
             self._require_same(live, path)
             return live
         self.require_type(live, path)
+        if callable(live):  # a rule belongs to this very object, not to its class
+            if table.lookup(live) or table.user_rule(live):
+                self.require(f"{v} == {self.constant(live)}")
+                return External(live, path)
+            self._require_no_rule(v)
         if isinstance(live, tuple) and len(live) <= LONGEST_UNROLLED:
             return _same_kind(live, self.items(External(live, path)))
         parts = {slice: ("start", "stop", "step"), types.MethodType: ("__func__", "__self__")}
@@ -222,9 +227,19 @@ class Inputs:
         self.require_type(live, path)
         self.require(f"{v}.__code__ is {self.constant(code)}")
         self.require(f"{v}.__globals__ is {self.constant(live.__globals__)}")
-        if table.USER_RULES:
-            self.require(f"{v} not in {self.constant(table.USER_RULES)}")
+        self._require_no_rule(v)
         return External(live, path)
+
+    def _require_no_rule(self, callee: str) -> None:
+        if table.USER_RULES:
+            self.require(f"not {self.constant(table.user_rule)}({callee})")
+
+    def require_no_rule_for_method(self, receiver: External, name: str) -> None:
+        """A user's rule can be for one object's method alone."""
+        if table.user_rule(getattr(receiver.live, name)):
+            raise Unsupported(f"the method {name} of this object has a rule of its own")
+        if receiver.path:
+            self._require_no_rule(f"{receiver.path.local}.{name}")
 
     def require_type(self, live: Any, path: Path) -> None:
         self.require(f"type({path.local}) is {self.constant(type(live))}")

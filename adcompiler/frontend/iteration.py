@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -186,7 +187,10 @@ class Iteration(Objects):
                 body(walk.item(index))
                 walk.check()
 
-            self.loop(walk.bounds, step, going)
+            if walk.in_segments:
+                self._in_segments(walk, count, step, going)
+            else:
+                self.loop(walk.bounds, step, going)
 
         def unrolled() -> None:
             for n in range(limit or 0):
@@ -206,6 +210,27 @@ class Iteration(Objects):
             unrolled()
         else:
             self.either(rolled, unrolled)
+
+    def _in_segments(
+        self, walk: Walk, count: Operand, step: Callable[[Var], None], going: Cell | None
+    ) -> None:
+        """Two loops of about the square root of the count. The inner one is recomputed."""
+        apply, (start, _, stride) = self.apply, walk.bounds
+        size = apply(
+            operator.add,
+            apply(math.isqrt, count) if isinstance(count, Var) else math.isqrt(count),
+            1,
+        )
+
+        def segment(first: Var) -> None:
+            self.christen(first, "segment")
+            end = apply(p.least, apply(operator.add, first, size), count)
+            low, high = (
+                apply(operator.add, start, apply(operator.mul, n, stride)) for n in (first, end)
+            )
+            self.loop((low, high, stride), step, going, recompute=True)
+
+        self.loop((0, count, size), segment, going)
 
     def either(self, first: Callable[[], None], second: Callable[[], None]) -> None:
         """Lower one way, and if that is not supported, take it back and lower the other way."""

@@ -96,6 +96,8 @@ class Objects(Arrays):
         if not hasattr(np.ndarray if kind.is_array else self.class_of(value), name):
             return UNSET
         if name == "dtype":
+            if not self.frame.hidden:
+                self.require_one_kind(value)
             return kind.dtype
         if name == "T" and isinstance(value, Array):
             return Array(value.buffer, (*value.steps, TRANSPOSED)) if kind.rank != 1 else value
@@ -107,6 +109,9 @@ class Objects(Arrays):
 
     def _instance_attribute(self, value: Value, name: str) -> Value:
         cls = self.class_of(value)
+        if self.inputs.shared and table.fragility_test(cls, name):
+            if not syntax.is_library(self.frame.filename):
+                raise Unsupported(f"the attribute {name} has to be checked as it is read")
         if name == "__class__":
             return cls
         if isinstance(find(cls, "__getattribute__")[1], types.FunctionType):
@@ -171,6 +176,8 @@ class Objects(Arrays):
             return self.call(part("fget"), receiver)
         if isinstance(member, types.FunctionType | types.WrapperDescriptorType):
             function = inputs.load(member, path)
+            if isinstance(receiver, External) and not after:
+                inputs.require_no_rule_for_method(receiver, name)
             return function if receiver is UNSET else Bound(function, (receiver,))
         if hasattr(member, "__get__"):
             getter = find(type(member), "__get__")[1]

@@ -220,8 +220,8 @@ class _Exits:
         related = [buffer, *buffer.aliases]
         if any(cell in self.changed for cell in related):
             raise Unsupported("a view of an array that is written to outlives the region")
-        if any(cell.listed for cell in related) and any(var.type.item for var in self.inputs.paths):
-            raise Unsupported("an item of a long list outlives the region")
+        if any(cell.listed for cell in related):  # nothing is known of what it may be a view of
+            raise Unsupported("an item of a list of unknown length outlives the region")
         if not buffer.path:
             self._claim(buffer)
         return [var for var, cell in self.inputs.buffers.items() if cell in related]

@@ -79,9 +79,16 @@ def make_twin(function: types.FunctionType) -> Twin:
     made = compile(tree, code.co_filename, "exec", flags, dont_inherit=True)
     for _ in range(2):
         made = next(c for c in made.co_consts if isinstance(c, types.CodeType))
-    return Twin(
-        made.replace(co_name=code.co_name, co_qualname=code.co_qualname), rewriter.stretches
+    made = _requalified(made, made.co_qualname, code.co_qualname)
+    return Twin(made.replace(co_name=code.co_name), rewriter.stretches)
+
+
+def _requalified(code: types.CodeType, old: str, new: str) -> types.CodeType:
+    """So that what is defined inside a twin is named as it would be in the original."""
+    inner = (
+        _requalified(c, old, new) if isinstance(c, types.CodeType) else c for c in code.co_consts
     )
+    return code.replace(co_qualname=code.co_qualname.replace(old, new, 1), co_consts=tuple(inner))
 
 
 def _at(node: Node, place: Node) -> Node:

@@ -149,6 +149,7 @@ class Walk:
     unroll: bool = False  # the items are known one by one, and may differ in type
     at_most: int | None = None  # a limit on their number, when that is not known
     check: Callable[[], None] = lambda: None  # run after each pass through the loop's body
+    in_segments: bool = False  # checkpointed: only the start of each segment is kept
 
 
 @dataclass(eq=False)

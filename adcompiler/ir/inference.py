@@ -4,6 +4,7 @@ NumPy's promotion and rank rules are not restated here. A pure function is calle
 of its operands' types, and the results are looked at. The user's own code is never run.
 """
 
+import contextlib
 import logging
 import operator
 import warnings
@@ -17,7 +18,7 @@ from adcompiler import support
 from adcompiler.errors import Unsupported
 from adcompiler.ir import primitives as p
 from adcompiler.ir import shapes
-from adcompiler.ir.nodes import Operand, Var, map_leaves, type_of, variables
+from adcompiler.ir.nodes import Operand, Var, map_leaves, replaced, type_of, variables
 from adcompiler.ir.types import INT, Form, Type, join_all, list_of, type_of_value, unknown
 from adcompiler.table import Kind, Rule
 
@@ -41,6 +42,27 @@ class Inferred:
 
 
 def infer(rule: Rule, args: tuple[Operand, ...], kwargs: dict[str, Operand]) -> Inferred:
+    found = _infer(rule, args, kwargs)
+    narrowed = {
+        var: Var(_narrowed(var.type), var.block)
+        for var in variables((args, kwargs))
+        if (var.type.item or var.type).narrowest is not None
+    }
+    if narrowed and any(t.is_numeric for t in found.types):
+        with contextlib.suppress(Unsupported):
+            least = _infer(rule, *replaced((args, kwargs), narrowed)).types
+            pairs = zip(found.types, least, strict=True)
+            found.types = [t.or_only(other.dtype) if t.is_numeric else t for t, other in pairs]
+    return found
+
+
+def _narrowed(t: Type) -> Type:
+    if t.item:
+        return replace(t, item=_narrowed(t.item))
+    return replace(t, dtype=t.least_dtype, narrowest=None)
+
+
+def _infer(rule: Rule, args: tuple[Operand, ...], kwargs: dict[str, Operand]) -> Inferred:
     if rule.target in _DIRECT:
         found = _DIRECT[rule.target](*args, **kwargs)
         return found if isinstance(found, Inferred) else Inferred([replace(found, unset=False)])
@@ -255,7 +277,7 @@ _DIRECT: dict[Any, Callable[..., Type | Inferred]] = {
         Type(Form.ARRAY, np.dtype(bool), shapes.dims_of_shape(shape)), shapes.index_parts(index)
     ),
     support.zeros_like_items: type_of,
-    support.add_items: lambda a, b: _list_holding(a.type.item, b.type.item),
+    support.add_items: lambda a, b: _list_holding(type_of(a).item, type_of(b).item),
     p.set_item: _updated,
     p.add_item: _updated,
     p.make_list: lambda items: _list_holding(*map(type_of, items)),

@@ -7,7 +7,7 @@ of `u`; the back end turns it into a write again.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from adcompiler.errors import Location
@@ -88,6 +88,7 @@ class Loop:
     location: Location | None
     going: Var | None = None  # one of the body's parameters
     reverse: bool = False
+    recompute: bool = False  # the backward pass runs it again, instead of keeping its values
 
 
 Statement = Op | If | Loop
@@ -237,7 +238,9 @@ def clone_statement(old: Statement, block: Block, mapping: dict[Var, Operand]) -
             index.block = body
         bounds, inits = replaced(operands_of(old), mapping)
         going = old.going and mapping[old.going]
-        return Loop(index, bounds, inits, body, results, old.location, going, old.reverse)
+        return replace(
+            old, index=index, bounds=bounds, inits=inits, body=body, results=results, going=going
+        )
     args, kwargs = replaced(operands_of(old), mapping)
     shares = tuple(variables(replaced(old.shares, mapping)))
     op = Op(

@@ -1,5 +1,6 @@
 """Symbolic lengths of results. They let the compiler drop sums that would undo no broadcast."""
 
+import inspect
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -176,13 +177,21 @@ _SPECIAL: dict[Any, Callable[..., Dims | None]] = {
 }
 
 
+def _special_dims(fn: Any, args: Any, kwargs: dict[str, Operand]) -> Dims | None:
+    try:
+        inspect.signature(_SPECIAL[fn]).bind(*args, **kwargs)
+    except (KeyError, TypeError):  # nothing is known of this form of call
+        return None
+    return _SPECIAL[fn](*args, **kwargs)
+
+
 def result_dims(rule: Rule, args: Any, kwargs: dict[str, Operand], rank: int | None) -> Dims:
     """What is known of the lengths of a result whose rank was found from samples."""
     found: Dims | None = None
     first = type_of(args[0]) if args else None
     numeric = all(type_of(arg).is_numeric for arg in args)
     is_ufunc = isinstance(rule.target, np.ufunc) and not rule.target.signature
-    if rule.target in _SPECIAL and (special := _SPECIAL[rule.target](*args, **kwargs)) is not None:
+    if (special := _special_dims(rule.target, args, kwargs)) is not None:
         found = special
     elif rule.target in _SPECIAL and rule.shape != "same":
         found = None

@@ -47,6 +47,7 @@ class Type:
     item: Type | None = None  # of a list
     cls: type | None = None  # of an object
     unset: bool = False  # on some paths the variable was never assigned, and holds None
+    narrowest: np.dtype[Any] | None = None  # on some paths it is only of this lesser kind
     as_lists: bool = False  # an array that is held as nested lists of Python floats
     device: bool = False  # an array of CuPy's; with Form.ANY, that or a number of the host
     length: Length | None = field(
@@ -90,6 +91,16 @@ class Type:
     def is_inexact(self) -> bool:
         """Whether it can carry a derivative."""
         return (self.item or self).dtype.kind in "fc"
+
+    @property
+    def least_dtype(self) -> np.dtype[Any]:
+        return self.dtype if self.narrowest is None else self.narrowest
+
+    def or_only(self, dtype: np.dtype[Any]) -> Type:
+        """The type of a value that may also be of that dtype, as `total = 0` is before a loop."""
+        kinds = "buifc"
+        lesser = self.is_inexact and kinds.find(dtype.kind) < kinds.find(self.least_dtype.kind)
+        return replace(self, narrowest=dtype) if lesser else self
 
     def erased(self) -> Type:
         """The same type with nothing known of its lengths."""
@@ -160,7 +171,8 @@ def join(a: Type, b: Type) -> Type | None:
         form = a.form if a.form is b.form else Form.SCALAR
     else:
         form = a.form if a.form is b.form else Form.ANY
-    return Type(form, dtype, _common_dims(a, b), unset=unset, device=a.device or b.device)
+    joined = Type(form, dtype, _common_dims(a, b), unset=unset, device=a.device or b.device)
+    return joined.or_only(a.least_dtype).or_only(b.least_dtype)
 
 
 def join_all(types: Iterable[Type | None]) -> Type | None:

@@ -16,7 +16,7 @@ from adcompiler.runtime.dispatch import (
 from adcompiler.runtime.levels import catching
 from adcompiler.runtime.operators import is_plain, set_item
 from adcompiler.runtime.reach import is_active, reaches_active
-from adcompiler.runtime.reports import refusal
+from adcompiler.runtime.reports import current_location, refusal
 
 # These describe an array or are views of it, and views are tracked by their memory.
 _HARMLESS_ATTRIBUTES = frozenset(
@@ -38,6 +38,11 @@ def attribute(owner: Any, name: str, default: Any = MISSING) -> Any:
         return getattr(owner, name)
     if is_plain(owner):
         return _numeric_attribute(owner, name)
+    if test := table.fragility_test(type(owner), name):
+        place = current_location()
+        if place and not syntax.is_library(place.filename) and reaches_active(owner):
+            if reason := test(owner):
+                raise refusal(f"{name} would differ from that of a plain call", reason)
     if type(owner) is super:
         return _inherited(owner, name)
     try:
@@ -108,7 +113,12 @@ def set_plainly(owner: Any, name: str, value: Any, setter: Any = object.__setatt
     member = find(type(owner), name)[1]
     if devices.is_array(owner) and name in ("real", "imag"):
         set_item(getattr(owner, name), ..., value)
-    elif devices.is_array(owner) and name != "shape" and reaches_active(owner, value):
+    elif (
+        devices.is_array(owner)
+        and member is not MISSING
+        and name != "shape"
+        and reaches_active(owner, value)
+    ):
         raise refusal(f"no derivative is known for setting the attribute {name} of an array")
     elif isinstance(member, property) and member.fset:
         call(member.fset, owner, value)

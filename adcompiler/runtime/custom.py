@@ -44,18 +44,18 @@ class UserRule:
             raise refusal(reason, "Pass that value as an argument of its own.")
         if copies is args:
             return level.perform(self.target, *args, **kwargs)
-        before = _contents(copies)
+        before = contents(copies)
         with entered(level.outer):
             if isinstance(level, ReverseLevel):
-                y = self._record(level, copies, kwargs, refs)
+                y = self.record(level, copies, kwargs, refs)
             else:
                 assert isinstance(level, ForwardLevel)
                 y = self._push(level, copies, kwargs, refs)
-        if _contents(copies) != before:
+        if contents(copies) != before:
             raise refusal(f"{name} or its rule changes an argument", "Return a new value instead.")
         return y
 
-    def _record(self, level: ReverseLevel, args: Any, kwargs: Any, refs: Any) -> Any:
+    def record(self, level: ReverseLevel, args: Any, kwargs: Any, refs: Any) -> Any:
         outlines = [Outline.of(arg) for arg in args]
         if self.vjp:
             y, pullback = self._pair(self.vjp, call(self.vjp, *args, **kwargs), "(y, pullback)")
@@ -170,5 +170,5 @@ def _zero(outline: Outline) -> Any:
     return outline.derivative(trees.like(leaf, None, call) for leaf in outline.leaves())
 
 
-def _contents(args: Any) -> list[bytes]:
+def contents(args: Any) -> list[bytes]:
     return [devices.contents(leaf) for leaf in Outline.of(args).leaves()]

@@ -55,6 +55,11 @@ class Gradient:
     def __reduce__(self) -> tuple[Any, ...]:
         return Gradient, (self.function, self.argnums, self.has_aux, self.jit, self.with_value)
 
+    def __copy__(self, memo: Any = None) -> Gradient:
+        return self  # like the function that it is made from
+
+    __deepcopy__ = __copy__
+
     def __repr__(self) -> str:
         return f"{'value_and_grad' if self.with_value else 'grad'}({self.function!r})"
 
@@ -122,24 +127,34 @@ class Gradient:
             except Exception as error:
                 return self._after(error, guard)
 
-        for guard in list(guards):
-            if (result := attempt(guard)) is not MISS:
-                return result
-        with COMPILING:
-            lowered = whole.new_whole(f)
-            try:
-                with contained():
-                    made = compile_whole(lowered, args, kwargs, argnums, self.has_aux, self.jit)
-                    entry, result = made.module.load()[made.entry], f"entry({made.call})"
-                is_pure = not analysis.has_side_effects(made.passes.forward.body.statements)
-            except (Unsupported, DifferentiationError):
-                entry, result, is_pure = NOT_ONE_REGION, "entry", True
-            new: Any = lowered.inputs.guard("f, args, kwargs", result, MISS, entry=entry)
-            new.is_pure = is_pure
-            # A failure's guard may check less than a success's, so it comes last.
-            guards.insert(len(guards) if entry is NOT_ONE_REGION else 0, new)
-            del guards[4 * MOST_VARIANTS :]
+        tried: list[Any] = []
+        while True:
+            with COMPILING:  # another thread may be compiling just what this call needs
+                untried = [guard for guard in guards if guard not in tried]
+                if not untried:
+                    new = self._compile(guards, f, args, kwargs, argnums)
+                    break
+            for guard in untried:
+                if (result := attempt(guard)) is not MISS:
+                    return result
+            tried += untried
         return attempt(new)
+
+    def _compile(self, guards: list[Any], f: Any, args: Any, kwargs: Any, argnums: Argnums) -> Any:
+        lowered = whole.new_whole(f)
+        try:
+            with contained():
+                made = compile_whole(lowered, args, kwargs, argnums, self.has_aux, self.jit)
+                entry, result = made.module.load()[made.entry], f"entry({made.call})"
+            is_pure = not analysis.has_side_effects(made.passes.forward.body.statements)
+        except (Unsupported, DifferentiationError):
+            entry, result, is_pure = NOT_ONE_REGION, "entry", True
+        new: Any = lowered.inputs.guard("f, args, kwargs", result, MISS, entry=entry)
+        new.is_pure = is_pure
+        # A failure's guard may check less than a success's, so it comes last.
+        guards.insert(len(guards) if entry is NOT_ONE_REGION else 0, new)
+        del guards[4 * MOST_VARIANTS :]
+        return new
 
 
 def compile_whole(

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import devices
+from adcompiler import devices, structure
 from adcompiler.backend.shared import Compiled, Forward, Primal, Reverse
 from adcompiler.devices import is_array, is_plain_array, namespace
 from adcompiler.errors import DifferentiationError, Location, Unsupported
@@ -127,24 +127,19 @@ class Level(Registry):
         """Make the outputs active. A view of an input is so already, and gets no reference."""
         refs: list[Ref] = []
         for at in variant.outputs:
-            value = outputs[at]
+            value, kind = outputs[at], variant.body.yields[at].type
+            if value is None or (kind.narrowest is not None and not structure.is_leaf(value)):
+                refs.append(None)  # on the path that was taken it is unset, or an int
+                continue
             if type(value) is not float and is_array(value):
                 bases = region.views.get(at)
                 if bases and any(root_of(value) is root_of(inputs[base]) for base in bases):
                     refs.append(None)
                     continue
-            elif (
-                value is not None
-                and not variant.body.yields[at].type.is_scalar
-                or _maybe_unset(variant, at, value)
-            ):
+            elif kind.unset or not kind.is_scalar:  # the region could not make it a new object
                 value = outputs[at] = self.perform(operator.mul, value, 1)
             refs.append(self.activate(value))
         return refs
-
-
-def _maybe_unset(variant: Primal, at: int, value: Any) -> bool:
-    return value is not None and bool(variant.body.yields[at].type.unset)
 
 
 def _settled(
@@ -193,7 +188,11 @@ class ReverseLevel(Level):
         if any(made):
             # What a seed has to look like when an output has no shadow.
             blanks = [
-                (namespace(outputs[at]).zeros, outputs[at].shape, outputs[at].dtype)
+                (
+                    namespace(outputs[at]).zeros,
+                    outputs[at].shape,
+                    variant.body.yields[at].type.dtype,
+                )
                 if ref is None and is_array(outputs[at])
                 else None
                 for at, ref in zip(variant.outputs, made, strict=True)

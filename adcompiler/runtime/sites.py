@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from adcompiler import devices
 from adcompiler.backend.shared import COMPILING, Compiled
 from adcompiler.errors import DifferentiationError, Unsupported, contained
@@ -41,6 +43,9 @@ class Site:
 
     def compile(self, guards: list[Any], context: Any) -> Any:
         with COMPILING:
+            for other in guards:  # another thread may have compiled it meanwhile
+                if (matched := other(*context)) is not MISS:
+                    return matched
             region = Region()
             inputs = region.inputs
             try:
@@ -86,6 +91,8 @@ class Site:
             run = level.prepare(region, inputs)
         except DifferentiationError:
             return MISS  # the operation may be on a path that is not taken
+        if region.is_nested:  # it holds an inner derivative, whose partials must not warn
+            run = np.errstate(all="ignore")(run)
         undo = _backup(level, region, inputs) if catching else []
         try:
             return result(run(), kept)

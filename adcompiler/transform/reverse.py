@@ -15,6 +15,7 @@ from adcompiler.ir.nodes import (
     Operand,
     Statement,
     Var,
+    clone_statement,
     free_variables,
     operations,
     type_of,
@@ -94,7 +95,7 @@ class Sweep:
             if isinstance(statement, If):
                 self.branch(statement, adjoints)
             elif isinstance(statement, Loop):
-                self.loop(statement, adjoints)
+                self.loop(self.recomputed(statement, adjoints), adjoints)
             elif statement.fn in (p.push, p.pop):
                 self.tape(statement, adjoints)
             elif any(result in adjoints for result in statement.results):
@@ -150,6 +151,21 @@ class Sweep:
         results = [self._variable(var, b.block) for var in changed]
         adjoints.update(zip(changed, results, strict=True))
         b.add(If(forward.test, arms, results, forward.location))
+
+    def recomputed(self, loop: Loop, adjoints: Adjoints) -> Loop:
+        """The loop to undo: for a checkpoint, a second run of it that is placed here."""
+        if not loop.recompute or analysis.has_side_effects([loop]):
+            return loop
+        if any(op.fn in (p.push, p.pop) for op in operations([loop])):
+            return loop
+        mapping: dict[Var, Operand] = {}
+        again = clone_statement(loop, self.b.block, mapping)
+        assert isinstance(again, Loop)
+        again.recompute = False
+        self.b.add(again)
+        self.active |= {new for old, new in mapping.items() if old in self.active}
+        adjoints |= {mapping[var]: adjoints.pop(var) for var in loop.results if var in adjoints}
+        return again
 
     def loop(self, forward: Loop, adjoints: Adjoints) -> None:
         b, source = self.b, forward.body
