@@ -101,6 +101,8 @@ def _sweep(source: Outline, linear: Callable[[Any], Any], forward: bool) -> tupl
         if not columns:
             return devices.namespace(other).zeros(shape, np.result_type(other))
         joined = call(np.stack, [parts[at] for parts in columns], axis=-1 if forward else 0)
+        if devices.is_device(leaf) and not devices.is_array(other):  # the parts were numbers
+            joined = call(devices.cupy().asarray, joined)
         joined = call(np.reshape, joined, shape)
         return joined if shape else call(operator.getitem, joined, ())
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -284,12 +285,49 @@ def test_every_entry_point():
 
 def test_the_controls(path):
     def f(x):
-        y = ad.hook(lambda g: 2 * g, updates_in_a_loop(x)) * ad.nondifferentiable(np.max)(x)
+        y = ad.hook(lambda g: 2 * g, ad.checkpoint(updates_in_a_loop)(x))
+        y = y * ad.nondifferentiable(np.max)(x)
         flat, unravel = ad.ravel({"x": x, "y": y})
         y = np.sum(unravel(flat * flat)["x"] * y)
         return y + np.sum(ad.stop_gradient(x) * x)
 
     assert_same(ad.grad(f)(cp.array(X)), ad.grad(f)(X))
+
+
+def test_threads_carry_derivatives_and_processes_are_refused():
+    def f(x, executor):
+        with executor(2) as pool:
+            return sum(pool.map(two_slices, [x, 2 * x[::-1]]))
+
+    gradient = ad.grad(f)
+    assert_same(gradient(cp.array(X), ThreadPoolExecutor), gradient(X, ThreadPoolExecutor))
+    with pytest.raises(ad.DifferentiationError, match="CuPy array is sent"):
+        gradient(cp.array(X), ProcessPoolExecutor)
+
+
+def in_a_loop(x, a, b):
+    s = a * b
+    for _ in range(len(x)):
+        s = 0.9 * s + math.sin(a)
+        x = x * s + b
+    return np.sum(x * x) + s
+
+
+def in_a_branch(x, a, b):
+    y = 2.0 * a if x.sum() > 0 else np.sum(x) * b
+    return y * np.sum(x * np.sum(np.array([a, b, a * b]) ** 2))
+
+
+@pytest.mark.parametrize("f", [in_a_loop, in_a_branch])
+@pytest.mark.parametrize("x", [X, -X])
+def test_numbers_of_the_host_mix_with_the_device(f, x, path):
+    def penalty(*args):
+        d_x, d_a, d_b = ad.grad(f, (0, 1, 2))(*args)
+        return np.sum(d_x**2) + d_a * d_b
+
+    args, tangents = (x, 0.7, 1.3), (V, 0.2, -0.4)
+    assert_same(ad.grad(f, (0, 1, 2))(*to_device(args)), ad.grad(f, (0, 1, 2))(*args))
+    assert_same(ad.jvp(penalty, *to_device((args, tangents))), ad.jvp(penalty, args, tangents))
 
 
 def test_a_list_of_arrays_has_a_list_of_gradients(path):

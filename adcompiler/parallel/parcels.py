@@ -19,7 +19,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from adcompiler import structure, table
+from adcompiler import devices, structure, table
 from adcompiler.backend.shared import Compiled, Reverse
 from adcompiler.decorator import Differentiable
 from adcompiler.parallel import sources, visits
@@ -86,6 +86,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.latest = value
         if (place := self.places.get(id(value))) is not None:
             return place
+        if self.is_watched and devices.is_device(value) and is_active(value):
+            raise refusal("an active CuPy array is sent to another process", "Use threads instead.")
         is_array = type(value) is np.ndarray and not value.dtype.hasobject
         if is_array or (self.is_watched and isinstance(value, _SCALARS) and is_active(value)):
             place = self.places[id(value)] = len(self.values)

@@ -9,8 +9,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from numpy import ndarray
-
+from adcompiler import devices
 from adcompiler.backend.shared import Compiled
 from adcompiler.errors import DifferentiationError
 from adcompiler.parallel.engines import Engine
@@ -56,7 +55,7 @@ class Branch(Level):
         return ref
 
     def activate(self, value: Any) -> Ref:
-        whole = root_of(value) if isinstance(value, ndarray) else value
+        whole = root_of(value) if devices.is_array(value) else value
         if not self.is_active(whole):
             self.parent.activate(whole)
             if made := self.parent.find(whole):
@@ -107,7 +106,7 @@ def _shared_by(*roots: Any) -> Shared:
     found: Shared = {}
 
     def note(value: Any) -> bool:
-        if isinstance(value, ndarray):
+        if devices.is_array(value):
             if value.dtype.kind in "fc":
                 found[id(root_of(value))] = root_of(value)
         elif isinstance(value, _CHANNELS):

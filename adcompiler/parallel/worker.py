@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler import devices
 from adcompiler.frontend.whole import location_of
 from adcompiler.parallel import user_rules, visits
 from adcompiler.parallel.parcels import Parcel, pack
@@ -138,7 +139,7 @@ def _active_in(f: Any) -> dict[int, Any]:
 
     def note(value: Any) -> bool:
         if is_active(value):
-            found[id(value)] = np.asarray(value).tobytes()
+            found[id(value)] = devices.contents(value)
         return False
 
     if state.level:

@@ -11,23 +11,10 @@ import numpy as np
 from adcompiler import devices, table
 from adcompiler.frontend import syntax
 from adcompiler.ir import primitives as p
-from adcompiler.runtime.movers import plain_view
 from adcompiler.runtime.reach import reaches_active
 from adcompiler.runtime.reports import refusal
 from adcompiler.runtime.sites import MISS
 from adcompiler.table import Kind, Rule
-
-
-def _as_host(value: Any) -> type:
-    return np.ndarray if devices.is_device(value) else type(value)
-
-
-# Rules are written for NumPy, and take a device array for one of its arrays.
-_IN_RULES: dict[Any, Callable[..., Any]] = {
-    isinstance: lambda value, classes: issubclass(_as_host(value), classes),
-    type: _as_host,
-    plain_view: lambda array: array[...],
-}
 
 
 _LOOKING = (devices.is_device, devices.is_array, devices.namespace, devices.any_device)
@@ -61,8 +48,9 @@ class Router:
                     return self._hosts(rule, args, kwargs)
                 if table.name_of(f).startswith("adcompiler.rules.") and rule.pure:
                     raise refusal(f"{f.__name__} has no form for CuPy")
-        if in_rule and on_device and any(f is function for function in _IN_RULES):
-            return _IN_RULES[f](*args)
+        asks_type = f is isinstance or f is type or (rule and rule.kind is Kind.TYPE_QUERY)
+        if in_rule and on_device and asks_type:
+            return f(*map(_look_alike, args), **kwargs)
         if in_rule and not rule and type(f) is types.FunctionType and f not in self.handlers:
             if not syntax.is_own(f.__code__.co_filename):
                 with devices.in_rule(False):
@@ -125,3 +113,10 @@ def _is_constant(rule: Rule | None, args: Any, kwargs: Any) -> bool:
         if "out" not in kwargs and len(args) <= getattr(rule.target, "nin", len(args)):
             return True
     return not reaches_active(*args, *kwargs.values())
+
+
+def _look_alike(value: Any) -> Any:
+    """Rules are written for NumPy, so their tests of type are answered for one of its arrays."""
+    if not devices.is_device(value):
+        return value
+    return np.broadcast_to(np.zeros((), value.dtype), value.shape)
