@@ -394,34 +394,56 @@ def test_a_folder_that_cannot_be_made_is_done_without(cache):
     assert [from_cache(cube), from_cache(cube)] == [(12, False), (12, False)]
 
 
-USE = """
-import sys
-sys.modules["adcompiler"] = None
-import numpy as np, exported
-_, gradient = exported.weighted_value_and_grad(np.ones(3))
-print(gradient.tolist(), exported.weighted_kernel.compiled.failures)
-print(len(exported.weighted_kernel.compiled.dispatcher.stats.cache_hits))
-"""
+MODEL = """
+import numpy as np
 
 
 def weighted(x):
-    weights, total = np.linspace(0, 1, len(x)), 0.0
+    total = np.linspace(0, 1, len(x)) @ (x * x)  # a call to NumPy, and a sum
     for i in range(len(x)):
-        total += weights[i] * x[i] ** 2
+        total += x[i]
     return total
+"""
+LIVE = "import adcompiler, model; gradient = adcompiler.grad(model.weighted, jit=True)"
+EXPORTED = """
+import sys
+sys.modules["adcompiler"] = None
+import exported
+gradient = lambda x: exported.weighted_value_and_grad(x)[1]
+"""
+REPORT = """
+import numpy, numba.core.event
+with numba.core.event.install_recorder("numba:run_pass") as passes:
+    print(gradient(numpy.ones(3)).tolist())
+print(any("kernel" in event.data["qualname"] for _, event in passes.buffer))
+"""
 
 
-def test_processes_share_the_cache_without_adcompiler(cache, tmp_path):
-    (tmp_path / "exported.py").write_text(ad.source(weighted, V, jit=True))
+def start(program, folder):
+    """A process that prints a gradient, and whether it compiled a kernel."""
+    path = os.pathsep.join([str(folder), os.path.dirname(ad.__path__[0])])
+    command, environment = (
+        [sys.executable, "-c", program + REPORT],
+        os.environ | {"PYTHONPATH": path},
+    )
+    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
 
-    def start():
-        command = [sys.executable, "-c", USE]
-        return subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True)
 
-    for writer in [start(), start()]:
-        assert writer.communicate()[0].splitlines()[0] == "[0.0, 1.0, 2.0] []"
+def test_processes_share_the_cache(cache, tmp_path):
+    (tmp_path / "model.py").write_text(MODEL)
+    writers = [start(LIVE, tmp_path), start(LIVE, tmp_path)]
+    outputs = [writer.communicate()[0] for writer in writers]
+    assert "[1.0, 2.0, 3.0]\nTrue\n" in outputs
+    assert all(output.startswith("[1.0, 2.0, 3.0]") for output in outputs)
     assert len(list(cache.iterdir())) == 1
-    assert start().communicate()[0].splitlines() == ["[0.0, 1.0, 2.0] []", "1"]
+    assert start(LIVE, tmp_path).communicate()[0] == "[1.0, 2.0, 3.0]\nFalse\n"
+
+
+def test_an_exported_module_compiles_without_adcompiler(tmp_path):
+    weighted = load(MODEL, "<model>")["weighted"]
+    (tmp_path / "exported.py").write_text(ad.source(weighted, V, jit=True))
+    check = EXPORTED + "exported.weighted_forward = None"
+    assert start(check, tmp_path).communicate()[0] == "[1.0, 2.0, 3.0]\nTrue\n"
 
 
 def test_numba_is_imported_only_on_demand():

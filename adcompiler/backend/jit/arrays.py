@@ -18,14 +18,12 @@ _REDUCTIONS: dict[str, tuple[str, Any]] = {
     "any": ("{0} | {1}", False),
     "all": ("{0} & {1}", True),
 }
-_PLUS = '''@{numba}.njit(fastmath={{"reassoc"}})
-def {name}(total, term):
+_PLUS = '''def {name}(total, term):
     """The one addition that may be reordered, so that sums can use vector instructions."""
-    return total + term'''
+    return total + term
 
 
-def numba_of(code: Code) -> str:
-    return code.module.module("numba", importlib.import_module("numba"))
+{name}.fastmath = {{"reassoc"}}'''
 
 
 def common_shape(code: Code, values: list[Value]) -> Shape:
@@ -137,7 +135,7 @@ def reduced(
     if how in ("max", "min"):
         code.assume(f"{count} > 0")
     if dtype.kind == "f" and how in ("sum", "mean"):
-        plus = code.helper("plus", "plus", lambda f: _PLUS.format(numba=numba_of(code), name=f))
+        plus = code.helper("plus", "plus", lambda f: _PLUS.format(name=f))
         template = f"{plus}({{0}}, {{1}})"
     nest = code.enter(value.shape, [value])
     term = converted(code, code.element(value, nest.index), value.dtype, working)

@@ -34,9 +34,14 @@ def compiled(function: Any) -> Callable[..., Any]:
 def dispatcher_of(kernel: Any) -> Any:
     import numba
 
-    names = {name: kernel.__globals__.get(name) for name in kernel.__code__.co_names}
-    bridges = {name: interpreted(f) for name, f in names.items() if hasattr(f, "gives")}
-    function = types.FunctionType(kernel.__code__, kernel.__globals__ | bridges)
+    names: dict[str, Any] = {
+        name: kernel.__globals__.get(name) for name in kernel.__code__.co_names
+    }
+    helpers = {name: interpreted(f) for name, f in names.items() if hasattr(f, "gives")}
+    for name, f in names.items():
+        if hasattr(f, "fastmath"):
+            helpers[name] = numba.njit(renamed(f, name, fingerprint(f)), fastmath=f.fastmath)
+    function = types.FunctionType(kernel.__code__, kernel.__globals__ | helpers)
     recipe = outline(dispatcher_of.__code__), outline(interpreted.__code__)
     function = renamed(function, function.__name__, (fingerprint(function), recipe))
     dispatcher = numba.njit(function, error_model="numpy", no_cfunc_wrapper=True)
@@ -50,6 +55,9 @@ def dispatcher_of(kernel: Any) -> Any:
 
 def guarded(dispatcher: Any) -> Callable[..., Any]:
     import numba
+
+    failures: list[str] = []
+    has_answered = False
 
     def kernel(*args: Any) -> Any:
         nonlocal has_answered
@@ -70,8 +78,6 @@ def guarded(dispatcher: Any) -> Callable[..., Any]:
             failures.append("not finite")  # it may never be, as with data that holds NaNs
         return None
 
-    failures: list[str] = []
-    has_answered = False
     vars(kernel).update(dispatcher=dispatcher, failures=failures)
     return kernel
 
@@ -112,7 +118,7 @@ def interpreted(function: Any) -> Any:
 def renamed(function: Any, name: str, identity: Any) -> Any:
     """Numba links by name, so code that differs must not share one, even across processes."""
     function.__qualname__ = f"{name}_{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}"
-    function.__module__ = "builtins"
+    function.__module__ = "builtins"  # loading from the cache imports the module
     return function
 
 
