@@ -19,12 +19,11 @@ for library in rules.TOPICS:
     importlib.import_module(library)
 table.load()
 
-CASES = []
 for topic in pkgutil.iter_modules(samples.__path__):
-    start = len(samples.SAMPLES)
     importlib.import_module(f"samples.{topic.name}")
-    for at, one in enumerate(samples.SAMPLES[start:]):
-        CASES.append(pytest.param(one, id=f"{topic.name}-{table.name_of(one.target)}-{at}"))
+CASES = [
+    pytest.param(one, id=f"{one.topic}-{table.name_of(one.target)}") for one in samples.SAMPLES
+]
 
 
 def read_only(tree):

@@ -1,5 +1,6 @@
 """Sample calls for the entries of the rule table, one file for each file of `rules/`."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ class Sample:
     kwargs: dict
     via: Callable | None
     tolerance: float
+    topic: str
 
 
 SAMPLES = []
@@ -24,8 +26,9 @@ def sample(targets, *args, via=None, tolerance=1e-6, **kwargs):
 
     `via(*args)` is called instead if given, for methods, writes and floats that must stay fixed.
     """
+    topic = sys._getframe(1).f_globals["__name__"].rpartition(".")[2]
     for target in targets if isinstance(targets, tuple) else (targets,):
-        SAMPLES.append(Sample(target, args, kwargs, via, tolerance))
+        SAMPLES.append(Sample(target, args, kwargs, via, tolerance, topic))
 
 
 def real(*shape, low=-1.0, high=1.0, seed=0):
