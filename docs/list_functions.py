@@ -29,7 +29,7 @@ that an entry does not handle is refused by name.
 
 | Group | With an argument that carries a derivative |
 |---|---|
-| Differentiable | Both modes work, and nest. A few, such as `all`, are here because they loop over such values |
+| Differentiable | Both modes work, and nest. A few, such as `all`, merely accept one |
 | Constant | The result carries none: it is a step, a test, an index or a shape |
 | Effects | It runs once and in order. A draw is differentiable at most in its location and scale |
 | Refused | It raises `DifferentiationError`. With other arguments it runs as usual |"""
