@@ -2,14 +2,22 @@
 
 from adcompiler.checking import check_grads
 from adcompiler.checkpointing import checkpoint
-from adcompiler.controls import defjvp, defvjp, hook, nondifferentiable, ravel, stop_gradient
+from adcompiler.controls import (
+    defjvp,
+    defvjp,
+    hook,
+    nondifferentiable,
+    ravel,
+    stop_gradient,
+    tree_map,
+)
 from adcompiler.decorator import differentiable
 from adcompiler.derivatives import grad, jvp, value_and_grad, vjp
 from adcompiler.errors import DifferentiationError
 from adcompiler.inspection import explain, source
 from adcompiler.matrices import hessian, hvp, jacobian
 from adcompiler.parallel import parallel_map
-from adcompiler.structure import Tangent, tree_map
+from adcompiler.structure import Tangent
 
 __all__ = [
     "DifferentiationError",

@@ -145,6 +145,17 @@ def _hooked(fn: Callable[[Any], Any], x: Any) -> Any:
     return UserRule(hook, reverse, forward).apply(state.level, (fn, x), {})
 
 
+def tree_map(fn: Callable[..., Any], tree: Any, *others: Any) -> Any:
+    """A copy of `tree` with `fn` applied to matching float leaves; `others` may be gradients.
+
+    As for `grad`, an int in a dataclass field that is annotated `float` counts as a float.
+
+    >>> tree_map(lambda w, g: w - 0.5 * g, {"w": 1.0, "steps": 3}, {"w": 4.0, "steps": None})
+    {'w': -1.0, 'steps': 3}
+    """
+    return structure.tree_map(fn, structure.with_float_fields(tree), *others)
+
+
 def ravel(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
     """`(flat, unravel)`: the float leaves as one vector, and the differentiable way back.
 
@@ -158,7 +169,7 @@ def ravel(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
         pieces.append(np.reshape(leaf, -1))
         return leaf
 
-    template = stop_gradient(structure.tree_map(flatten, tree))
+    template = stop_gradient(tree_map(flatten, tree))
     if any(map(devices.is_device, pieces)):
         pieces = [devices.cupy().asarray(piece) for piece in pieces]
     flat = np.concatenate(pieces) if pieces else np.zeros(0)
@@ -180,11 +191,13 @@ def _unravel(template: Any, size: int, flat: Any) -> Any:
 
 
 INTRINSICS[stop_gradient] = nested.stopped
-AT_RUN_TIME |= {hook, _call_natively, structure.children, structure.has_leaves, structure.promoted}
+AT_RUN_TIME |= {hook, _call_natively, structure.children, structure.has_leaves}
+AT_RUN_TIME |= {structure.promoted, structure.with_float_fields}
 dispatch.HANDLERS |= {
     p.detached: stop_gradient,
     stop_gradient: stop_gradient,
     hook: _hooked,
     _call_natively: _call_natively,
 }
-MOVERS |= dict.fromkeys((UserRule.cotangents, trees.describe, structure.promoted), Mover())
+MOVERS |= dict.fromkeys((UserRule.cotangents, UserRule.tangents, trees.describe), Mover())
+MOVERS |= dict.fromkeys((structure.promoted, structure.with_float_fields), Mover())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import sys
-import types
 from collections.abc import Callable
 from typing import Any, overload
 
@@ -50,11 +49,9 @@ class Differentiable(_Derivatives):
     value_and_grad = functools.cached_property(_Derivatives.value_and_grad.fget)  # type: ignore[attr-defined]
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        return (
-            self
-            if instance is None
-            else _Method(types.MethodType(self.stands_for, instance), self.options)
-        )
+        f = self.stands_for
+        bound = f.__get__(instance, owner) if hasattr(type(f), "__get__") else f
+        return self if bound is f else _Method(bound, self.options)
 
     def __reduce__(self) -> Any:
         module: Any = sys.modules.get(self.__module__)
@@ -72,7 +69,7 @@ class Differentiable(_Derivatives):
 
 
 class _Method(_Derivatives):
-    def __init__(self, method: types.MethodType, options: dict[str, Any]) -> None:
+    def __init__(self, method: Any, options: dict[str, Any]) -> None:
         self.stands_for = self.__wrapped__ = method
         self.options = options
 
@@ -111,5 +108,6 @@ def differentiable(
     options = {"argnums": argnums, "has_aux": has_aux, "jit": jit}
     if f is None:
         return functools.partial(differentiable, **options)
-    derivatives.grad(f, argnums, jit=jit)  # so that wrong options are reported here
+    # So that wrong options are reported here. A classmethod is not itself callable.
+    derivatives.grad(getattr(f, "__func__", f), argnums, jit=jit)
     return Differentiable(f, options)

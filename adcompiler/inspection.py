@@ -49,7 +49,9 @@ def _total(tree: Any) -> Any:
         return _total(list(tree.values()))
     if isinstance(tree, list | tuple):
         return sum(_total(part) for part in tree if part is not None)
-    return tree if np.isscalar(tree) else np.sum(tree)
+    if isinstance(tree, structure.Tangent) or hasattr(tree, "__dataclass_fields__"):
+        return _total(structure.children(tree))
+    return np.sum(tree)
 
 
 class _Subject:

@@ -199,11 +199,7 @@ def has_leaves(tree: Tree) -> bool:
 
 
 def tree_map(fn: Callable[..., Any], tree: Tree, *others: Tree) -> Tree:
-    """A copy of `tree` with `fn` applied to matching float leaves; `others` may be gradients.
-
-    >>> tree_map(lambda w, g: w - 0.5 * g, {"w": 1.0, "steps": 3}, {"w": 4.0, "steps": None})
-    {'w': -1.0, 'steps': 3}
-    """
+    """A copy of `tree` with `fn` applied to matching float leaves; `others` may be gradients."""
     return _mapped(fn, tree, others, {})
 
 
@@ -235,7 +231,7 @@ def promoted(argument: Tree) -> Tree:
     """An argument with floats for the ints that plainly mean real numbers."""
     if _is_numbers(argument):
         return _as_floats(argument)
-    return _with_float_fields(argument, ())
+    return with_float_fields(argument)
 
 
 def _is_numbers(value: Any) -> bool:
@@ -258,11 +254,12 @@ def _as_floats(value: Any) -> Any:
     )
 
 
-def _with_float_fields(value: Any, above: tuple[int, ...]) -> Any:
+def with_float_fields(value: Any, above: tuple[int, ...] = ()) -> Any:
+    """The tree with floats for the ints in dataclass fields that are annotated `float`."""
     if id(value) in above or isinstance(value, types.FunctionType):
         return value
     old = children(value)
-    new = {key: _with_float_fields(part, (*above, id(value))) for key, part in old.items()}
+    new = {key: with_float_fields(part, (*above, id(value))) for key, part in old.items()}
     for field in dataclasses.fields(value) if is_dataclass(value) else ():
         part = old.get(field.name)
         if (

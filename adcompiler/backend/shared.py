@@ -54,6 +54,7 @@ class Compiled:
         self.has_effects = analysis.has_side_effects(body.statements)
         self.on_device = any(op.on_device for op in operations(body.statements))
         self.is_nested = any(op.derived for op in operations(body.statements))
+        self.has_lines = any(op.location for op in operations(body.statements))
         self.has_loops = any(isinstance(statement, Loop) for statement in walk(body.statements))
         self.variants: dict[Any, Any] = {}
 

@@ -1,7 +1,6 @@
 """The module for a function that is one region: its two passes, and the entry that runs them."""
 
 import inspect
-import keyword
 import operator
 import re
 from collections import Counter
@@ -15,6 +14,7 @@ from adcompiler import device_support, structure, support
 from adcompiler.backend.emit import Style, emit
 from adcompiler.backend.module import Module
 from adcompiler.backend.spelling import can_be_careful, literal
+from adcompiler.frontend.syntax import is_name
 from adcompiler.frontend.values import Path
 from adcompiler.frontend.whole import Node, Whole
 from adcompiler.ir import analysis
@@ -221,8 +221,7 @@ class _Writer:
                 declared.append("*")
             starred |= keyword_only or parameter.kind is parameter.VAR_POSITIONAL
             default = parameter.default
-            shown = literal(default, self.module) if _is_literal(default) else "None"
-            shown = "" if default is parameter.empty else f"={shown}"
+            shown = "" if default is parameter.empty else f"={self.default(name, default)}"
             declared.append(
                 ("*" if parameter.kind is parameter.VAR_POSITIONAL else "") + own + shown
             )
@@ -231,6 +230,17 @@ class _Writer:
             declared += [*([] if starred else ["*"]), *self.captured.values()]
             passed += [f"{name}={path.local}" for path, name in self.captured.items()]
         return ", ".join(declared + last), ", ".join(filter(None, passed))
+
+    def default(self, parameter: str, value: Any) -> str:
+        """A literal, or the global that holds the data. Failing those, a caller has to give it."""
+        if _is_literal(value):
+            return literal(value, self.module)
+        namespace, paths = self.whole.named.__globals__, self.whole.inputs.paths.values()
+        if any(f"\0{parameter}\0" in (path.spelling or "") for path in paths):
+            for name, candidate in list(namespace.items()):
+                if candidate is value and is_name(name):
+                    return f"{self.module.globals_of(namespace)}.{name}"
+        return "None"
 
     def gradient(self, tree: Node | Var | None, names: dict[Var, str]) -> str:
         """An expression that mirrors a differentiated argument."""
@@ -258,7 +268,7 @@ class _Writer:
             items = _tuple(list(parts.values()))
             return items if type(live) is tuple else f"{self.spell(tree.path)}._make({items})"
         fields = ", ".join(
-            f"{k}={v}" if _is_name(k) else f"**{{{k!r}: {v}}}" for k, v in parts.items()
+            f"{k}={v}" if is_name(k) else f"**{{{k!r}: {v}}}" for k, v in parts.items()
         )
         if structure.keeps_its_class(live):
             return (
@@ -288,10 +298,6 @@ def _tell_apart(params: list[Var]) -> None:
         seen[var.name] += 1
         if var.name and seen[var.name] > 1:
             var.name += f"_{seen[var.name] - 1}"
-
-
-def _is_name(text: str) -> bool:
-    return text.isidentifier() and not keyword.iskeyword(text)
 
 
 def _is_literal(value: Any) -> bool:

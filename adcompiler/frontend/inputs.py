@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import builtins
-import keyword
 import re
 import types
+import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -91,7 +91,7 @@ class Inputs:
         return path
 
     def attribute(self, parent: Path, name: str, label: str = "", in_dict: bool = False) -> Path:
-        usable = name.isidentifier() and not keyword.iskeyword(name)
+        usable = syntax.is_name(name)
         access = f".__dict__[{name!r}]" if in_dict or not usable else f".{name}"
         spelling = parent.spelling and parent.spelling + (f".{name}" if usable else access)
         return self.reach(parent.local + access, spelling, label or name)
@@ -373,5 +373,6 @@ def _is_plain_key(key: Any) -> bool:
 
 
 def _identifier(label: str) -> str:
+    label = unicodedata.normalize("NFKC", label)
     name = label if label.isidentifier() else re.sub(r"\W+", "_", label, flags=re.ASCII).strip("_")
     return name if name.isidentifier() else f"item_{name}".rstrip("_")

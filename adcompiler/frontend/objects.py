@@ -171,6 +171,8 @@ class Objects(Arrays):
         if isinstance(member, staticmethod):
             return part("__func__")
         if isinstance(member, classmethod):
+            if table.user_rule(member.__get__(None, cls)):
+                raise Unsupported(f"{cls.__name__}.{name} has a rule of its own")
             return Bound(part("__func__"), (cls,))
         if isinstance(member, property) and receiver is not UNSET:
             return self.call(part("fget"), receiver)

@@ -4,13 +4,16 @@ import ast
 import dataclasses
 import dis
 import functools
+import inspect
 import itertools
+import keyword
 import linecache
 import os
 import site
 import sys
 import sysconfig
 import types
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -30,9 +33,16 @@ _SITES = (
 _STANDARD = ("<frozen ", sysconfig.get_path("stdlib") + os.sep)
 _NUMERICAL = tuple(folder + name + os.sep for folder in _SITES for name in ("numpy", "scipy"))
 GENERATED = "<adcompiler "
+MOST_NODES, DEEPEST_SYNTAX = 50_000, 400
 _serial = itertools.count(1)
 # Keyed by identity: equal code objects can come from different files.
 _found: dict[int, tuple[types.CodeType, Node | str]] = {}
+
+
+def is_name(text: str) -> bool:
+    """Whether Python reads the text as this very name. It reads a micro sign as mu, for one."""
+    normal = unicodedata.is_normalized("NFKC", text)
+    return normal and text.isidentifier() and not keyword.iskeyword(text)
 
 
 def is_own(filename: str) -> bool:
@@ -82,7 +92,8 @@ def definition(function: types.FunctionType) -> Node:
     if id(code) not in _found:
         found = _search(code, function.__globals__)
         if isinstance(found, str):
-            linecache.checkcache(code.co_filename)
+            if os.path.isfile(code.co_filename):  # a quick edit can leave its size and time alike
+                linecache.cache.pop(code.co_filename, None)
             found = _search(code, function.__globals__)
         _found[id(code)] = code, found
     found = _found[id(code)][1]
@@ -110,7 +121,25 @@ def _search(code: types.CodeType, namespace: dict[str, Any]) -> Node | str:
     except SyntaxError:
         return stale
     node = _narrowest(nodes, code)
-    return gast.ast_to_gast(node) if node else f"{code.co_name} cannot be told from its neighbours"
+    if not node:
+        return f"{code.co_name} cannot be told from its neighbours"
+    return _excess(node, code.co_name) or gast.ast_to_gast(node)
+
+
+def _excess(node: ast.AST, name: str) -> str:
+    """How a function goes beyond the limits on size and nesting, if it does."""
+    layer, count = [node], 0
+    for _ in range(DEEPEST_SYNTAX):
+        layer = [child for parent in layer for child in ast.iter_child_nodes(parent)]
+        count += sum(isinstance(child, ast.expr | ast.stmt) for child in layer)
+        if count > MOST_NODES:
+            return f"{name} is beyond the limit of {MOST_NODES} expressions; split it up"
+        if not layer:
+            return ""
+    return (
+        f"{name} nests beyond the limit of {DEEPEST_SYNTAX} levels, counting each term of a sum "
+        "and each elif; split it up"
+    )
 
 
 @functools.lru_cache(maxsize=32)
@@ -187,7 +216,8 @@ def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
 
 def _fingerprint(code: types.CodeType) -> list[Any]:
     """The instructions, less what varies with the statements that were compiled alongside."""
-    marks: list[Any] = [code.co_name, code.co_varnames[: code.co_argcount]]
+    marks: list[Any] = [code.co_name, code.co_posonlyargcount, inspect.getargs(code)]
+    marks.append(code.co_kwonlyargcount)
     instructions = [i for i in dis.get_instructions(code) if i.opname not in _CONTEXTUAL]
     places = {i.offset: at for at, i in enumerate(instructions)}
     for instruction in instructions:

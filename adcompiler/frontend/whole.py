@@ -103,7 +103,7 @@ def lower_whole(
             result, aux = lowering.static_items(result)
             whole.aux = _plain(lowering, aux)
         if not is_numeric(result):
-            raise Unsupported("the result is not a number")
+            raise Unsupported("the result is not a number; if it is a pair, use has_aux")
         whole.value = lowering.operand(result)
         kind = type_of(whole.value)
         require_scalar(kind, f"an array ({kind})" if kind.is_array else f"a {kind}", whole.function)

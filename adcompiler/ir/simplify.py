@@ -32,7 +32,9 @@ class Target(Protocol):
     """What a rewrite needs of the builder."""
 
     derived: bool
+    location: Any
 
+    def deriving(self) -> Any: ...
     def zeros(self, like: Operand) -> Operand: ...
     def apply(self, fn: Callable[..., Any], *args: Operand, **kwargs: Operand) -> Operand: ...
     def eldest_of_shape(self, x: Var) -> Var: ...
@@ -196,15 +198,22 @@ def _multiply(b: Target, x: Operand, y: Operand) -> Operand:
         if (inner := made_by(one, mul)) and one.op.derived and type_of(other).is_scalar:
             constants = not isinstance(inner[0], Var) and not isinstance(other, Var)
             if constants or (type_of(inner[0]).is_scalar and type_of(inner[1]).is_array):
-                return b.apply(mul, b.apply(mul, other, inner[0]), inner[1])
+                return _scaled(b, other, one.op)
         if (inner := made_by(one, truediv)) and one.op.derived and not isinstance(other, Var):
             factor = (made_by(inner[0], mul) or inner)[0]
             if not isinstance(factor, Var):
-                return b.apply(truediv, b.apply(mul, other, inner[0]), inner[1])
+                return _scaled(b, other, one.op)
     scalar_last = type_of(x).is_array and type_of(y).is_scalar
     if scalar_last or (isinstance(x, Var) and not isinstance(y, Var)):
         return b.apply(mul, y, x)
     return KEEP
+
+
+def _scaled(b: Target, factor: Operand, op: Any) -> Operand:
+    """A product or quotient with its left operand scaled. Its line still answers for infinities."""
+    with b.deriving():
+        b.location = b.location if isinstance(factor, Var) else op.location
+        return b.apply(op.fn, b.apply(mul, factor, op.args[0]), op.args[1])
 
 
 def _divide(b: Target, x: Operand, y: Operand) -> Operand:

@@ -7,12 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from adcompiler import devices, table
+import numpy as np
+
+from adcompiler import devices, structure, table
 from adcompiler.errors import DifferentiationError
 from adcompiler.frontend.whole import location_of
 from adcompiler.runtime import modes, trees
 from adcompiler.runtime.dispatch import call
-from adcompiler.runtime.levels import ForwardLevel, Level, ReverseLevel, entered
+from adcompiler.runtime.levels import ForwardLevel, Level, ReverseLevel, entered, plainly
 from adcompiler.runtime.memory import Shadows
 from adcompiler.runtime.reach import reaches
 from adcompiler.runtime.reports import refusal
@@ -85,9 +87,21 @@ class UserRule:
 
     def _transposed(self, args: Any, kwargs: Any, outlines: list[Outline]) -> tuple[Any, Any]:
         """A jvp is linear in the tangents, so its own vjp is the pullback."""
-        zeros = tuple(_zero(outline) for outline in outlines)
-        _, pullback, y = modes.pull(_tangent_map, (self.jvp, args, kwargs, zeros), {}, [3], True)
-        return y, lambda dy: pullback(dy)[0]
+        probes = tuple(outline.derivative(map(_probe, outline.leaves())) for outline in outlines)
+        images, back, y = modes.pull(_flat_tangents, (self, args, kwargs, probes), {}, [3], True)
+        result = Outline.of(y)
+
+        def pullback(dy: Any) -> Any:
+            seeds = list(result.match(dy))
+            (found,) = back(seeds)
+            with entered(None), np.errstate(all="ignore"):
+                sides = (seeds, images), (Outline.of(found).leaves(), Outline.of(probes).leaves())
+                if _differ(*(list(zip(*side, strict=True)) for side in sides)):
+                    reason = "a tangent that is not linear in those given, so it has no transpose"
+                    raise self._mistake(self.jvp, f"{reason}; add a rule with defvjp")
+            return found
+
+        return y, pullback
 
     def _push(self, level: ForwardLevel, args: Any, kwargs: Any, refs: Any) -> Any:
         outlines = [Outline.of(arg) for arg in args]
@@ -103,7 +117,7 @@ class UserRule:
                 outline.derivative(iter(part))
                 for outline, part in zip(outlines, parts, strict=True)
             )
-            y, dy = self._pair(self.jvp, call(self.jvp, args, tangents, **kwargs), "(y, dy)")
+            matched, y = self.tangents(call(self.jvp, args, tangents, **kwargs))
         else:
             # A pullback is linear in its cotangent, so its own vjp pushes tangents forward.
             y, pullback = self._pair(self.vjp, call(self.vjp, *args, **kwargs), "(y, pullback)")
@@ -111,20 +125,23 @@ class UserRule:
             found, back, _ = modes.pull(_flat_cotangents, given, {}, [3], False)
             flat = [part for group in parts for part in group]
             (dy,) = back([None if a is None else b for a, b in zip(found, flat, strict=True)])
+            matched, y = self.tangents((y, dy))
         y = trees.by_value(y, level.perform)
-        result = Outline.of(y)
-        try:
-            matched = list(result.match(dy))
-        except Mismatch as error:
-            raise self._mistake(
-                self.jvp, f"a tangent that does not fit its result: {error}"
-            ) from None
-        for leaf, part in zip(result.leaves(), matched, strict=True):
+        for leaf, part in zip(Outline.of(y).leaves(), matched, strict=True):
             if part is not None:
                 level.shadows.add(
                     level.activate(leaf), trees.like(leaf, part, level.perform), mine=True
                 )
         return y
+
+    def tangents(self, given: Any) -> tuple[list[Any], Any]:
+        """The tangent that a forward rule returned, checked and laid out leaf by leaf, and y."""
+        y, dy = self._pair(self.jvp, given, "(y, dy)")
+        try:
+            return list(Outline.of(y).match(dy)), y
+        except Mismatch as error:
+            what = f"a tangent that does not fit its result: {error}"
+            raise self._mistake(self.jvp, what) from None
 
     def cotangents(self, outlines: list[Outline], given: Any) -> list[Any]:
         """What a pullback returned, checked and laid out leaf by leaf."""
@@ -157,9 +174,27 @@ class UserRule:
         return error
 
 
-def _tangent_map(rule: Any, primals: Any, kwargs: Any, tangents: Any) -> Any:
-    y, dy = rule(primals, tangents, **kwargs)
-    return dy, y
+def _flat_tangents(rule: Any, primals: Any, kwargs: Any, tangents: Any) -> Any:
+    return rule.tangents(rule.jvp(primals, tangents, **kwargs))
+
+
+def _probe(leaf: Any) -> Any:
+    """A tangent with no zeros and no pattern. At zero, a solver in a rule would stop at once."""
+    values = 3 * np.cos(1 + np.arange(np.size(leaf))).reshape(np.shape(leaf))
+    return trees.like(leaf, values, plainly)
+
+
+def _differ(left: list[tuple[Any, Any]], right: list[tuple[Any, Any]]) -> bool:
+    """Whether two inner products, given as pairs of leaves, differ by more than rounding."""
+    gap = allowed = 0.0
+    for sign, pairs in ((1, left), (-1, right)):
+        for cotangent, tangent in pairs:
+            if cotangent is not None and structure.is_leaf(tangent):
+                terms = cotangent.conjugate() * tangent
+                noise = 100 * float(np.finfo(np.result_type(tangent)).eps)
+                gap += sign * float(np.sum(terms).real)
+                allowed += float(np.sum(0.01 * abs(terms) + noise * abs(cotangent)))
+    return abs(gap) > allowed
 
 
 def _flat_cotangents(rule: UserRule, outlines: list[Outline], pullback: Any, dy: Any) -> list[Any]:

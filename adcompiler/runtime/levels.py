@@ -15,10 +15,11 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import devices, structure
+from adcompiler import devices, structure, support
 from adcompiler.backend.shared import Compiled, Forward, Primal, Reverse
 from adcompiler.devices import is_array, is_plain_array, namespace
 from adcompiler.errors import DifferentiationError, Location, Unsupported
+from adcompiler.runtime.blame import claim_origin, running_place
 from adcompiler.runtime.memory import (
     Perform,
     Ref,
@@ -202,7 +203,7 @@ class ReverseLevel(Level):
 
 
 class _Pullback:
-    __slots__ = ("blanks", "inputs", "outputs", "region", "saved", "variant")
+    __slots__ = ("blanks", "inputs", "outputs", "place", "region", "saved", "variant")
 
     def __init__(
         self,
@@ -215,8 +216,19 @@ class _Pullback:
     ) -> None:
         self.region, self.variant, self.saved = region, variant, saved
         self.inputs, self.outputs, self.blanks = inputs, outputs, blanks
+        self.place = None if region.has_lines else running_place()
 
     def __call__(self, shadows: Shadows, careful: bool) -> None:
+        before = support.ORIGIN.get()
+        try:
+            self.pull(shadows, careful)
+        except Exception as error:
+            if self.place:
+                error.add_note(f"Raised in the backward pass of:\n{Location(*self.place).render()}")
+            raise
+        claim_origin(self.place, before)
+
+    def pull(self, shadows: Shadows, careful: bool) -> None:
         variant, written = self.variant, self.region.written
         if not any(map(shadows.has, self.outputs)):
             return
@@ -285,7 +297,9 @@ class ForwardLevel(Level):
                 with contextlib.suppress(ArithmeticError, ValueError):
                     results = variant.run(*inputs, *given.values())
             if results is None or not devices.finite(*(results[at] for at in variant.inexact)):
+                before = support.ORIGIN.get()
                 results = self.perform(variant.careful_run, *inputs, *given.values())
+                claim_origin(None if region.has_lines else running_place(), before)
         outputs = _settled(region, inputs, results[:count], self.perform)
         made = self.adopt(region, variant, inputs, outputs)
         sources = {output: given.get(at) for at, output in region.written.items()}

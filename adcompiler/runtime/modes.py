@@ -195,6 +195,8 @@ def push(f: Any, primals: Any, tangents: Any, kwargs: Any, has_aux: bool) -> tup
         except Mismatch as error:
             raise ValueError(f"tangent {at} does not fit its argument: {error}") from None
         for leaf, part in zip(outline.leaves(), parts, strict=True):
+            if np.iscomplexobj(part) and not np.iscomplexobj(leaf):
+                raise ValueError(f"tangent {at} is complex where its argument is real")
             if part is not None:
                 level.shadows.add(
                     level.activate(leaf), trees.like(leaf, part, level.perform), mine=True

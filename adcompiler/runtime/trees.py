@@ -88,7 +88,8 @@ class Outline:
                 fits = isinstance(derivative, _COLLECTIONS) and (
                     len(given) == len(self.parts) or not sequence
                 )
-                wanted = f"a {type(self.value).__name__} of {len(self.parts)} items"
+                held = f"of {len(self.parts)} items" if sequence else f"with keys {[*self.parts]}"
+                wanted = f"a {type(self.value).__name__} {held}"
             else:
                 fits = isinstance(derivative, Tangent | type(self.value))
                 wanted = f"a Tangent with the fields {', '.join(self.parts)}"

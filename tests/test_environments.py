@@ -1,0 +1,168 @@
+"""The places where people type, and source files as people save them."""
+
+import doctest
+import importlib
+import linecache
+import os
+import runpy
+import subprocess
+import sys
+import textwrap
+import zipfile
+
+import numpy as np
+import pytest
+from reference import one_operation_regions
+
+import adcompiler as ad
+from adcompiler import cli
+
+MODEL = """import numpy as np
+
+def f(θ):
+    \"\"\"Énergie.\"\"\"
+    µ = (lambda t: t * t)(θ) + (lambda t: 2 * t)(θ)  # café
+    for _ in range(2):
+        µ = µ * \\
+            2
+    return np.sum(µ)
+"""
+SAVED = {
+    "utf-8": MODEL.encode(),
+    "crlf": MODEL.replace("\n", "\r\n").encode(),
+    "cr": MODEL.replace("\n", "\r").encode(),
+    "bom": MODEL.encode("utf-8-sig"),
+    "coding line": f"# coding: latin-1\n{MODEL}".replace("θ", "é").encode("latin-1"),
+    "tabs": MODEL.replace("    ", "\t").encode(),
+    "form feed": MODEL.replace("\n\n", "\n\f\n").encode(),
+    "no final newline": MODEL.rstrip().encode(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_files_as_people_save_them(tmp_path, monkeypatch, capsys, form):
+    path = tmp_path / "mon modèle.py"
+    path.write_bytes(SAVED[form])
+    f = runpy.run_path(str(path))["f"]
+    assert ad.grad(f)(3.0) == 32.0
+    with one_operation_regions():
+        assert ad.grad(f)(3.0) == 32.0
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setitem(sys.modules, path.stem, None)
+    assert cli.main(["dump", f"{path}:f", "--args", "3.0"]) == 0
+    namespace = {}
+    exec(capsys.readouterr().out, namespace)
+    assert namespace["f_value_and_grad"](3.0) == (60.0, 32.0)
+
+
+def test_several_lambdas_on_a_line():
+    fs = [lambda x: x, lambda x: x * x, (lambda: lambda x: x**3)(), lambda x: 1.0, lambda x: 2.0]
+    assert [ad.value_and_grad(f)(2.0) for f in fs] == [(2, 1), (4, 4), (8, 12), (1, 0), (2, 0)]
+    assert ad.grad(lambda x, g=lambda x: 5 * x: g(x) * x)(2.0) == 20.0
+
+
+def python(*words, **options):
+    done = subprocess.run([sys.executable, *words], capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_ipython_cells_redefined(tmp_path):
+    pytest.importorskip("IPython")
+    cells = [
+        "import adcompiler as ad, numpy as np",
+        "def g(x): return x * x",
+        "%pwd\ndef f(x):\n    return k * g(x)\nk = 1.0\nslope = ad.grad(f)\nfound = [slope(2.0)]",
+        "def g(x): return x ** 3",
+        "found.append(slope(2.0)); k = 2.0; found.append(slope(2.0))",
+        "def f(x): return 7 * x\nfound += [slope(2.0), ad.grad(f)(2.0)]",
+        "%%capture\ndef h(x): return 9 * x\nfound.append(ad.grad(h)(2.0))",
+        "%time found.append(ad.grad(f)(2.0))",
+        "    def indented(x):\n        return 3 * x\n    found.append(ad.grad(indented)(2.0))",
+        "print(found)",
+    ]
+    script = textwrap.dedent(f"""
+        from IPython.core.interactiveshell import InteractiveShell
+        shell = InteractiveShell.instance()
+        for cell in {cells!r}:
+            shell.run_cell(cell, store_history=True).raise_error()
+        shown = shell.display_formatter.format(shell.ev("ad.source(f)"))[0]
+        assert "<span" in shown["text/html"]
+    """)
+    out = python("-c", script, env=os.environ | {"IPYTHONDIR": str(tmp_path)})
+    assert "[4.0, 12.0, 24.0, 24.0, 7.0, 9.0, 7.0, 3.0]" in out
+
+
+@pytest.mark.skipif(sys.version_info < (3, 13), reason="older prompts keep no source")
+def test_the_prompt():
+    typed = "import adcompiler as ad\n" + "".join(
+        f"def f(x):\n    return x ** {n}\n\nprint('slope', ad.grad(f)(2.0))\n" for n in (2, 3)
+    )
+    assert python("-i", input=typed).split() == ["slope", "4.0", "slope", "12.0"]
+
+
+def test_doctest():
+    text = """
+        >>> def f(x):
+        ...     return x * x
+        >>> ad.grad(f)(3.0), ad.grad(lambda x: 2 * f(x))(3.0)
+        (6.0, 12.0)
+        >>> def f(x):
+        ...     return x**3
+        >>> ad.grad(f)(3.0)
+        27.0
+    """
+    example = doctest.DocTestParser().get_doctest(text, {"ad": ad}, "example", None, 0)
+    assert tuple(doctest.DocTestRunner().run(example)) == (0, 4)
+
+
+def test_a_module_in_a_zip_file(tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "models.zip", "w") as archive:
+        archive.writestr("zipped_model.py", MODEL)
+    monkeypatch.syspath_prepend(tmp_path / "models.zip")
+    assert ad.grad(importlib.import_module("zipped_model").f)(3.0) == 32.0
+
+
+def test_without_source_the_message_says_what_to_do():
+    f = eval("lambda x: x * x")
+    for call in (ad.grad(f), ad.grad(lambda x: f(x) + 1), lambda x: ad.source(f, x)):
+        with pytest.raises(ad.DifferentiationError, match="keeps no source.*in a file"):
+            call(1.0)
+    assert ad.grad(lambda x: f(3.0) * x)(1.0) == 9.0
+    ad.defvjp(f)(lambda x: (f(x), lambda dy: (2 * x * dy,)))
+    assert ad.grad(f)(3.0) == 6.0
+
+
+BEFORE = "def f(x):\n    return 2 * x + 1\n"
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        BEFORE.replace("2", "3"),
+        BEFORE.replace("2", "2.0"),
+        BEFORE.replace("*", "/"),
+        BEFORE.replace("(x)", "(x, *, y)"),
+        BEFORE.replace("2", "5") + BEFORE,
+        "def f(x:",
+        "",
+    ],
+)
+def test_a_file_edited_after_import_is_refused(tmp_path, after):
+    path = tmp_path / "model.py"
+    path.write_text(BEFORE)
+    f = runpy.run_path(str(path))["f"]
+    path.write_text(after)
+    with pytest.raises(ad.DifferentiationError, match="has changed|no source"):
+        ad.grad(f)(1.0)
+
+
+def test_old_and_reloaded_functions_each_get_their_own_gradient(tmp_path):
+    path = tmp_path / "model.py"
+    path.write_text(BEFORE)
+    old = runpy.run_path(str(path))["f"]
+    assert ad.grad(old)(1.0) == 2.0
+    path.write_text(BEFORE.replace("2", "3"))
+    os.utime(path, (0, linecache.cache[str(path)][1]))  # as on a file system with a coarse clock
+    new = runpy.run_path(str(path))["f"]
+    assert [ad.grad(f)(np.float32(1)) for f in (new, old)] == [3.0, 2.0]
