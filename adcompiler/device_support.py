@@ -44,6 +44,11 @@ def device_zeros_like_items(items: Any) -> Any:
     return [cp.zeros(np.shape(item), np.result_type(item, 0.0)) for item in items]
 
 
+def device_svdvals(x: Any) -> Any:
+    """CuPy lacks this name, which the rules of several functions that it has rely on."""
+    return np.linalg.svd(x, compute_uv=False)
+
+
 def device_times(a: Any, b: Any) -> Any:
     """`a * b`, where zero wins over an infinity or a NaN."""
     return np.where((a == 0) | (b == 0), 0, a * b)

@@ -39,7 +39,7 @@ LACKING = frozenset(
         "linalg.svdvals", "linalg.trace", "linalg.vecdot", "linalg.vector_norm",
     )
 )  # fmt: skip
-# What generated source calls on the device in place of one of adcompiler's own functions.
+# What generated source calls on the device in place of a function that CuPy does not have.
 HELPERS: dict[Any, Any] = {
     support.unbroadcast: support.unbroadcast,
     support.add_items: support.add_items,
@@ -53,6 +53,7 @@ HELPERS: dict[Any, Any] = {
     support.bilinear: device_support.device_bilinear,
     support.copied: device_support.device_copied,
     support.sum_of_outers: device_support.device_sum_of_outers,
+    np.linalg.svdvals: device_support.device_svdvals,
 }
 # These have no operand that says where the result lives. In a rule, it is where the rule's are.
 MAKERS = frozenset(

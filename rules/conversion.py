@@ -119,7 +119,8 @@ def require(a: Any, dtype: Any = None, requirements: Any = None) -> Any:
     flags = [flag[0].upper() for flag in requirements or ()]
     a = np.asarray(a, dtype, "F" if "F" in flags else "C" if "C" in flags else None)
     for flag in flags:
-        if flag in "AOW" and not a.flags[flag]:
+        name = {"A": "aligned", "O": "owndata", "W": "writeable"}.get(flag)
+        if name and not getattr(a.flags, name, True):  # a device array has only some flags
             return np.array(a)
     return a
 

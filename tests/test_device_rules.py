@@ -40,8 +40,8 @@ def named(home, names):
 # CuPy has these, but their rules need something that it lacks.
 REFUSED = {
     *named("numpy", "choose put histogram histogram2d histogramdd nanmean nanstd nanvar"),
-    *named("numpy", "polyfit roots maximum.at minimum.at"),
-    *named("numpy.linalg", "cond eig eigvals lstsq"),
+    *named("numpy", "roots maximum.at minimum.at"),
+    *named("numpy.linalg", "eig eigvals"),
     *named("scipy.fft", "dctn dstn idct idctn idst idstn"),
     *named("scipy.special", "boxcox boxcox1p inv_boxcox inv_boxcox1p ellipk ellipkm1 exprel"),
     *named("scipy.special", "i0 i0e i1 i1e j0 j1 shichi sici yn"),
@@ -50,6 +50,8 @@ REFUSED = {
 WAITING = {
     *named("numpy", "bincount delete i0 kaiser linalg.det piecewise polymul setdiff1d setxor1d"),
     *named("numpy", "union1d unique unique_all unique_counts unique_inverse unique_values"),
+    *named("numpy", "polyfit vander linalg.lstsq linalg.pinv linalg.svd"),
+    "operator.getitem",  # with a mask
 }
 
 

@@ -368,12 +368,22 @@ def norms(x):
     return np.linalg.vector_norm(x)
 
 
+def singular_values(x):
+    return np.sum(np.linalg.svdvals(x.reshape(2, 3)))
+
+
 def sums_some(x):
     return np.sum(x, where=x > 0)
 
 
 @pytest.mark.parametrize(
-    ("f", "name"), [(inserts, "numpy.insert"), (norms, "vector_norm"), (sums_some, "where=")]
+    ("f", "name"),
+    [
+        (inserts, "numpy.insert"),
+        (singular_values, "svdvals"),
+        (norms, "vector_norm"),
+        (sums_some, "where="),
+    ],
 )
 def test_what_cupy_lacks_is_refused_by_name(f, name, path):
     with counted() as counts, pytest.raises(ad.DifferentiationError, match=f"CuPy.*{name}"):

@@ -89,7 +89,7 @@ class Module:
     def device_reference(self, function: Any) -> str:
         """An expression for the form that a function has on the device."""
         place = devices.location(function)
-        if place is None:
+        if place is None or function in devices.HELPERS:
             return self.reference(devices.HELPERS.get(function, function))
         home, name = place
         top, _, rest = home.partition(".")

@@ -27,6 +27,8 @@ _INDIFFERENT = frozenset(
 _TAKE_NUMBERS = frozenset(
     {"fill_value", "start", "stop", "step", "initial", "value", "constant_values"}
 )
+# Parameters that CuPy itself moves to the device.
+_MOVED = frozenset({"q", "indices"})
 
 
 def involves_device(operands: Operand) -> bool:
@@ -74,7 +76,7 @@ def operands(rule: Rule, call: Call, upload: Callable[[Operand], Operand], may_m
         def leaf(x: Operand) -> Operand:
             t = type_of(x)
             if (t.item or t).is_array and not t.on_device:
-                if t.item or not (may_move or t.rank == 0 and t.form is Form.ANY):
+                if t.item or not (may_move or name in _MOVED or t.rank == 0 and t.form is Form.ANY):
                     raise Unsupported(f"{rule.name} is given arrays of both NumPy and CuPy")
                 return upload(x)
             may_be_number = t.is_scalar and is_array or t.form is Form.ANY and is_function

@@ -16,7 +16,6 @@ from adcompiler.runtime.reports import refusal
 from adcompiler.runtime.sites import MISS
 from adcompiler.table import Kind, Rule
 
-
 _LOOKING = (devices.is_device, devices.is_array, devices.namespace, devices.any_device)
 
 
@@ -88,7 +87,7 @@ class Router:
             ):
                 return result
             raise refusal(reason)
-        if not in_rule and f not in devices.HELPERS and (reason := devices.lack(f, kwargs)):
+        if not in_rule and devices.is_from_library(f) and (reason := devices.lack(f, kwargs)):
             raise refusal(reason, "Write it with functions that CuPy has.")
         with devices.in_rule(in_rule or bool(rule.restatement)):
             return self.call_rule(rule, args, kwargs)

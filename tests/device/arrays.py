@@ -116,7 +116,7 @@ class ndarray:
 
     @property
     def flags(self):
-        names = ("c_contiguous", "f_contiguous", "forc", "fnc")
+        names = ("c_contiguous", "f_contiguous", "forc", "fnc", "owndata")
         return types.SimpleNamespace(**{name: getattr(self._host.flags, name) for name in names})
 
     def __array__(self, dtype=None, copy=None):

@@ -153,6 +153,8 @@ def _function(name, host, home):
         else:
             if found_in([v for k, v in given.items() if k not in ON_HOST], np.ndarray):
                 raise TypeError(f"Unsupported type {np.ndarray}")
+            if found_in([given.get(k) for k in ("indices_or_sections", "pad_width")], ndarray):
+                raise TypeError("lengths have to be on the host")
             if name not in FROM_NOTHING and not found_in(first, ndarray):
                 raise TypeError(f"{name} needs a device array, not {type(first)}")
         COUNTS["syncs"] += name in SYNCHRONISING or (name == "where" and len(args) == 1)
