@@ -196,6 +196,16 @@ def test_maps_and_derivatives_inside_tasks(executor):
     check(loss, X[:2])
 
 
+@both_kinds
+def test_checkpoints_inside_and_around_tasks(executor):
+    def task(y):
+        for _ in ad.checkpoint(range(3)):
+            y = np.sin(y)
+        return ad.checkpoint(cube)(y)
+
+    check(lambda x: ad.checkpoint(squared(task, executor))(x), X[:2], order=1)
+
+
 def test_nested_maps_do_not_starve_the_default_threads():
     def total(x):
         return sum(ad.parallel_map(lambda k: sum(ad.parallel_map(cube, x)), range(64)))
