@@ -53,6 +53,10 @@ def in_numpy(operation: Any, a: Any, b: Any) -> Any:
     return operation(np.float64(a), b)
 
 
+def sum_of_rows(matrix: Any) -> Any:
+    return np.ones(len(matrix), matrix.dtype) @ matrix
+
+
 def sum_of_outers(pairs: Any) -> Any:
     """The sum of the outer products of pairs of vectors, as one matrix product."""
     return np.array([a for a, _ in pairs]).T @ np.array([b for _, b in pairs]) if pairs else 0.0

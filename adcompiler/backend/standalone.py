@@ -21,6 +21,7 @@ from adcompiler.ir import analysis
 from adcompiler.ir.nodes import Function, Operand, Var, operations, reads, type_of, variables
 from adcompiler.ir.types import Form
 from adcompiler.transform.batching import batch_outer_products
+from adcompiler.transform.idioms import use_fast_idioms
 from adcompiler.transform.passes import Adjoint, adjoint, tidy
 from adcompiler.transform.unboxing import has_only_doubles, unbox
 
@@ -88,14 +89,15 @@ class _Writer:
         forward.name, backward.name = module.claim(forward.name), module.claim(backward.name)
         nested = any(map(can_be_careful, operations(forward.body.statements)))
         quiet = f'@{module.reference(np.errstate)}(all="ignore")'
-        scalars = (unbox,) if not extras and has_only_doubles(forward.body.statements) else ()
-        style = Style(nested, tuple(range(passes.outputs)), passes.outputs, quiet * nested, scalars)
+        unboxes = not extras and has_only_doubles(forward.body.statements)
+        last = (unbox, use_fast_idioms) if unboxes else (use_fast_idioms,)
+        style = Style(nested, tuple(range(passes.outputs)), passes.outputs, quiet * nested, last)
         forward_text, names = emit(forward, module, style)
         private = tuple(range(len(whole.leaves)))
         saved = names[passes.outputs :]
         # Side effects rule out a second attempt, so then the one attempt is the careful one.
         once = analysis.has_side_effects(forward.body.statements)
-        faster = scalars if once else (batch_outer_products, *scalars)
+        faster = last if once else (batch_outer_products, *last)
         backward_text, _ = emit(backward, module, Style(once, private, None, quiet, faster), saved)
         careful = None
         if not once and any(map(can_be_careful, operations(backward.body.statements))):

@@ -45,7 +45,8 @@ def save(
     gradients = replaced(gradients, saver.measure_early(backward, gradients))
     for statement in backward:
         saver.visit(statement)
-    for var in free_variables(backward, gradients):
+    needed = set(free_variables(backward, gradients))
+    for var in (var for statement in forward for var in statement.results if var in needed):
         saver.christen(var)
     if exposed is not None:
         copies = {var: saver.detached(var) for var in free_variables(backward, gradients)}

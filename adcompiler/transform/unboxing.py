@@ -71,6 +71,12 @@ def unbox(body: Block) -> None:
 
 def _unbox_loop(loop: Loop, body: Block) -> tuple[list[Op], list[Op]]:
     arrays = _only_indexed(loop)
+    indexing = sum(op.fn in _ELEMENT_ACCESS and op.args[0] in arrays for op in operations([loop]))
+    others = sum(
+        r.type.is_array and r not in arrays for op in operations([loop]) for r in op.results
+    )
+    if others > indexing:  # the time goes into whole-array operations
+        return [], []
     before, lists = [], {}
     for var in free_variables([loop]):
         if var in arrays:
