@@ -374,4 +374,4 @@ def builtins_defer_to_the_operand(x):
 @case(vector, may_refuse=True)
 def comparison_of_tuples_fills_a_cache(x):
     a, b = particles = swarm(x[:2])
-    return weighed(particles, x) * (2.0 if (0, a) < (0, b) else 3.0)
+    return (2.0 if (0, a) < (0, b) else 3.0) * weighed(particles, x)
