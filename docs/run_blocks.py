@@ -1,8 +1,7 @@
 """Run the Python blocks of Markdown pages, and bring the output that they show up to date.
 
-The blocks of a page are one script, apart from excerpts, which end in "...". A block whose fence
-ends in "output" shows what the Python block before it prints. The tests fail when that is stale;
-to rewrite it, run
+The blocks of a page are one script. A block whose fence ends in "output" shows what the Python
+block before it prints. The tests fail when that is stale; to rewrite it, run
 
     python docs/run_blocks.py README.md docs/*.md
 """
@@ -16,10 +15,6 @@ from pathlib import Path
 BLOCK = re.compile(r"^```(?P<fence>[^\n]+)\n(?P<text>.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
-def is_code(block: re.Match[str]) -> bool:
-    return block["fence"] == "python" and not block["text"].endswith("...\n")
-
-
 def run(blocks: list[str]) -> list[str]:
     """What each block prints. They run in a process of their own, since rules are global."""
     with tempfile.TemporaryDirectory() as folder:
@@ -29,12 +24,12 @@ def run(blocks: list[str]) -> list[str]:
 
 
 def refreshed(page: str) -> str:
-    blocks = [match["text"] for match in BLOCK.finditer(page) if is_code(match)]
+    blocks = [match["text"] for match in BLOCK.finditer(page) if match["fence"] == "python"]
     outputs, printed = iter(run(blocks) if blocks else ()), ""
 
     def replacement(match: re.Match[str]) -> str:
         nonlocal printed
-        if is_code(match):
+        if match["fence"] == "python":
             printed = next(outputs).strip("\n")
         elif match["fence"].endswith(" output"):
             return f"```{match['fence']}\n{printed}\n```"

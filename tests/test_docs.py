@@ -18,22 +18,6 @@ PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 refreshed = runpy.run_path(str(DOCS / "run_blocks.py"))["refreshed"]
 
-# What a page takes for granted.
-CONTEXT = {
-    "jit.md": """```python
-import numpy as np
-import adcompiler
-
-u0 = np.ones(3)
-
-def simulate(u):
-    for _ in range(3):
-        u = np.sin(u)
-    return np.sum(u)
-```
-""",
-}
-
 
 def read(page):
     return page.read_text(encoding="utf-8")
@@ -41,7 +25,7 @@ def read(page):
 
 @each_page
 def test_blocks_run_and_print_what_is_shown(page):
-    text = CONTEXT.get(page.name, "") + read(page)
+    text = read(page)
     assert text == refreshed(text), f"run: python docs/run_blocks.py {page.relative_to(ROOT)}"
 
 
