@@ -352,6 +352,22 @@ def test_a_write_to_a_shared_argument_is_refused(path):
         ad.grad(f)(x, x)
 
 
+def test_a_view_without_a_base_is_refused(path):
+    buffer = cp.zeros(6)
+    view = cp.lib.stride_tricks.as_strided(buffer, (3,), (16,))
+
+    def made_before(x):
+        buffer[:] = x
+        return np.sum(view**2)
+
+    def made_inside(x):
+        return np.sum(cp.lib.stride_tricks.as_strided(x, (3,), (16,)))
+
+    for f in (made_before, made_inside):
+        with pytest.raises(ad.DifferentiationError, match="as_strided"):
+            ad.grad(f)(cp.array(X))
+
+
 def test_a_gradient_that_is_not_finite_warns(path):
     def f(x):
         return np.sum(np.sqrt(x))

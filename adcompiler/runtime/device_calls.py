@@ -59,6 +59,8 @@ class Router:
         return MISS
 
     def _cupys(self, f: Any, original: Any, args: Any, kwargs: Any) -> Any:
+        if original is np.lib.stride_tricks.as_strided:  # its array may become active later
+            raise refusal(str(devices.lack(original)))
         if _is_constant(table.lookup(original), args, kwargs):
             return f(*args, **kwargs)
         with devices.in_rule(True):

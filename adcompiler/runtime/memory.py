@@ -15,9 +15,12 @@ from numpy import ndarray
 
 from adcompiler import devices
 from adcompiler.devices import address, is_device
+from adcompiler.errors import DifferentiationError
 from adcompiler.ir import primitives as p
 
 Perform = Callable[..., Any]  # calls a function, in sight of the derivatives being taken outside
+# The active device arrays, by the id of their allocation.
+_DEVICE_ROOTS: MutableMapping[int, Any] = weakref.WeakValueDictionary()
 
 
 def root_of(array: ndarray) -> Any:
@@ -75,11 +78,25 @@ class Registry:
             return id(value if value.base is None else root_of(value)) in self.buffers
         if id(value) in self.scalars:
             return True
-        return is_device(value) and id(root_of(value)) in self.buffers
+        return is_device(value) and id(self._device_root(value)) in self.buffers
+
+    def _device_root(self, array: Any) -> Any:
+        """CuPy's `as_strided` gives a view without a base, which only its allocation betrays."""
+        root = root_of(array)
+        owner = _DEVICE_ROOTS.get(id(array.data.mem), root)
+        if owner is not root and id(owner) in self.buffers:
+            raise DifferentiationError(
+                "active values are reached through a CuPy view that has no base",
+                advice="Use slices or sliding_window_view in place of as_strided.",
+            )
+        return root
 
     def find(self, value: Any) -> Ref:
         if type(value) is ndarray or (type(value) is not float and is_device(value)):
-            root = value if value.base is None else root_of(value)
+            if type(value) is ndarray:
+                root = value if value.base is None else root_of(value)
+            else:
+                root = self._device_root(value)
             entry = self.buffers.get(id(root))
             if entry is None or not value.size or value.dtype.kind not in "fc":
                 return None
@@ -100,6 +117,8 @@ class Registry:
         root, buffers = root_of(value), self.buffers
         if (key := id(root)) not in buffers:
             slot = Slot(root.shape, root.dtype, devices.namespace(root))
+            if slot.namespace is not np:
+                _DEVICE_ROOTS[id(root.data.mem)] = self._device_root(root)
             buffers[key] = (
                 weakref.ref(root, lambda _: buffers.pop(key, None)),
                 slot,

@@ -6,8 +6,10 @@ import sys
 from unittest import mock
 
 import cupy
+import cupyx.scipy.special
 import numpy as np
 
+import adcompiler
 from adcompiler import devices
 from device import modules
 
@@ -18,6 +20,7 @@ EXPRESSIONS = """
     np.broadcast_to(a, (3, 2, 4)); np.reshape(a, (4, 2)); np.transpose(a); np.expand_dims(a, 0)
     np.split(a, 2)[1]; np.moveaxis(a, 0, 1); np.flip(a, 1); np.squeeze(a[:1]); np.real(a)
     cp.lib.stride_tricks.as_strided(a, (2,), (16,)); cp.ndarray((2,), 'f8', a.data + 8, (16,))
+    cp.ndarray((2,), 'f8', a.data + 24, (-16,)); cp.ndarray((3, 2), 'f8', a.data, (0, 8))[...]
     np.shape(a); np.ndim(a); np.size(a); np.result_type(a, 0.0); np.iscomplexobj(a); len(a)
     np.isscalar(a[0, 0]); np.may_share_memory(a, a[0]); np.may_share_memory(a, np.ones(2))
     a.flags.c_contiguous; a.T.flags.forc; a.flags.writeable; hash(a); a[0, 0].__index__
@@ -39,9 +42,13 @@ def outcome(expression, cp, a):
     return value.shape, strides, offset, same, value is a, value.base is a
 
 
-def differences_in_behaviour():
+def unreadable_array():
     memory = cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(4096, 64, None, 0), 0)
-    real, fake = cupy.ndarray((2, 4), "f8", memory), modules.MODULES["cupy"]
+    return cupy.ndarray((2, 4), "f8", memory)
+
+
+def differences_in_behaviour():
+    real, fake = unreadable_array(), modules.MODULES["cupy"]
     for expression in filter(None, map(str.strip, EXPRESSIONS.replace("\n", ";").split(";"))):
         theirs = outcome(expression, cupy, real)
         with mock.patch.dict(sys.modules, modules.MODULES):
@@ -97,7 +104,21 @@ def differences_in_translation():
         yield "cupy.add.at is not translated"
 
 
+def model(x):
+    y = cupy.zeros(x.shape) + cupyx.scipy.special.expit(x)
+    cupy.add.at(y, [0, 0], x)
+    return cupy.sum(np.tanh(y[1:] @ x.T)) + cupy.max(x) + cupy.linalg.norm(x[0])
+
+
+def differences_in_source():
+    """Compiling needs only the types of the arguments."""
+    text = adcompiler.source(model, unreadable_array())
+    for spelling in ("cp.zeros(", "cp.tanh(", "cp_special.expit(", "cp.add.at("):
+        if spelling not in text:
+            yield f"the source for the real package has no {spelling}"
+
+
 if __name__ == "__main__":
-    for found in (differences_in_behaviour, differences_in_names, differences_in_translation):
-        for line in found():
-            print(line)
+    found = *differences_in_behaviour(), *differences_in_names(), *differences_in_translation()
+    for line in (*found, *differences_in_source()):
+        print(line)
