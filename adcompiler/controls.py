@@ -192,7 +192,7 @@ def _unravel(template: Any, size: int, flat: Any) -> Any:
 
 INTRINSICS[stop_gradient] = nested.stopped
 AT_RUN_TIME |= {hook, _call_natively, structure.children, structure.has_leaves}
-AT_RUN_TIME |= {structure.promoted, structure.with_float_fields}
+AT_RUN_TIME |= {structure.promoted, structure.with_float_fields, structure.tree_map}
 dispatch.HANDLERS |= {
     p.detached: stop_gradient,
     stop_gradient: stop_gradient,

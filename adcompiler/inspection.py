@@ -241,7 +241,8 @@ def explained(
         regions = dict.fromkeys(
             _lines(v.region.body, place) for v, place in observer.regions.items()
         )
-        lines += ["", "It runs as Python around these regions:", *(f"  {text}" for text in regions)]
+        heading = " around these regions:" if regions else "."
+        lines += ["", f"It runs as Python{heading}", *(f"  {text}" for text in regions)]
         ends = [
             e
             for e in observer.ends

@@ -1,4 +1,4 @@
-"""The rule table, and the functions with which `rules/` fills it. See docs/rules.md."""
+"""The rule table, and the functions with which `rules/` fills it. See docs/rule-table.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The rule table's contents, one topic to a file. See docs/rules.md."""
+"""The rule table's contents, one topic to a file. See docs/rule-table.md."""
 
 # The topics to load once a library has been imported, so that adcompiler never imports it first.
 TOPICS: dict[str, tuple[str, ...]] = {
@@ -48,7 +48,13 @@ TOPICS: dict[str, tuple[str, ...]] = {
     "scipy.linalg": ("scipy_solvers", "scipy_linalg", "scipy_matrix_functions"),
     "scipy.fft": ("scipy_fft",),
     "scipy.signal": ("scipy_signal",),
-    "scipy.special": ("scipy_special", "scipy_gamma", "scipy_bessel", "scipy_integrals", "scipy_incomplete"),
+    "scipy.special": (
+        "scipy_special",
+        "scipy_gamma",
+        "scipy_bessel",
+        "scipy_integrals",
+        "scipy_incomplete",
+    ),
     "scipy.spatial.distance": ("scipy_distance",),
     "scipy.ndimage": ("scipy_ndimage",),
     "scipy.sparse": ("scipy_sparse", "scipy_sparse_kernels"),

@@ -1,3 +1,11 @@
+import atexit
 import os
+import shutil
+import tempfile
 
 os.environ["ADCOMPILER_DEBUG"] = "1"  # a fault in the compiler fails the test that meets it
+os.environ["ADCOMPILER_CACHE"] = cache = tempfile.mkdtemp()  # the user's own is left alone
+atexit.register(shutil.rmtree, cache, ignore_errors=True)
+# The arrays are small, and the tests already run in parallel.
+for library in ("OMP", "OPENBLAS", "MKL"):
+    os.environ.setdefault(f"{library}_NUM_THREADS", "1")

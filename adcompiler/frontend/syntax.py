@@ -103,6 +103,8 @@ def definition(function: types.FunctionType) -> Node:
 
 
 def _search(code: types.CodeType, namespace: dict[str, Any]) -> Node | str:
+    if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+        return "async code cannot be differentiated"
     filename = code.co_filename
     if filename.startswith("<frozen "):
         filename = namespace.get("__file__", filename)
@@ -115,15 +117,15 @@ def _search(code: types.CodeType, namespace: dict[str, Any]) -> Node | str:
     stale = f"{filename} has changed since {code.co_name} was defined; reload or restart"
     try:
         nodes = _functions(text).get((code.co_name, code.co_firstlineno), [])
+        if excess := next(filter(None, (_excess(node, code.co_name) for node in nodes)), ""):
+            return excess
         trusted = is_library(code.co_filename) or filename.startswith(GENERATED)
         if not nodes or not (trusted or _is_current(code, text)):
             return stale
     except SyntaxError:
         return stale
     node = _narrowest(nodes, code)
-    if not node:
-        return f"{code.co_name} cannot be told from its neighbours"
-    return _excess(node, code.co_name) or gast.ast_to_gast(node)
+    return gast.ast_to_gast(node) if node else f"{code.co_name} cannot be told from its neighbours"
 
 
 def _excess(node: ast.AST, name: str) -> str:
