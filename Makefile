@@ -48,6 +48,7 @@ wheel-check: $(TEST)/ready
 
 docs: $(TEST)/ready
 	$(TEST)/bin/python docs/list_functions.py > docs/functions.md
+	$(TEST)/bin/python docs/run_blocks.py README.md docs/*.md
 
 clean:
 	rm -rf .venv-* build dist *.egg-info
