@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import pickle
+import re
 import runpy
 import sys
 import traceback
@@ -122,26 +123,29 @@ def test_an_infinite_derivative_warns_of_the_line(in_regions, name):
     assert [str(warning.message).partition("began at ")[2] for warning in seen] == [place]
 
 
-def test_errors_in_generated_passes_name_the_line_and_the_pass(derive, request, monkeypatch):
-    def broken(*args, **kwargs):
-        if sys._getframe(1).f_code.co_filename.startswith("<adcompiler"):
-            raise MemoryError("out of room")
-        return cos(*args, **kwargs)
+def test_errors_in_generated_passes_name_the_line_and_the_pass(derive, request):
+    class Failing(type(np)):
+        @property
+        def cos(self):  # which only the derivative calls
+            if sys._getframe(1).f_code.co_filename.startswith("<adcompiler"):
+                raise MemoryError("out of room")
+            return vars(self)["cos"]
 
     def wave(x):
         y = np.sin(x)
         return np.sum(y * y)
 
-    cos = np.cos
     derive(wave, X)
-    monkeypatch.setattr(np, "cos", broken)  # which only the derivative calls
-    with pytest.raises(MemoryError) as caught:
-        derive(wave, X)
-    notes = "\n".join(caught.value.__notes__)
-    assert f":{wave.__code__.co_firstlineno + 1} in wave" in notes
-    assert "y = np.sin(x)" in notes
-    kind = {"grad": "backward", "vjp": "backward", "jvp": "tangent"}
-    assert f"{kind.get(request.node.callspec.params['derive'], '')} pass" in notes
+    np.__class__ = Failing
+    try:
+        with pytest.raises(MemoryError) as caught:
+            derive(wave, X)
+    finally:
+        np.__class__ = Failing.__base__
+    text = printed(caught)
+    assert re.search(rf"\b{wave.__code__.co_firstlineno + 1},? in wave\s+y = np.sin", text)
+    is_forward = request.node.callspec.params["derive"] in ("jvp", "hvp")
+    assert re.search(r"in \w+_tangent" if is_forward else r"in the \w+ pass", text)
 
 
 def total(x, y=1.0):
@@ -219,18 +223,24 @@ def long_chain(count):
     return [f"{'el' * bool(k)}if x > {count - k}: return {k} * x" for k in range(count)]
 
 
+def nested_loops(count):
+    loops = [f"{' ' * k}for i{k} in range(int(x)):" for k in range(count)]
+    return ["y = x", *loops, " " * count + "y = y * x", "return y"]
+
+
 def long_body(count):
     return ["y = x", *["y = y + x * x"] * count, "return y"]
 
 
 @pytest.mark.parametrize(
-    ("lines", "slope"), [(long_sum(300), 900), (long_chain(150), 149), (long_body(300), 901)]
+    ("lines", "slope"),
+    [(long_sum(300), 900), (long_chain(150), 149), (long_body(300), 901), (nested_loops(15), 3)],
 )
 def test_large_functions_within_the_limits(tmp_path, lines, slope):
     assert ad.grad(written(tmp_path, lines))(1.5) == slope
 
 
-@pytest.mark.parametrize("lines", [long_sum(900), long_chain(900), long_body(15_000)])
+@pytest.mark.parametrize("lines", [long_sum(450), long_chain(450), long_body(7200)])
 def test_functions_beyond_the_limits_are_refused(tmp_path, lines):
     with pytest.raises(ad.DifferentiationError, match="limit"):
         ad.grad(written(tmp_path, lines))(1.5)

@@ -23,6 +23,7 @@ from adcompiler.ir.nodes import Block, If, Loop, Operand, Var, type_of
 from adcompiler.ir.types import INT, Type
 
 MOST_PASSES = 12
+DEEPEST_LOOP = 8  # each level of loops doubles the work of lowering
 
 
 class Raises(Exception):
@@ -135,6 +136,8 @@ class Control(ABC):
     ) -> None:
         """Lower the body again and again, until the types that it carries round have settled."""
         builder, location, since = self.builder, self.builder.location, next(clock)
+        if sum(block.repeats for block in builder.open) >= DEEPEST_LOOP:
+            raise Unsupported(f"a region holds loops only {DEEPEST_LOOP} deep")
         layouts: dict[Cell, Layout] = {}
         entry: dict[Cell, Layout] = {}
         known: set[Link] = set()
