@@ -6,7 +6,7 @@ import numpy as np
 
 from adcompiler.ir import primitives as p
 from adcompiler.rules.layout import along, holds_floats, positions, sent_back, tiny
-from adcompiler.table import METHODS, constant, linear, refuse, restate
+from adcompiler.table import METHODS, constant, linear, portable, refuse, restate
 
 
 def undo_take(g: Any, a: Any, indices: Any, axis: Any = None, *, mode: Any = "raise") -> Any:
@@ -98,8 +98,8 @@ def trim_zeros(filt: Any, trim: str = "fb") -> Any:
     kept = np.flatnonzero(filt)
     if len(kept) == 0:
         return filt[:0]
-    start = kept[0] if "f" in trim.lower() else 0
-    return filt[start : kept[-1] + 1 if "b" in trim.lower() else len(filt)]
+    start = int(kept[0]) if "f" in trim.lower() else 0
+    return filt[start : int(kept[-1]) + 1 if "b" in trim.lower() else len(filt)]
 
 
 refuse(np.trim_zeros, reason="only a vector is trimmed")
@@ -159,6 +159,7 @@ def common_positions(a: Any, b: Any, assume_unique: bool) -> Any:
 
 
 constant(common_positions)
+portable(common_positions)
 
 METHODS.update(
     take=np.take,

@@ -4,6 +4,7 @@ Each function is tried on its first sample that CuPy can run, or on all if ADCOM
 """
 
 import collections
+import dataclasses
 import importlib
 import os
 import pkgutil
@@ -13,6 +14,7 @@ import pytest
 import samples
 from device import ON_GPU, counted, cp, installed, to_host
 from reference import assert_close, copied, inner, random_like, slope
+from samples import real
 
 import adcompiler as ad
 from adcompiler import devices, rules, table
@@ -31,6 +33,17 @@ with installed():
         name = table.name_of(one.target)
         if devices.counterpart(one.target) or name.startswith("operator."):
             SAMPLES[name].append(one)
+# The shared samples of these pass something that CuPy does not take.
+PLAINER = {
+    **dict.fromkeys(
+        ("scipy.fft.fft", "scipy.fft.ifft", "scipy.fft.irfft", "scipy.fft.hfft"), (real(4),)
+    ),
+    **dict.fromkeys(("numpy.nancumsum", "numpy.nancumprod", "numpy.trim_zeros"), (real(4),)),
+    "numpy.heaviside": (real(4), real(4, seed=1)),
+    "numpy.compress": (np.array([True, False, True]), real(3)),
+}
+for name, args in PLAINER.items():
+    SAMPLES[name].append(dataclasses.replace(SAMPLES[name][0], args=args, kwargs={}, via=None))
 
 
 def named(home, names):
@@ -42,7 +55,7 @@ REFUSED = {
     *named("numpy", "choose put histogram histogram2d histogramdd nanmean nanstd nanvar"),
     *named("numpy", "roots maximum.at minimum.at"),
     *named("numpy.linalg", "eig eigvals"),
-    *named("scipy.fft", "dctn dstn idct idctn idst idstn"),
+    *named("scipy.fft", "dct dst dctn dstn idct idctn idst idstn"),
     *named("scipy.special", "boxcox boxcox1p inv_boxcox inv_boxcox1p ellipk ellipkm1 exprel"),
     *named("scipy.special", "i0 i0e i1 i1e j0 j1 shichi sici yn"),
 }
@@ -51,6 +64,7 @@ WAITING = {
     *named("numpy", "bincount delete i0 kaiser linalg.det piecewise polymul setdiff1d setxor1d"),
     *named("numpy", "union1d unique unique_all unique_counts unique_inverse unique_values"),
     *named("numpy", "polyfit vander linalg.lstsq linalg.pinv linalg.svd"),
+    *named("numpy", "intersect1d trim_zeros"),
     "operator.getitem",  # with a mask
 }
 
