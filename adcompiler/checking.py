@@ -50,7 +50,7 @@ def check_grads(f: Callable[..., Any], /, *args: Any, argnums: Argnums = 0, orde
         )
         for at, name in names.items():
             title = f"the {ORDINALS.get(level, f'order {level}')} derivative for argument {name}"
-            _check_argument(scalar, arguments, at, title, float(precision) ** 0.4, rng)
+            _check_argument(scalar, arguments, at, title, float(precision), rng)
         function = grad(scalar, tuple(names))
 
 
@@ -68,9 +68,11 @@ def _weighted(f: Any, weights: list[Any], /, *args: Any) -> Any:
 
 
 def _check_argument(
-    f: Any, args: tuple[Any, ...], at: int, title: str, tolerance: float, rng: Any
+    f: Any, args: tuple[Any, ...], at: int, title: str, precision: float, rng: Any
 ) -> None:
-    outline = Outline.of(args[at])
+    # A step that is lost to rounding would agree with any derivative of zero.
+    usable = [step for step in STEPS if step**2 > precision] or [max(STEPS)]
+    outline, tolerance = Outline.of(args[at]), precision**0.4
     leaves = list(outline.leaves())
     gradient = list(outline.match(grad(f, at)(*trees.by_value(args, plainly))))
     value = float(abs(f(*trees.by_value(args, plainly))))
@@ -94,12 +96,14 @@ def _check_argument(
         estimates = functools.cache(functools.partial(_difference, f, args, at, tangent))
         scale = float(np.sqrt(sum(np.sum(term**2) for term in terms)))
         for mode, slope in found.items():
-            allowed = 20 * tolerance * max(scale, abs(slope)) + 1e4 * tolerance**2.5 * value
-            if not any(abs(estimates(step) - slope) <= allowed for step in STEPS):
+            allowed = 20 * tolerance * max(scale, abs(slope)) + min(1e4 * precision, 1e-4) * value
+            if not scale:  # at a stationary point, the estimates only shrink with the step
+                allowed += 1e-3 * abs(estimates(max(STEPS)))
+            if not any(abs(estimates(step) - slope) <= allowed for step in usable):
                 place = f", leaf {group[0]}" if len(leaves) > 1 else ""
                 raise AssertionError(
                     f"{title}{place} is wrong in {mode} mode: along a random direction it is "
-                    f"{slope:.8g}, but finite differences give {estimates(STEPS[0]):.8g}"
+                    f"{slope:.8g}, but finite differences give {estimates(usable[0]):.8g}"
                 )
 
 

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import importlib
 import inspect
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -59,6 +60,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")  # as Python reads source, whatever the locale
     try:
         return _rules(options.text) if options.command == "rules" else _on_target(options)
     except WrongCall as error:

@@ -54,7 +54,8 @@ def _import(place: str) -> types.ModuleType:
         sys.path.insert(0, os.getcwd())
         return importlib.import_module(place)
     except SyntaxError as error:
-        raise WrongCall(f"{error.filename}:{error.lineno}: syntax error: {error.msg}") from None
+        where = f"{error.filename}:{error.lineno}" if error.filename else place
+        raise WrongCall(f"{where}: syntax error: {error.msg}") from None
     except (Exception, SystemExit) as error:
         raise WrongCall(f"importing {place} failed: {summary(error)}") from None
 

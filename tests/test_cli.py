@@ -1,5 +1,7 @@
 """The command line: its output, its messages and its exit statuses."""
 
+import contextlib
+import runpy
 import subprocess
 import sys
 import textwrap
@@ -177,6 +179,13 @@ def test_a_file_in_a_package_keeps_its_relative_imports(run):
     Path("physics/spring.py").write_text("from . import K\ndef f(x): return K * x.sum()\n")
     assert run("dump", "physics/spring.py:f") == run("dump", "physics.spring:f")
     assert run("check", "physics/spring.py:f")[0] == 0
+
+
+def test_redirected_output_is_utf_8_in_any_locale(run):
+    Path("greek.py").write_text("def f(θ: float): return θ * θ", encoding="utf-8")
+    with open("out.py", "w", encoding="cp1252") as out, contextlib.redirect_stdout(out):
+        assert cli.main(["dump", "greek.py:f"]) == 0
+    assert runpy.run_path("out.py")["f_value_and_grad"](3.0) == (9.0, 6.0)
 
 
 def test_a_terminal_gets_colours_unless_told_otherwise(run, monkeypatch):

@@ -103,6 +103,19 @@ def test_exported_module_takes_other_lengths_but_not_other_ranks(export):
         entry(np.ones((2, 2)))
 
 
+def test_exported_module_refuses_other_functions_and_other_numbers(export):
+    def f(x, scale, shape=np.tanh):
+        return np.sum(shape(x) * abs(scale))
+
+    entry = export(f, X, 2.0)
+    assert_allclose(entry(X, 3)[1], entry(X, 3.0, np.tanh)[1])
+    for others in ((2.0, np.sin), (X,), (1j,)):
+        with pytest.raises(TypeError, match="other kinds"):
+            entry(X, *others)
+    with pytest.raises(TypeError, match="other kinds"):
+        export(f, X, 2.0, smooth)(X, 2.0, guarded)
+
+
 def test_without_examples_any_rank_will_do(export):
     entry = export(energy)
     for x in (X, np.outer(X, X), np.array(0.5)):

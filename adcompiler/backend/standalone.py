@@ -19,7 +19,7 @@ from adcompiler.frontend.values import Path
 from adcompiler.frontend.whole import Node, Whole
 from adcompiler.ir import analysis
 from adcompiler.ir.nodes import Function, Operand, Var, operations, reads, type_of, variables
-from adcompiler.ir.types import Form
+from adcompiler.ir.types import FLOAT, Form
 from adcompiler.transform.batching import batch_outer_products
 from adcompiler.transform.idioms import use_fast_idioms
 from adcompiler.transform.passes import Adjoint, adjoint, tidy
@@ -183,6 +183,12 @@ class _Writer:
             for path, value in inputs.pinned.items()
             if given(path) and type(value) in (bool, int, str, type(None))
         ]
+        for path, value in inputs.pinned.items():
+            # The module cannot always name a function, and None stands for it as a default.
+            field = "__code__.co_name" if inspect.isfunction(value) else "__name__"
+            if hasattr(value, "__name__") and given(path) and "__" not in str(path.spelling):
+                own, name = self.spell(path), operator.attrgetter(field)(value)
+                tests.append(f"({own} is None or {own}.{field} == {name!r})")
         tests += [
             f"len({self.spell(path)}) == {n}" for path, n in inputs.lengths.items() if given(path)
         ]
@@ -191,6 +197,9 @@ class _Writer:
                 if var.type.rank is not None:
                     tests.append(f"{self.spell(path)}.ndim == {var.type.rank}")
                 tests.append(f"{self.spell(path)}.dtype.char == {var.type.dtype.char!r}")
+            elif var.type == FLOAT and given(path := inputs.paths[var]):
+                is_instance = self.module.reference(isinstance)
+                tests.append(f"{is_instance}({self.spell(path)}, (float, int))")
         paths = {path.local: path for path in inputs.paths.values()}
         for equality in inputs.facts.equalities:
             tests.append(re.sub(r"{(\w+)}", lambda match: self.spell(paths[match[1]]), equality))

@@ -211,12 +211,13 @@ class Inputs:
         if by_value:
             self.require_type(live, path)
         self.require(f"{path.local} {'==' if by_value else 'is'} {self.constant(live)}")
-        if live is None or isinstance(live, bool):
+        if live is None or isinstance(live, bool) or callable(live):
             self.pinned[path] = live
 
     def _function(self, live: types.FunctionType, path: Path) -> Value:
         """A closure is known by its code, so that one made anew for each call is not recompiled."""
         v, code = path.local, live.__code__
+        self.pinned[path] = live
         if (
             table.lookup(live)
             or table.user_rule(live)
