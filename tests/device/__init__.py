@@ -21,13 +21,16 @@ else:
 def installed():
     """The stand-in is importable only inside this block, so that no other test meets it."""
     added = {} if ON_GPU else modules.MODULES
-    assert not added.keys() & sys.modules.keys()
+    # Another library may have imported the real package.
+    names = [name for name in sys.modules if name.partition(".")[0] in added]
+    hidden = {name: sys.modules.pop(name) for name in names}
     sys.modules.update(added)
     try:
         yield
     finally:
         for name in added:
             del sys.modules[name]
+        sys.modules.update(hidden)
 
 
 @contextlib.contextmanager
