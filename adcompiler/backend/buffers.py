@@ -58,6 +58,7 @@ class _Planner:
         self.plan = Plan()
         self.live = Liveness(function.body)
         self.memory: dict[Var, list[_Memory]] = {}
+        self.parents: dict[Var, list[Var]] = {}  # those whose memory a value takes over or views
         self.partial: set[Var] = set()  # views that cannot stand in for their base
         self.kept: set[Var] = set()  # on a tape or in a list, and so needed for good
         self.wanted = _overwritten(function.body.statements)
@@ -92,7 +93,9 @@ class _Planner:
         if not isinstance(value, Var) or value not in self.memory:
             return value
         rivals = self.rivals(value, needed)
-        if rivals is not None and all(r is not value and r.op and r.op.shares for r in rivals):
+        # Copying a view that the value is itself made from would not part the two.
+        lineage = analysis.reachable(self.parents, [value]) if rivals else ()
+        if rivals is not None and all(r not in lineage and r.op and r.op.shares for r in rivals):
             for view in rivals:
                 self.plan.copied_views.add(view)
                 for part in self.memory[view]:
@@ -149,6 +152,7 @@ class _Planner:
             if self.rivals(op.args[0], self.live.is_needed) == []:
                 self.plan.in_place.add(op)
         for result in op.results:
+            self.parents[result] = list(op.args[:1] if op in self.plan.in_place else op.shares)
             if op in self.plan.in_place:
                 self.occupy(result, self.memory[op.args[0]])
             elif op.fn is p.pop or any(source.type.item for source in op.shares):
@@ -166,6 +170,7 @@ class _Planner:
             self.merge(result, [arm.yields[at] for arm in statement.arms])
 
     def merge(self, result: Var, sources: list[Operand], more: Iterable[_Memory] = ()) -> None:
+        self.parents[result] = list(variables(sources))
         self.occupy(result, [*self.memory_of(sources), *more])
         if self.partial.intersection(variables(sources)):
             self.partial.add(result)

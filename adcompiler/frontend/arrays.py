@@ -186,10 +186,10 @@ class Arrays(Containers):
         after = self.apply(op, before, other)
         if before.type.form is Form.ANY:
             # A scalar is rebound and an array overwritten, so only the result stays known.
+            if not after.type.is_array:
+                raise Unsupported("it updates what may be a scalar or a zero-dimensional array")
             self.overwrite(array.buffer, self.unknown(array.buffer))
-            result = self.wrap(after)
-            result.buffer.listed = False
-            return result
+            return self.wrap(after)
         if not np.can_cast(after.type.dtype, before.type.dtype, "same_kind"):
             raise Unsupported("the result cannot be cast to the dtype of the array")
         if None not in (before.type.rank, after.type.rank) and before.type.rank != after.type.rank:

@@ -6,6 +6,8 @@ import numpy as np
 
 from cases.registry import case
 
+REPEATS = np.array([2, 0, 2, 1])
+
 
 def vector(rng):
     return (rng.uniform(0.5, 1.5, 6),)
@@ -202,3 +204,20 @@ def loop_carries_a_value_that_it_only_passes_round(x, n):
     a = a * 1.0
     a[0] = b[1]
     return score(a * c)
+
+
+@case(vector_and(0))
+def scalar_or_zero_dimensional_array_is_updated_in_place(x, n):
+    z = np.array(x[0])
+    for _ in range(n):
+        z = z + z
+    z *= x[1]
+    return score(z)
+
+
+@case(lambda rng: (rng.uniform(0.5, 1.5, 4), rng.uniform(0.5, 1.5, (4, 4)), REPEATS), wrt=(0, 1))
+def cotangent_is_updated_through_a_view_of_a_view(x, w, repeats):
+    half = 0.5 * x[::-1]
+    w[2][repeats] += half
+    np.add.at(w, repeats, half[1])
+    return np.sum(w.copy())
