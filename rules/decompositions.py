@@ -241,7 +241,11 @@ NARROWS = np.isrealobj(np.linalg.eigvals(np.eye(1)))
 
 
 def comes_out_real(w: Any, a: Any) -> Any:
-    return NARROWS and not np.iscomplexobj(a) and not np.any(np.imag(w))
+    return NARROWS and is_all_real(w, a)
+
+
+def is_all_real(w: Any, a: Any) -> Any:
+    return not np.iscomplexobj(a) and not np.any(np.imag(w))
 
 
 @restate(np.linalg.eig)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.rules.decompositions import comes_out_real, gaps
+from adcompiler.rules.decompositions import gaps, is_all_real
 from adcompiler.rules.matrices import inexact
 from adcompiler.table import general, restate
 
@@ -107,4 +107,4 @@ general(
 def roots(p: Any) -> Any:
     p = inexact(coefficients(p))
     found = complex_roots(p)
-    return np.real(found) if comes_out_real(found, p) else found
+    return np.real(found) if is_all_real(found, p) else found

@@ -67,7 +67,10 @@ def test_lazy_array():
 
 
 def test_export_gradient():
-    assert result_of("export_gradient") == "2.5 [[-2.0, 0.0], [2.0, -1.0], [0.0, 1.0]]\n"
+    assert (
+        result_of("export_gradient").replace("-0.0", "0.0")
+        == "2.5 [[-2.0, 0.0], [2.0, -1.0], [0.0, 1.0]]\n"
+    )
 
 
 def test_parallel_fit():

@@ -109,7 +109,8 @@ def _search(code: types.CodeType, namespace: dict[str, Any]) -> Node | str:
     if filename.startswith("<frozen "):
         filename = namespace.get("__file__", filename)
     text = "".join(linecache.getlines(filename, namespace))
-    if not text:
+    # Since Python 3.13 this name holds the text given to `python -c`, but exec uses it too.
+    if not text or (filename == "<string>" and not is_current(code, text)):
         return (
             f"Python keeps no source for {code.co_name}, as with code typed at an old prompt or "
             "given to exec; define it in a file"
@@ -120,7 +121,7 @@ def _search(code: types.CodeType, namespace: dict[str, Any]) -> Node | str:
         if excess := next(filter(None, (_excess(node, code.co_name) for node in nodes)), ""):
             return excess
         trusted = is_library(code.co_filename) or filename.startswith(GENERATED)
-        if not nodes or not (trusted or _is_current(code, text)):
+        if not nodes or not (trusted or is_current(code, text)):
             return stale
     except SyntaxError:
         return stale
@@ -191,7 +192,7 @@ def _narrowest(nodes: list[Any], code: types.CodeType) -> Any:
     return max(filter(covers, nodes), key=start, default=None) if spans else None
 
 
-def _is_current(code: types.CodeType, text: str) -> bool:
+def is_current(code: types.CodeType, text: str) -> bool:
     if any(name.startswith("@py") for c in _nested(code) for name in (*c.co_names, *c.co_varnames)):
         return True  # pytest has rewritten its asserts, so there is nothing to compare with
     return _fingerprint(code) in map(_fingerprint, _compiled(text).get(code.co_firstlineno, []))

@@ -16,7 +16,10 @@ _arrived: dict[tuple[types.CodeType, str], types.CodeType] = {}
 
 
 def reduce_code(code: types.CodeType) -> tuple[Any, ...]:
-    return _restore, (marshal.dumps(code), _joined(tuple(linecache.getlines(code.co_filename))))
+    text = _joined(tuple(linecache.getlines(code.co_filename)))
+    if code.co_filename == "<string>" and not syntax.is_current(code, text):
+        text = ""  # it came from exec, and the text is that of `python -c`
+    return _restore, (marshal.dumps(code), text)
 
 
 @functools.lru_cache(maxsize=64)

@@ -120,6 +120,8 @@ def _referents(value: Any) -> Iterable[Any]:
     if type(value) is dict and "__builtins__" in value:
         return _numbers_in(value)
     found = gc.get_referents(value)
+    if isinstance(value, dict):  # since Python 3.13, an instance's dict may not report its values
+        found += dict.values(value)
     if isinstance(value, types.GeneratorType) and value.gi_frame:
         found += named_by(value.gi_code, value.gi_frame.f_globals)
     return (

@@ -29,6 +29,15 @@ def current_location() -> Location | None:
     return location
 
 
+def is_read_by_the_user() -> bool:
+    """Whether the innermost twin is of the user's code, rather than of a library or a rule."""
+    codes = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
+    return any(
+        not syntax.is_library(code.co_filename)
+        for code in itertools.islice(filter(is_twin, codes), 1)
+    )
+
+
 def refusal(reason: str, advice: str = RULE_ADVICE) -> DifferentiationError:
     """An error for the running line. It is raised again at the end, whatever catches it now."""
     error = DifferentiationError(reason, current_location(), advice)

@@ -56,7 +56,8 @@ def differences_in_behaviour():
         if ours != theirs:
             yield f"{expression}: {ours}, but {theirs} in CuPy"
     for name in dir(fake.ndarray):
-        if name not in ("__weakref__", "_host", "_mem") and not hasattr(cupy.ndarray, name):
+        of_python = ("__weakref__", "__firstlineno__", "__static_attributes__")
+        if name not in (*of_python, "_host", "_mem") and not hasattr(cupy.ndarray, name):
             yield f"CuPy's array has no {name}"
 
 

@@ -46,7 +46,17 @@ PRESENT = {
         ifft2 ifftn ifftshift ihfft irfft irfft2 irfftn rfft rfft2 rfftfreq rfftn""",
 }
 # Keywords that no function takes, and those that only some functions lack.
-NEVER = {"where", "initial", "like", "device", "stable", "correction", "subok", "ndmax"}
+NEVER = {
+    "where",
+    "initial",
+    "like",
+    "device",
+    "stable",
+    "correction",
+    "subok",
+    "ndmax",
+    "check_bounds",
+}
 NEVER |= {"workers", "orthogonalize", "xp", "writeable"}
 ABSENT = {
     "clip": "min max", "take": "mode", "sort": "order", "argsort": "order", "cholesky": "upper",

@@ -108,7 +108,7 @@ through(
     lambda v: changed(csr(v * [1, 1, 1, 0, 1, 1, 1]), "eliminate_zeros"),
     real(7),
 )
-through(kernels, "csr_sum_duplicates", lambda v: csr(v).data)
+through(kernels, "csr_sum_duplicates", lambda v: csr(v).data, real(7))
 through(kernels, "csr_diagonal", lambda v: csr(v).diagonal(1) + csr(v).diagonal(-2)[1])
 through(kernels, "csr_sample_values", lambda v: csr(v)[[1, -1, 2, 1], [2, 1, 0, 2]])
 through(kernels, "csr_todense", lambda v: csr(v) + v[:6])
