@@ -65,7 +65,8 @@ def sum_of_outers(pairs: Any) -> Any:
 def last_writes(shape: Any, index: Any) -> Any:
     """Which of the values in `a[index] = values` stay, when the index repeats an element."""
     writer = np.empty(shape, int)
-    order = np.arange(writer[index].size).reshape(writer[index].shape)
+    places = writer[index]
+    order = np.arange(places.size).reshape(places.shape)
     writer[index] = order
     return writer[index] == order
 

@@ -132,3 +132,16 @@ def test_int_from_a_region_never_makes_equal_ints_active():
         return others[0] * x[2] + others[1] * x[3]
 
     check(f, X, 0)
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1, -2])
+def test_idioms_for_large_arrays(axis):
+    def f(a, b):
+        z = a + b
+        z[1:-1, 1:-1] += b[0] * (z[2:, 1:-1] - z[1:-1, 1:-1])
+        return np.sum(np.sin(np.sum(z**2, axis=axis) / 100))
+
+    a = np.random.default_rng(0).uniform(size=(300, 40))
+    text = ad.source(f, a, a[0], argnums=(0, 1))
+    assert all(word in text for word in ("einsum", "sum_of_rows", "ascontiguousarray"))
+    check(f, a, a[0], order=1)

@@ -1,6 +1,6 @@
 """Algebraic rewrites, tried on each operation as it is built.
 
-The author's arithmetic is kept as written, so that the value matches a plain call bit for bit.
+The author's arithmetic is kept as written, so that the value is that of a plain call.
 Only derivative code is rearranged.
 """
 

@@ -7,22 +7,69 @@ import numpy as np
 
 from adcompiler import support
 from adcompiler.ir import primitives as p
-from adcompiler.ir.lengths import value_of
+from adcompiler.ir.lengths import size_of, value_of
 from adcompiler.ir.nodes import Block, Op, Var, operations, reads, type_of, variables
 from adcompiler.ir.shapes import is_basic
 from adcompiler.ir.simplify import made_by
-from adcompiler.ir.types import Form
+from adcompiler.ir.types import FLOAT, Form
 
+LARGE = 10_000  # elements
 MANY_ROWS = 256  # from here on, BLAS sums the rows of a matrix faster than `sum` does
 
 
 def use_fast_idioms(body: Block) -> None:
     uses = Counter([*reads(body.statements), *variables(body.yields)])
-    for op in operations(body.statements):
+    for op in list(operations(body.statements)):
+        if (
+            op.fn is np.sum
+            and len(op.args) == 1
+            and isinstance(op.args[0], Var)
+            and uses[op.args[0]] == 1
+        ):
+            _fuse_product(op, op.args[0])
+    for op in list(operations(body.statements)):
+        for factor in op.args if op.fn is np.vdot and not op.on_device else ():
+            if (
+                made_by(factor, operator.getitem)
+                and (factor.type.rank or 0) > 1
+                and uses[factor] > 1
+            ):
+                _gather_once(factor)
         first = op.args[0] if op.args else None
         if isinstance(first, Var) and first.type.form is Form.ARRAY and not op.on_device:
             if first.type.dtype.kind == "f":
                 _respell(op, first, has_name=bool(first.name) or uses[first] > 1)
+
+
+def _fuse_product(total: Op, product: Var) -> None:
+    """A large matrix of products is summed along an axis without being made. Rounding may differ."""
+    factors = made_by(product, operator.mul)
+    if (power := made_by(product, operator.pow)) and type(power[1]) is int and power[1] == 2:
+        factors = power[0], power[0]
+    kind, axis = product.type, total.kwargs.get("axis")
+    if (
+        not factors
+        or not product.op
+        or product.op.derived
+        or total.on_device
+        or len(total.kwargs) != 1
+    ):
+        return
+    alike = all(type_of(factor) == kind for factor in factors) and kind.dtype == FLOAT.dtype
+    if alike and kind.rank == 2 and type(axis) is int and (size_of(kind.dims) or 0) >= LARGE:
+        product.block.statements.remove(product.op)
+        total.fn, total.kwargs = np.einsum, {}
+        total.args = ("ij,ij->j" if axis in (0, -2) else "ij,ij->i", *factors)
+
+
+def _gather_once(view: Var) -> None:
+    """`vdot` copies a strided view anyway, and the view's other readers are faster for that."""
+    taking, strided = view.op, Var(view.type, view.block)
+    assert taking
+    taking.results, strided.op = [strided], taking
+    view.op = Op(np.ascontiguousarray, (strided,), {}, [view], taking.location, shares=(strided,))
+    statements = view.block.statements
+    statements.insert(statements.index(taking) + 1, view.op)
 
 
 def _respell(op: Op, array: Var, has_name: bool) -> None:
