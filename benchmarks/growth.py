@@ -1,4 +1,4 @@
-"""How cost grows: with the size of a workload, with steps outside regions, and with lines of code."""
+"""How cost grows with the size of a workload, the steps outside regions, and the lines of code."""
 
 import importlib
 import sys

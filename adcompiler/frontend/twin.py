@@ -241,7 +241,23 @@ class _Rewriter:
         return self.copied(node, value=self.entry(node.arg, node.value))
 
     def _Dict(self, node: Node) -> Node:
-        return self.copied(node, values=list(map(self.entry, node.keys, node.values)))
+        values = list(map(self.entry, node.keys, node.values))
+        return self.copied(node, keys=list(map(self.key, node.keys)), values=values)
+
+    def _Set(self, node: Node) -> Node:
+        return self.copied(node, elts=list(map(self.key, node.elts)))
+
+    def _DictComp(self, node: Node) -> Node:
+        return self.copied(node, key=self.key(node.key))
+
+    def _SetComp(self, node: Node) -> Node:
+        return self.copied(node, elt=self.key(node.elt))
+
+    def key(self, node: Any) -> Any:
+        """Something that Python is about to hash."""
+        if node is None or isinstance(node, gast.Constant | gast.Starred):
+            return self.rewrite(node)
+        return _runtime(node, "hashed", self.rewrite(node))
 
     def entry(self, key: Any, value: Node) -> Node:
         """Without a key, the value is unpacked by `**`."""

@@ -10,6 +10,8 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from adcompiler import structure
 from adcompiler.frontend import syntax
 from adcompiler.frontend.twin import is_twin
@@ -17,6 +19,7 @@ from adcompiler.runtime.reach import named_by, reachable, reaches_active
 from adcompiler.runtime.reports import refusal
 
 _STORES = ("STORE_ATTR", "STORE_SUBSCR", "STORE_SLICE", "STORE_GLOBAL", "STORE_DEREF")
+_FILLING = frozenset({"append", "appendleft", "extend", "insert", "add", "update", "setdefault"})
 
 
 def watched(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -27,6 +30,13 @@ def watched(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return f(*args, **kwargs)
     finally:
         sys.settrace(previous)
+
+
+def hashed(key: Any) -> Any:
+    """The key, once its `__hash__` is seen to keep nothing."""
+    if type(key) not in (str, int, float) and type(key).__hash__ is not None:
+        watched(hash, key)
+    return key
 
 
 def _on_entry(frame: types.FrameType, event: str, arg: Any) -> Any:
@@ -56,9 +66,11 @@ def _may_keep(code: types.CodeType) -> bool:
         return False
     if syntax.is_library(code.co_filename):
         return code is functools.cached_property.__get__.__code__
-    return any(step.opname in _STORES for step in dis.get_instructions(code))
+    stores = any(step.opname in _STORES for step in dis.get_instructions(code))
+    return stores or not _FILLING.isdisjoint(code.co_names)
 
 
-def _numbers(*roots: Any) -> dict[int, Any]:
-    """All the floats and float arrays within reach, by identity."""
-    return {id(value): value for value in reachable(roots) if structure.is_leaf(value)}
+def _numbers(*roots: Any) -> dict[Any, Any]:
+    """All the floats and float arrays within reach, by identity and contents."""
+    found = (value for value in reachable(roots) if structure.is_leaf(value))
+    return {(id(x), x.tobytes() if isinstance(x, np.ndarray) else None): x for x in found}

@@ -22,7 +22,7 @@ from adcompiler.runtime.dispatch import (
     special,
 )
 from adcompiler.runtime.levels import state
-from adcompiler.runtime.looks import watched
+from adcompiler.runtime.looks import hashed, watched
 from adcompiler.runtime.reach import is_active, reaches, reaches_active
 from adcompiler.runtime.reports import refusal
 
@@ -216,6 +216,8 @@ def _is_same_view(owner: ndarray, index: Any, value: Any) -> bool:
 
 def check_key(mapping: Any, index: Any) -> None:
     level = state.level
+    if isinstance(mapping, dict):
+        hashed(index)
     if level and type(index) not in (str, int) and id(mapping) not in level.local_keys:
         if isinstance(mapping, dict) and reaches_active(index):
             if reaches([outer.roots for outer in level.chain], lambda value: value is mapping):

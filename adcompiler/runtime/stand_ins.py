@@ -28,6 +28,7 @@ from adcompiler.runtime.dispatch import (
     special,
 )
 from adcompiler.runtime.levels import catching, state
+from adcompiler.runtime.looks import hashed
 from adcompiler.runtime.operators import (
     PLAIN_OF,
     augmented,
@@ -84,7 +85,7 @@ def _filling(fill: Any, at: int) -> Callable[..., Any]:
             pairs = (
                 iterate(source, (None, None)) if not hasattr(source, "keys") else _pairs_of(source)
             )
-            args = (*args[:at], pairs, *args[at + 1 :])
+            args = (*args[:at], ((hashed(key), value) for key, value in pairs), *args[at + 1 :])
         return fill(*args, **kwargs)
 
     return handler

@@ -20,7 +20,7 @@ from adcompiler.runtime.dispatch import (
     special,
 )
 from adcompiler.runtime.levels import state
-from adcompiler.runtime.looks import watched
+from adcompiler.runtime.looks import hashed, watched
 from adcompiler.runtime.operators import (
     augmented,
     binary,
@@ -37,7 +37,7 @@ from adcompiler.runtime.reach import reaches, reaches_active
 from adcompiler.runtime.reports import refusal
 from adcompiler.runtime.sites import MISS, Site
 
-__all__ = ["attribute", "augmented", "binary", "call", "compare", "contains", "unary"]
+__all__ = ["attribute", "augmented", "binary", "call", "compare", "contains", "hashed", "unary"]
 
 key = np.s_  # gives back what it is indexed with
 

@@ -42,7 +42,7 @@ def use_fast_idioms(body: Block) -> None:
 
 
 def _fuse_product(total: Op, product: Var) -> None:
-    """A large matrix of products is summed along an axis without being made. Rounding may differ."""
+    """Sum a large matrix of products along an axis without making it. Rounding may differ."""
     factors = made_by(product, operator.mul)
     if (power := made_by(product, operator.pow)) and type(power[1]) is int and power[1] == 2:
         factors = power[0], power[0]

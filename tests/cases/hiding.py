@@ -6,6 +6,7 @@ import copy
 import dataclasses
 import decimal
 import fractions
+import functools
 import math
 import queue
 import random
@@ -361,3 +362,77 @@ def stopped_values_leave_a_region(x):
         number, array, _ = frozen_product(x[0], x)
     with np.errstate(all="ignore"):
         return number * np.sum(array) * np.sum(x)
+
+
+class HashedBySquare:
+    def __init__(self, value):
+        self.value = value
+
+    @functools.cached_property
+    def square(self):
+        return self.value * self.value
+
+    def __hash__(self):
+        return hash(self.square)
+
+
+def cached_by(use):
+    def f(x):
+        key = HashedBySquare(x[0])
+        use(key)
+        return key.square * x[1]
+
+    f.__name__ = f"cached_by_{use.__name__}"
+    return case(vector, may_refuse=True)(f)
+
+
+@cached_by
+def a_subscript(key):
+    table = {}
+    table[key] = 1
+
+
+@cached_by
+def a_dict_display(key):
+    return {key: 1}
+
+
+@cached_by
+def a_set_display(key):
+    return {key}
+
+
+@cached_by
+def a_comprehension(key):
+    return {item: 1 for item in [key] if item}
+
+
+@cached_by
+def adding_to_a_set(key):
+    set().add(key)
+
+
+@cached_by
+def making_a_set(key):
+    return frozenset([key])
+
+
+@cached_by
+def making_a_dict(key):
+    return dict(zip([key], [1], strict=True))
+
+
+class LogsComparisons:
+    def __init__(self, value):
+        self.value, self.log = value, []
+
+    def __lt__(self, other):
+        self.log.append(self.value * self.value)
+        return True
+
+
+@case(vector, may_refuse=True)
+def appended_by_a_comparison(x):
+    first, second = LogsComparisons(x[0]), LogsComparisons(x[1])
+    sorted([first, second])
+    return (first.log + second.log)[0] * x[2]
