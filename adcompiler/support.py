@@ -14,7 +14,20 @@ from typing import Any
 
 import numpy as np
 
+
+def _without_warnings() -> contextvars.Context:
+    context = contextvars.Context()
+    context.run(np.seterr, all="ignore")
+    return context
+
+
+QUIET = _without_warnings()
 ORIGIN: contextvars.ContextVar[Any] = contextvars.ContextVar("origin", default=None)
+
+
+def quietly(function: Any, arguments: Any) -> Any:
+    """Call with NumPy's warnings off, for a fraction of what `np.errstate` costs."""
+    return QUIET.copy().run(function, *arguments)
 
 
 def unbroadcast(g: Any, shape: Any) -> Any:
@@ -53,6 +66,11 @@ def in_numpy(operation: Any, a: Any, b: Any) -> Any:
     return operation(np.float64(a), b)
 
 
+def mean_of(x: Any) -> Any:
+    """The same number as `np.mean(x)`, which takes microseconds to get started."""
+    return x.sum() / x.size if x.size else np.mean(x)
+
+
 def sum_of_rows(matrix: Any) -> Any:
     return np.ones(len(matrix), matrix.dtype) @ matrix
 
@@ -89,12 +107,13 @@ def with_fields(template: Any, /, **fields: Any) -> Any:
 
 def finite(*values: Any) -> bool:
     for x in values:
-        if isinstance(x, list):
-            if not finite(*x):
+        if isinstance(x, np.ndarray):
+            # A sum is the quickest test. It can overflow, so a failure is checked.
+            total = sum(x.tolist()) if x.ndim == 1 and len(x) < 32 else np.vdot(x, x)
+            if not (cmath.isfinite(total) or np.isfinite(x).all()):
                 return False
-        elif isinstance(x, np.ndarray):
-            # A sum of squares is the quickest test. It can overflow, so a failure is checked.
-            if not (cmath.isfinite(np.vdot(x, x)) or np.isfinite(x).all()):
+        elif isinstance(x, list):
+            if not finite(*x):
                 return False
         elif x is not None and not cmath.isfinite(x):
             return False
@@ -124,11 +143,12 @@ def over(a: Any, b: Any) -> Any:
 
 
 def power(a: Any, b: Any) -> Any:
-    """`a ** b`, which gives an infinity where Python would raise."""
+    """`a ** b`, which gives an infinity or a NaN where Python would raise or go complex."""
     try:
-        return a**b
+        result = a**b
     except ArithmeticError:
         return np.power(1.0 * a, b).item()
+    return cmath.nan if type(result) is complex and not np.iscomplexobj(a + b) else result
 
 
 def contract(a: Any, b: Any) -> Any:

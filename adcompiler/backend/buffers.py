@@ -1,9 +1,11 @@
 """Turning pure updates back into writes: in place where nothing else needs the memory.
 
 Where something does, the smaller side is copied: a view if only views are in the way, and else the
-array that is about to change.
+array that is about to change. Arithmetic on large derivatives may reuse a spent operand, too.
 """
 
+import operator
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
@@ -13,6 +15,7 @@ from adcompiler import support
 from adcompiler.backend.liveness import Liveness
 from adcompiler.ir import analysis
 from adcompiler.ir import primitives as p
+from adcompiler.ir.lengths import is_large
 from adcompiler.ir.nodes import (
     Block,
     Function,
@@ -23,6 +26,7 @@ from adcompiler.ir.nodes import (
     Statement,
     Var,
     operations,
+    reads,
     type_of,
     variables,
 )
@@ -30,6 +34,7 @@ from adcompiler.ir.types import Form
 
 # Views that cover each element of their base once, and so may be written to in its stead.
 _WHOLE_VIEWS = (np.transpose, np.reshape, support.unbroadcast)
+_IN_PLACE = {plain: augmented for augmented, plain in p.AUGMENTED.items()}
 
 
 @dataclass(eq=False)
@@ -41,12 +46,14 @@ class _Memory:
 @dataclass
 class Plan:
     in_place: set[Op] = field(default_factory=set)
+    reusing: set[Op] = field(default_factory=set)  # in place, though the result is a new quantity
     copied_views: set[Var] = field(default_factory=set)
+    unshared: list[int] = field(default_factory=list)  # large results that a caller may overwrite
 
 
-def plan_buffers(function: Function, private: Iterable[int] = ()) -> Plan:
+def plan_buffers(function: Function, private: Iterable[int] = (), reuses: bool = False) -> Plan:
     """Insert the copies that are needed. The results at `private` get memory of their own."""
-    planner = _Planner(function)
+    planner = _Planner(function, reuses)
     for param in function.body.params:
         planner.occupy(param, [_Memory(param in function.owned)])
     planner.block(function.body, list(private))
@@ -54,8 +61,9 @@ def plan_buffers(function: Function, private: Iterable[int] = ()) -> Plan:
 
 
 class _Planner:
-    def __init__(self, function: Function) -> None:
-        self.plan = Plan()
+    def __init__(self, function: Function, reuses: bool) -> None:
+        self.plan, self.body, self.reuses = Plan(), function.body, reuses
+        self.uses = Counter(reads(function.body.statements) if reuses else ())
         self.live = Liveness(function.body)
         self.memory: dict[Var, list[_Memory]] = {}
         self.parents: dict[Var, list[Var]] = {}  # those whose memory a value takes over or views
@@ -134,7 +142,28 @@ class _Planner:
                 out.append(statement)
             self.live.move_to(len(block.statements))
             self.claim_all(block.yields, claimed, self.live.is_needed, out)
+            if block is self.body:
+                self.plan.unshared = [at for at in range(len(block.yields)) if self.is_unshared(at)]
         block.statements = out
+
+    def is_unshared(self, at: int) -> bool:
+        results = self.body.yields
+        if not _is_large(results[at]):
+            return False
+        others = set(variables(results[:at] + results[at + 1 :]))
+        return self.rivals(results[at], others.__contains__) == []
+
+    def reuse_an_operand(self, op: Op) -> None:
+        """Only one that has a name is worth it: NumPy itself reuses those inside an expression."""
+        plain, result = p.AUGMENTED.get(op.fn, op.fn), op.results[0].type
+        commutes = plain in (operator.add, operator.mul)
+        for own, other in (op.args, op.args[::-1])[: 1 + commutes]:
+            if not _is_large(own) or (own.type.dtype, own.type.dims) != (result.dtype, result.dims):
+                continue
+            has_name = own.name or self.uses[own] > 1 or not own.op or own.op in self.plan.in_place
+            if has_name and self.rivals(own, self.live.is_needed) == []:
+                op.fn, op.args = _IN_PLACE[plain], (own, other)
+                return
 
     def operation(self, op: Op, out: list[Statement]) -> None:
         holds_arrays = op.fn is p.push or any(result.type.item for result in op.results)
@@ -142,6 +171,9 @@ class _Planner:
             self.kept.update(
                 var for var in variables(op.args) if op.fn is p.push or var.type.is_array
             )
+        is_large_derivative = op.derived and bool(op.results) and _is_large(op.results[0])
+        if self.reuses and is_large_derivative and p.AUGMENTED.get(op.fn, op.fn) in _IN_PLACE:
+            self.reuse_an_operand(op)
         if op.fn in p.UPDATES:
             # NumPy looks for an overlap between the two sides of an assignment, but CuPy does not.
             read = set(variables(op.args[1:])) if type_of(op.args[0]).device else set()
@@ -151,6 +183,8 @@ class _Planner:
         elif op.fn in p.AUGMENTED and type_of(op.args[0]).form is Form.ARRAY:
             if self.rivals(op.args[0], self.live.is_needed) == []:
                 self.plan.in_place.add(op)
+        if is_large_derivative and op in self.plan.in_place:
+            self.plan.reusing.add(op)
         for result in op.results:
             self.parents[result] = list(op.args[:1] if op in self.plan.in_place else op.shares)
             if op in self.plan.in_place:
@@ -198,6 +232,12 @@ class _Planner:
                 own = [loop.inits[at], loop.body.yields[at]]
                 relayed = set(unknown.values()).intersection(self.memory_of(own))
                 self.merge(result, passed if relayed else own)
+
+
+def _is_large(value: Operand) -> bool:
+    kind = type_of(value)
+    is_exact = kind.form is Form.ARRAY and kind.narrowest is None and not kind.unset
+    return is_exact and kind.is_inexact and is_large(kind.dims)
 
 
 def _copy_of(value: Var, copy: Var) -> Op:

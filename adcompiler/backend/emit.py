@@ -3,6 +3,7 @@
 import ast
 import itertools
 import operator
+import struct
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from adcompiler.backend.buffers import Plan, plan_buffers
 from adcompiler.backend.folding import fold
 from adcompiler.backend.liveness import Liveness
 from adcompiler.backend.module import Module
-from adcompiler.backend.spelling import BINARY, Speller, range_arguments
+from adcompiler.backend.spelling import BINARY, Speller, range_arguments, tuple_of
 from adcompiler.errors import Location
 from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import (
@@ -45,17 +46,21 @@ class Style:
     careful: bool = False  # zero wins over an infinity or a NaN
     private: tuple[int, ...] = ()  # results that must share memory with nothing
     grouped: int | None = None  # the results from this position on are returned as one tuple
-    decorator: str = ""
+    quiet: bool = False  # NumPy's warnings are off
     rewrites: tuple[Callable[[Block], None], ...] = ()  # last passes, for speed in NumPy alone
+
+
+@dataclass
+class Emitted:
+    text: str
+    names: list[str]  # of the results
+    unshared: list[int]  # the large results that the caller may overwrite
 
 
 def emit(
     function: Function, module: Module, style: Style, names: list[str] | None = None
-) -> tuple[str, list[str]]:
-    """The source of a function, and the names that it gave to its results.
-
-    `names` are wishes for the parameters.
-    """
+) -> Emitted:
+    """The source of a function. `names` are wishes for its parameters."""
     mapping: dict[Var, Operand] = {}
     body = clone(function.body, mapping)
     for rewrite in style.rewrites:
@@ -67,7 +72,7 @@ def emit(
 class _Emitter:
     def __init__(self, function: Function, module: Module, style: Style) -> None:
         self.source, self.module, self.style = function, module, style
-        self.plan = plan_buffers(function, style.private)
+        self.plan = plan_buffers(function, style.private, reuses=not style.careful)
         _drop_spent_spreads(function.body)
         _share_names(function.body, self.plan)
         self.folded = fold(function.body, self.plan, set(function.body.params) - function.owned)
@@ -140,7 +145,7 @@ class _Emitter:
             names.append(self.name(var, names, busy))
         return names
 
-    def function(self, wishes: list[str] | None) -> tuple[str, list[str]]:
+    def function(self, wishes: list[str] | None) -> Emitted:
         body, style = self.source.body, self.style
         for param, wish in zip(body.params, wishes or (), strict=False):
             param.name = wish or param.name
@@ -157,11 +162,12 @@ class _Emitter:
         results = [self.text(value) for value in body.yields]
         returned = list(results)
         if style.grouped is not None:
-            returned[style.grouped :] = [_tuple(results[style.grouped :])]
+            returned[style.grouped :] = [tuple_of(results[style.grouped :])]
         self.line(f"return {', '.join(returned) or '()'}")
-        head = [style.decorator] if style.decorator else []
+        head = [f'@{self.module.reference(np.errstate)}(all="ignore")'] if style.quiet else []
         head.append(f"def {self.source.name}({', '.join(params)}):")
-        return "\n".join(head + self.lines), [r if r.isidentifier() else "" for r in results]
+        names = [result if result.isidentifier() else "" for result in results]
+        return Emitted("\n".join(head + self.lines), names, self.plan.unshared)
 
     def statements(self, block: Block) -> None:
         for at, statement in enumerate(block.statements):
@@ -224,23 +230,42 @@ class _Emitter:
 
     def operation(self, op: Op) -> None:
         if op in self.plan.in_place:
+            array, old = op.args[0], self.names[op.args[0]]
+            if op in self.plan.reusing:
+                self.names[array] = self.handed_on(op, old)
             self.write(op)
-            self.take(op.results[0], self.names[op.args[0]])
+            self.take(op.results[0], self.names[array])
+            self.names[array] = old  # for the other arm of a branch
         elif op.fn is p.push:
-            values = [self.text(value) for value in op.args[1:]]
-            entry = values[0] if len(values) == 1 else _tuple(values)
-            self.line(f"{self.text(op.args[0])}.append({entry})")
+            tape, *values = op.args
+            entry = self.speller.operand(values[0] if len(values) == 1 else tuple(values))
+            if op.kwargs:
+                entry = self.speller.call(struct.pack, op.kwargs["layout"], *values)
+            self.line(ast.unparse(self.speller.method(tape, "append", entry)))
         elif op.fn is p.pop:
-            self.line(f"{', '.join(self.name_all(op.results))} = {self.text(op.args[0])}.pop()")
+            entry = self.speller.method(op.args[0], "pop")
+            if op.kwargs:
+                entry = self.speller.call(struct.unpack, op.kwargs["layout"], entry)
+            self.line(f"{', '.join(self.name_all(op.results))} = {ast.unparse(entry)}")
         elif op.fn is p.throw:
             self.line(f"raise {ast.unparse(self.speller.call(*op.args))}")
         else:
             text = ast.unparse(self.value_of(op))
             names = self.name_all(op.results)
             if op.packing or not names:
-                self.line(f"{_tuple(names)} = {text}" if names else text)
+                self.line(f"{tuple_of(names)} = {text}" if names else text)
             else:
                 self.assign(names[0], op, text)
+
+    def handed_on(self, op: Op, old: str) -> str:
+        """The name of a spent array that is about to hold something else."""
+        result = op.results[0]
+        wish = result.name or self.wishes.get(result) or result.hint
+        if not wish or old.startswith(wish):
+            return old
+        new = self.name(result, [self.names[var] for var in self.reads(op.args)])
+        self.line(f"{new} = {old}")
+        return new
 
     def write(self, op: Op) -> None:
         array, *rest = op.args
@@ -333,10 +358,6 @@ class _Emitter:
             self.take(result, target)
 
 
-def _tuple(items: list[str]) -> str:
-    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
-
-
 def _names_each_once(index: Operand) -> bool:
     parts = index if isinstance(index, tuple) else (index,)
     return all(is_basic(part) or type_of(part).dtype == bool for part in parts)
@@ -364,5 +385,6 @@ def _share_names(body: Block, plan: Plan) -> None:
             pairs = [(statement.args[0], statement.results[0])]
         for earlier, later in pairs:
             if isinstance(earlier, Var) and not earlier.name and (later.name or later.hint):
-                if uses[earlier] == 1 or isinstance(statement, Op):
+                keeps_meaning = isinstance(statement, Op) and statement not in plan.reusing
+                if uses[earlier] == 1 or keeps_meaning:
                     earlier.hint = later.name or later.hint

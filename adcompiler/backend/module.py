@@ -154,6 +154,8 @@ class Module:
         for node in ast.walk(statement):
             if isinstance(node, ast.Name):
                 self._carry(module, node.id)
+        if isinstance(statement, ast.Assign):  # it runs at once, so it follows what it needs
+            self._helpers[name] = self._helpers.pop(name)
 
     def add_import(self, text: str, name: str, value: Any) -> str:
         self._imports[text] = None

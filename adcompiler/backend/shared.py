@@ -100,10 +100,9 @@ class Primal:
         self, function: Function, style: Style, names: list[str] | None = None
     ) -> Callable[..., Any]:
         name = self.module.claim(function.name)
-        text, self.names = emit(
-            Function(name, function.body, function.owned), self.module, style, names
-        )
-        self.module.functions.append(text)
+        emitted = emit(Function(name, function.body, function.owned), self.module, style, names)
+        self.names = emitted.names
+        self.module.functions.append(emitted.text)
         loaded: Callable[..., Any] = self.module.load()[name]
         return loaded
 

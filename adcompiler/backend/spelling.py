@@ -33,7 +33,7 @@ _COMPARISONS: dict[Any, Any] = {
     operator.gt: ast.Gt, operator.ge: ast.GtE,
 }  # fmt: skip
 # On an array, the method or attribute skips NumPy's dispatch.
-_METHODS = {np.sum: "sum", np.max: "max", np.min: "min", np.reshape: "reshape"}
+_METHODS = {np.sum: "sum", np.max: "max", np.min: "min", np.reshape: "reshape", np.dot: "dot"}
 _ATTRIBUTES = {
     np.shape: "shape",
     np.size: "size",
@@ -213,6 +213,10 @@ def _negated(node: ast.expr) -> ast.expr:
 def range_arguments(bounds: tuple[Operand, ...]) -> tuple[Operand, ...]:
     start, stop, step = bounds
     return bounds if step != 1 else (start, stop) if start != 0 else (stop,)
+
+
+def tuple_of(items: list[str]) -> str:
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
 
 
 def literal(value: Any, module: Module) -> str:

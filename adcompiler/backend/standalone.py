@@ -13,15 +13,16 @@ import numpy as np
 from adcompiler import device_support, structure, support
 from adcompiler.backend.emit import Style, emit
 from adcompiler.backend.module import Module
-from adcompiler.backend.spelling import can_be_careful, literal
+from adcompiler.backend.spelling import can_be_careful, literal, tuple_of
 from adcompiler.frontend.syntax import is_name
 from adcompiler.frontend.values import Path
 from adcompiler.frontend.whole import Node, Whole
 from adcompiler.ir import analysis
-from adcompiler.ir.nodes import Function, Operand, Var, operations, reads, type_of, variables
+from adcompiler.ir.nodes import Block, Function, Operand, Var, operations, reads, type_of, variables
 from adcompiler.ir.types import FLOAT, Form
 from adcompiler.transform.batching import batch_outer_products
 from adcompiler.transform.idioms import use_fast_idioms
+from adcompiler.transform.packing import pack_tapes
 from adcompiler.transform.passes import Adjoint, adjoint, tidy
 from adcompiler.transform.unboxing import has_only_doubles, unbox
 
@@ -29,6 +30,7 @@ _TANGENT = """try:
     from adcompiler import Tangent
 except ImportError:
     from types import SimpleNamespace as Tangent"""
+_CAREFUL = "# The same, but zero wins over an infinity or a NaN. It runs only if one turns up."
 _DEVICE_CHECKS = device_support.device_finite, device_support.device_warn_unless_finite
 
 
@@ -85,34 +87,35 @@ class _Writer:
         self.left_on_device = {var for var, gradient in pairs if type_of(gradient).on_device}
         used = {*variables(forward.body.yields), *reads(forward.body.statements)}
         forward.body.params = [var for var in body.params if var in used]
-        backward.owned = {var for var in backward.body.params if var.type.form is Form.OBJECT}
         forward.name, backward.name = module.claim(forward.name), module.claim(backward.name)
+        both = forward.body.statements + backward.body.statements
+        last: tuple[Callable[[Block], None], ...] = (use_fast_idioms,)
+        if not extras and has_only_doubles(forward.body.statements):
+            last = (unbox, *last)
+            pack_tapes(both)
         nested = any(map(can_be_careful, operations(forward.body.statements)))
-        quiet = f'@{module.reference(np.errstate)}(all="ignore")'
-        unboxes = not extras and has_only_doubles(forward.body.statements)
-        last = (unbox, use_fast_idioms) if unboxes else (use_fast_idioms,)
-        style = Style(nested, tuple(range(passes.outputs)), passes.outputs, quiet * nested, last)
-        forward_text, names = emit(forward, module, style)
-        private = tuple(range(len(whole.leaves)))
-        saved = names[passes.outputs :]
+        style = Style(nested, tuple(range(passes.outputs)), passes.outputs, nested, last)
+        first = emit(forward, module, style)
+        saved, private = first.names[passes.outputs :], tuple(range(len(whole.leaves)))
+        backward.owned = {
+            var
+            for at, var in enumerate(backward.body.params, passes.outputs)
+            if var.type.form is Form.OBJECT or at in first.unshared
+        }
         # Side effects rule out a second attempt, so then the one attempt is the careful one.
         once = analysis.has_side_effects(forward.body.statements)
         faster = last if once else (batch_outer_products, *last)
-        backward_text, _ = emit(backward, module, Style(once, private, None, quiet, faster), saved)
+        second = emit(backward, module, Style(once, private, None, once, faster), saved)
         careful = None
         if not once and any(map(can_be_careful, operations(backward.body.statements))):
-            careful = Function(
-                module.claim(f"{self.name}_careful_backward"), backward.body, backward.owned
-            )
-        entry_text, call = self.entry(entry, passes, extras, careful, kernel)
-        module.functions += [forward_text, backward_text, entry_text]
+            name = module.claim(f"{self.name}_careful_backward")
+            careful = Function(name, backward.body, backward.owned)
+        entry_text, call = self.entry(entry, passes, extras, careful, kernel, once)
+        module.functions += [first.text, second.text, entry_text]
         if careful:
-            text, _ = emit(careful, module, Style(True, private, None, quiet), saved)
-            note = (
-                "# The same, but zero wins over an infinity or a NaN. It runs only if one turns up."
-            )
-            module.functions.append(f"{note}\n{text}")
-        return Standalone(module, entry, call, passes, backward_text, self.notes)
+            again = emit(careful, module, Style(True, private, None, True), saved)
+            module.functions.append(f"{_CAREFUL}\n{again.text}")
+        return Standalone(module, entry, call, passes, second.text, self.notes)
 
     def local(self, name: str) -> str:
         while self.module.is_taken(name) or name in self.spellings.values():
@@ -129,7 +132,13 @@ class _Writer:
         return re.sub("\0[^\0]*\0", lambda match: self.spellings[match[0]], path.spelling)
 
     def entry(
-        self, name: str, passes: Adjoint, extras: list[Var], careful: Function | None, kernel: Any
+        self,
+        name: str,
+        passes: Adjoint,
+        extras: list[Var],
+        careful: Function | None,
+        kernel: Any,
+        once: bool,
     ) -> tuple[str, str]:
         whole, reference = self.whole, self.module.reference
         paths = whole.inputs.paths
@@ -147,6 +156,8 @@ class _Writer:
                 '    raise TypeError("the result is not a scalar")',
             ]
         first = f"{targets} = {passes.backward.name}(*{saved})"
+        if not once:
+            first = f"{targets} = {reference(support.quietly)}({passes.backward.name}, {saved})"
         if careful and _can_raise(passes.backward):
             failed = f"    {' = '.join(gradients.values())} = {literal(float('nan'), self.module)}"
             lines += ["try:", f"    {first}", "except (ArithmeticError, ValueError):", failed]
@@ -166,7 +177,7 @@ class _Writer:
             lines, self.notes = kernel(self.module, passes, arguments, assigned, lines)
         trees = [self.gradient(tree, gradients) for tree in whole.trees]
         result = f"({value}, {self.aux(whole.aux, names)})" if self.has_aux else value
-        lines.append(f"return {result}, {trees[0] if self.single else _tuple(trees)}")
+        lines.append(f"return {result}, {trees[0] if self.single else tuple_of(trees)}")
         lines[:0] = self.checks(passes.forward.body.params)
         signature, call = self.signature()
         return "\n    ".join([f"def {name}({signature}):", *lines]), call
@@ -276,7 +287,7 @@ class _Writer:
         if isinstance(live, list):
             return f"[{', '.join(parts.values())}]"
         if isinstance(live, tuple):
-            items = _tuple(list(parts.values()))
+            items = tuple_of(list(parts.values()))
             return items if type(live) is tuple else f"{self.spell(tree.path)}._make({items})"
         fields = ", ".join(
             f"{k}={v}" if is_name(k) else f"**{{{k!r}: {v}}}" for k, v in parts.items()
@@ -298,7 +309,7 @@ class _Writer:
             )
         if isinstance(value, list | tuple):
             items = [self.aux(item, names) for item in value]
-            return _tuple(items) if isinstance(value, tuple) else f"[{', '.join(items)}]"
+            return tuple_of(items) if isinstance(value, tuple) else f"[{', '.join(items)}]"
         return names[value] if isinstance(value, Var) else literal(value, self.module)
 
 
@@ -315,10 +326,6 @@ def _is_literal(value: Any) -> bool:
     if isinstance(value, tuple):
         return all(map(_is_literal, value))
     return value is None or isinstance(value, int | float | complex | str)
-
-
-def _tuple(items: list[str]) -> str:
-    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
 
 
 def _can_raise(function: Function) -> bool:

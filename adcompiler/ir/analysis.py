@@ -71,16 +71,20 @@ def sensitive_operands(op: Op) -> Iterator[Var]:
     return variables(operands_of(op))
 
 
+def flows(statements: list[Statement]) -> list[tuple[Var, Var]]:
+    """Pairs (source, target) along which a derivative passes."""
+    pairs = [(var, target) for source, target in moves(statements) for var in variables(source)]
+    for op in operations(statements):
+        pairs += [(var, result) for var in sensitive_operands(op) for result in op.results]
+    return [pair for pair in pairs if pair[0].type.is_inexact and pair[1].type.is_inexact]
+
+
 def active(statements: list[Statement], inputs: Iterable[Var], outputs: Operand) -> set[Var]:
     """The values that depend on the inputs and that the outputs depend on, both smoothly."""
-    flows = [(var, target) for source, target in moves(statements) for var in variables(source)]
-    for op in operations(statements):
-        flows += [(var, result) for var in sensitive_operands(op) for result in op.results]
     onward, back = defaultdict(list), defaultdict(list)
-    for source, target in flows:
-        if source.type.is_inexact and target.type.is_inexact:
-            onward[source].append(target)
-            back[target].append(source)
+    for source, target in flows(statements):
+        onward[source].append(target)
+        back[target].append(source)
     return reachable(onward, inputs) & reachable(back, variables(outputs))
 
 

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 LONGEST_TEXT = 120
+LARGE = 10_000  # elements, from which on passes over memory cost more than calls
 
 
 class Length:
@@ -51,7 +52,11 @@ def value_of(dim: Any) -> int | None:
 
 def size_of(dims: Any) -> int | None:
     values = [value_of(dim) for dim in dims] if isinstance(dims, tuple) else [None]
-    return None if None in values else math.prod(filter(lambda n: n is not None, values))  # type: ignore[arg-type]
+    return None if None in values else math.prod(n or 0 for n in values)
+
+
+def is_large(dims: Any) -> bool:
+    return (size_of(dims) or 0) >= LARGE
 
 
 def derived(template: str, compute: Callable[..., int], *parts: Any) -> Length | None:

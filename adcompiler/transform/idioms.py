@@ -7,13 +7,12 @@ import numpy as np
 
 from adcompiler import support
 from adcompiler.ir import primitives as p
-from adcompiler.ir.lengths import size_of, value_of
+from adcompiler.ir.lengths import is_large, value_of
 from adcompiler.ir.nodes import Block, Op, Var, operations, reads, type_of, variables
 from adcompiler.ir.shapes import is_basic
 from adcompiler.ir.simplify import made_by
 from adcompiler.ir.types import FLOAT, Form
 
-LARGE = 10_000  # elements
 MANY_ROWS = 256  # from here on, BLAS sums the rows of a matrix faster than `sum` does
 
 
@@ -35,6 +34,8 @@ def use_fast_idioms(body: Block) -> None:
                 and uses[factor] > 1
             ):
                 _gather_once(factor)
+        if op.fn is p.add_item and made_by(op.args[2], operator.neg) and uses[op.args[2]] == 1:
+            _negate_last(op, op.args[2])
         first = op.args[0] if op.args else None
         if isinstance(first, Var) and first.type.form is Form.ARRAY and not op.on_device:
             if first.type.dtype.kind == "f":
@@ -56,7 +57,7 @@ def _fuse_product(total: Op, product: Var) -> None:
     ):
         return
     alike = all(type_of(factor) == kind for factor in factors) and kind.dtype == FLOAT.dtype
-    if alike and kind.rank == 2 and type(axis) is int and (size_of(kind.dims) or 0) >= LARGE:
+    if alike and kind.rank == 2 and type(axis) is int and is_large(kind.dims):
         product.block.statements.remove(product.op)
         total.fn, total.kwargs = np.einsum, {}
         total.args = ("ij,ij->j" if axis in (0, -2) else "ij,ij->i", *factors)
@@ -72,10 +73,20 @@ def _gather_once(view: Var) -> None:
     statements.insert(statements.index(taking) + 1, view.op)
 
 
+def _negate_last(update: Op, negated: Var) -> None:
+    """Next to the update, the negation is printed as `-=` and takes no pass of its own."""
+    statements = negated.block.statements
+    if negated.op and negated.op.derived and update in statements:
+        statements.remove(negated.op)
+        statements.insert(statements.index(update), negated.op)
+
+
 def _respell(op: Op, array: Var, has_name: bool) -> None:
     if op.fn is operator.pow and type(op.args[1]) is int and op.args[1] == 2:
         # Converting the exponent costs as much as squaring a small array.
         op.fn, op.args = (operator.mul, (array, array)) if has_name else (np.square, (array,))
+    elif op.fn is np.mean and len(op.args) == 1 and not op.kwargs:
+        op.fn = support.mean_of if array.type.dtype == FLOAT.dtype else op.fn
     elif op.fn is p.add_item and op.derived and made_by(array, np.zeros) and is_basic(op.args[1]):
         op.fn = p.set_item
     elif op.fn is np.sum and op.derived and op.kwargs == {"axis": 0} and len(op.args) == 1:

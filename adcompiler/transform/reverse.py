@@ -23,6 +23,7 @@ from adcompiler.ir.nodes import (
 from adcompiler.ir.types import INT, Form, Type
 from adcompiler.transform import saving
 from adcompiler.transform.partials import added, conform, derivative_type, name_after, pull_back
+from adcompiler.transform.steady import steady_slots
 
 Adjoints = dict[Var, Operand]  # a missing entry is zero
 
@@ -75,6 +76,7 @@ class Sweep:
         self.active = active
         self.tapes: dict[Var, Var] = {}  # for each tape, the one that carries its cotangents
         self.fields: dict[Var, list[int]] = {}  # and which of its fields those belong to
+        self.fills: set[Op] = set()  # writes that replace only constants
 
     def deposit(self, adjoints: Adjoints, target: Operand, cotangent: Operand) -> None:
         if isinstance(target, Var) and target in self.active:
@@ -101,8 +103,9 @@ class Sweep:
             elif any(result in adjoints for result in statement.results):
                 parts = [self.take(adjoints, result) for result in statement.results]
                 g = tuple(parts) if statement.packing else parts[0]
-                with self.b.placing(statement.on_device):
-                    contributions = pull_back(self.b, statement, g, self.active)
+                op = replace(statement, fn=p.add_item) if statement in self.fills else statement
+                with self.b.placing(op.on_device):
+                    contributions = pull_back(self.b, op, g, self.active)
                 for var, contribution in contributions:
                     self.deposit(adjoints, var, contribution)
 
@@ -144,7 +147,8 @@ class Sweep:
                     self.deposit(after, source.yields[at], cotangent)
                 self.statements(source.statements, after)
         b.location = forward.location
-        changed = [v for v in outer if any(after.get(v) is not before.get(v) for after in afters)]
+        changed = [var for var in outer if afters[0].get(var) is not afters[1].get(var)]
+        adjoints |= {var: g for var, g in afters[0].items() if g is afters[1].get(var)}
         for arm, after in zip(arms, afters, strict=True):
             with b.inside(arm):
                 arm.yields = [self.take(after, var) for var in changed]
@@ -169,7 +173,11 @@ class Sweep:
 
     def loop(self, forward: Loop, adjoints: Adjoints) -> None:
         b, source = self.b, forward.body
-        slots = [at for at, param in enumerate(source.params) if param in self.active]
+        steady = {
+            at: self.take(adjoints, forward.results[at])
+            for at in steady_slots(forward, self.active, self.fills)
+        }
+        slots = [at for at, x in enumerate(source.params) if x in self.active and at not in steady]
         outer = self._outer(source)
         inits = [
             self.take(adjoints, var) for var in (*(forward.results[at] for at in slots), *outer)
@@ -181,7 +189,7 @@ class Sweep:
         body.params = carried + totals
         inner: Adjoints = dict(zip(outer, totals, strict=True))
         with b.inside(body):
-            for at, cotangent in zip(slots, carried, strict=True):
+            for at, cotangent in (*steady.items(), *zip(slots, carried, strict=True)):
                 self.deposit(inner, source.yields[at], cotangent)
             self.statements(source.statements, inner)
             body.yields = [
@@ -199,7 +207,7 @@ class Sweep:
             body.known[forward.index] = index  # for `saving`, which never has to save an index
         b.add(backward)
         adjoints.update(zip(outer, finals, strict=True))
-        for at, cotangent in zip(slots, firsts, strict=True):
+        for at, cotangent in (*steady.items(), *zip(slots, firsts, strict=True)):
             self.deposit(adjoints, forward.inits[at], cotangent)
 
     def _bounds(self, loop: Loop) -> tuple[Operand, ...]:

@@ -185,9 +185,11 @@ def _takes_an_element(op: Op) -> bool:
 def _keep_numpy_semantics(body: Block) -> None:
     """What may now be a Python float must still give an infinity where it did."""
     elements = [
-        op.results[0]
+        result
         for op in operations(body.statements)
-        if op.fn is operator.getitem and type_of(op.args[0]).as_lists
+        if op.fn is p.pop or (op.fn is operator.getitem and type_of(op.args[0]).as_lists)
+        for result in op.results
+        if result.type.is_scalar
     ]
     flows = defaultdict(list)
     for source, target in analysis.moves(body.statements):
@@ -201,9 +203,12 @@ def _keep_numpy_semantics(body: Block) -> None:
         if var.type.form is Form.NUMPY:
             var.type = replace(var.type, form=Form.SCALAR)
     for op in operations(body.statements):
-        if op.fn in _MAY_RAISE and not op.derived and (result := op.results[0]) in changed:
+        if op.fn in _MAY_RAISE and (result := op.results[0]) in changed:
+            # A derivative that raises is computed again with care, but a complex one would pass.
+            is_root = op.fn is operator.pow and type_of(op.args[1]).is_inexact
             if result.type.is_inexact and result.type.form is not Form.PYTHON:
-                _make_safe(op)
+                if is_root or not op.derived:
+                    _make_safe(op)
 
 
 def _make_safe(op: Op) -> None:
