@@ -6,8 +6,10 @@ from unittest import mock
 import numpy as np
 
 import adcompiler as ad
+from adcompiler.ir import lengths
 from adcompiler.runtime import gradient, sites
 from adcompiler.structure import leaves
+from adcompiler.transform import packing
 
 
 @contextlib.contextmanager
@@ -16,6 +18,17 @@ def one_operation_regions():
     with (
         mock.patch.object(sites.Site, "attempt", lambda *args: sites.MISS),
         mock.patch.object(gradient.Gradient, "_one_region", lambda *args: sites.MISS),
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def as_if_large():
+    """Compile afresh, with the passes for large arrays and long tape entries on at every size."""
+    with (
+        mock.patch.object(lengths, "LARGE", 1),
+        mock.patch.object(packing, "FEWEST", 1),
+        mock.patch.object(gradient, "_compiled", {}),
     ):
         yield
 

@@ -1,8 +1,8 @@
 """Generated programs, against finite differences and against one-operation regions.
 
-ADCOMPILER_PROGRAMS sets how many are tried. All are checked in reverse mode, in forward mode and as
-one-operation regions, and one in 8 to second order. From 5,000 programs on, each check but the
-first is made on a quarter as many.
+ADCOMPILER_PROGRAMS sets how many are tried. All are checked in reverse mode, in forward mode, as
+one-operation regions and as if their arrays were large, and one in 8 to second order. From 5,000
+programs on, each check but the first is made on a quarter as many.
 """
 
 import contextlib
@@ -14,7 +14,15 @@ import numpy as np
 import programs
 from hypothesis import HealthCheck, Phase, assume, given, settings
 from hypothesis import strategies as st
-from reference import assert_close, inner, moved, one_operation_regions, random_like, slope
+from reference import (
+    as_if_large,
+    assert_close,
+    inner,
+    moved,
+    one_operation_regions,
+    random_like,
+    slope,
+)
 
 import adcompiler as ad
 from adcompiler.errors import CompilerFault
@@ -86,6 +94,10 @@ class Trial:
         for a, b in zip(large, small, strict=True):
             assert np.allclose(a, b, rtol=1e-8, atol=1e-9), "the sizes of regions matter"
 
+    def large(self):
+        with as_if_large():
+            self.reverse()
+
     def second(self):
         first, (ux, uw, ua), n = ad.grad(self.f, ACTIVE), self.u, self.n
 
@@ -101,6 +113,7 @@ class Trial:
 
 def checks(seed):
     every = {Trial.forward: THINNING, Trial.one_operation: THINNING, Trial.second: 8 * THINNING}
+    every[Trial.large] = THINNING
     due = (check for at, check in enumerate(every) if (seed + at) % every[check] == 0)
     return [Trial.reverse, *due]
 
