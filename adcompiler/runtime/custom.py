@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from adcompiler import devices, structure, table
+from adcompiler import devices, table
 from adcompiler.errors import DifferentiationError
 from adcompiler.frontend.whole import location_of
 from adcompiler.runtime import modes, trees
 from adcompiler.runtime.dispatch import call
-from adcompiler.runtime.levels import ForwardLevel, Level, ReverseLevel, entered, plainly
+from adcompiler.runtime.levels import ForwardLevel, Level, ReverseLevel, entered
 from adcompiler.runtime.memory import Shadows
 from adcompiler.runtime.reach import reaches
 from adcompiler.runtime.reports import refusal
+from adcompiler.runtime.transposition import transposed
 from adcompiler.runtime.trees import Mismatch, Outline
 
 
@@ -44,6 +45,12 @@ class UserRule:
         if reaches([self.target, self.vjp, self.jvp, copies], level.is_active):
             reason = f"{name} can reach an active value that its rule has no cotangent for"
             raise refusal(reason, "Pass that value as an argument of its own.")
+        trial = next((f for f in level.roots if type(f) is _Trial and f.rule is self), None)
+        if trial and copies is args:
+            return trial.result(level, args, kwargs)
+        if trial:
+            what = "a tangent that its own target computes, so it has no transpose"
+            raise self._mistake(self.jvp, f"{what}; add a rule with defvjp")
         if copies is args:
             return level.perform(self.target, *args, **kwargs)
         before = contents(copies)
@@ -62,7 +69,7 @@ class UserRule:
         if self.vjp:
             y, pullback = self._pair(self.vjp, call(self.vjp, *args, **kwargs), "(y, pullback)")
         else:
-            y, pullback = self._transposed(args, kwargs, outlines)
+            y, pullback = self._pull_by_jvp(args, kwargs)
         y = trees.by_value(y, level.perform)
         result = Outline.of(y)
         outputs = [level.activate(leaf) for leaf in result.leaves()]
@@ -85,23 +92,11 @@ class UserRule:
         level.repeatable = False
         return y
 
-    def _transposed(self, args: Any, kwargs: Any, outlines: list[Outline]) -> tuple[Any, Any]:
-        """A jvp is linear in the tangents, so its own vjp is the pullback."""
-        probes = tuple(outline.derivative(map(_probe, outline.leaves())) for outline in outlines)
-        images, back, y = modes.pull(_flat_tangents, (self, args, kwargs, probes), {}, [3], True)
+    def _pull_by_jvp(self, args: Any, kwargs: Any) -> tuple[Any, Any]:
+        failure = functools.partial(self._not_linear, self.jvp, "a tangent", "defvjp")
+        transpose, y = transposed(_Trial(self, args, kwargs), Outline.of(args), failure)
         result = Outline.of(y)
-
-        def pullback(dy: Any) -> Any:
-            seeds = list(result.match(dy))
-            (found,) = back(seeds)
-            with entered(None), np.errstate(all="ignore"):
-                sides = (seeds, images), (Outline.of(found).leaves(), Outline.of(probes).leaves())
-                if _differ(*(list(zip(*side, strict=True)) for side in sides)):
-                    reason = "a tangent that is not linear in those given, so it has no transpose"
-                    raise self._mistake(self.jvp, f"{reason}; add a rule with defvjp")
-            return found
-
-        return y, pullback
+        return y, lambda dy: transpose(list(result.match(dy)))
 
     def _push(self, level: ForwardLevel, args: Any, kwargs: Any, refs: Any) -> Any:
         outlines = [Outline.of(arg) for arg in args]
@@ -119,13 +114,11 @@ class UserRule:
             )
             matched, y = self.tangents(call(self.jvp, args, tangents, **kwargs))
         else:
-            # A pullback is linear in its cotangent, so its own vjp pushes tangents forward.
             y, pullback = self._pair(self.vjp, call(self.vjp, *args, **kwargs), "(y, pullback)")
-            given = (self, outlines, pullback, _zero(Outline.of(y)))
-            found, back, _ = modes.pull(_flat_cotangents, given, {}, [3], False)
-            flat = [part for group in parts for part in group]
-            (dy,) = back([None if a is None else b for a, b in zip(found, flat, strict=True)])
-            matched, y = self.tangents((y, dy))
+            linear = functools.partial(_flat_cotangents, self, outlines, pullback)
+            failure = functools.partial(self._not_linear, self.vjp, "a pullback", "defjvp")
+            transpose, _ = transposed(linear, Outline.of(y), failure)
+            matched, y = self.tangents((y, transpose([part for group in parts for part in group])))
         y = trees.by_value(y, level.perform)
         for leaf, part in zip(Outline.of(y).leaves(), matched, strict=True):
             if part is not None:
@@ -167,6 +160,10 @@ class UserRule:
             raise self._mistake(rule, f"{trees.describe(result)}; expected {wanted}")
         return result
 
+    def _not_linear(self, rule: Any, what: str, other: str) -> DifferentiationError:
+        reason = f"{what} that is not linear, or not repeatable, so it has no transpose"
+        return self._mistake(rule, f"{reason}; add a rule with {other}")
+
     def _mistake(self, rule: Any, what: str) -> DifferentiationError:
         name = getattr(rule, "__name__", repr(rule))
         error = refusal(f"the rule {name} for {table.name_of(self.target)} returned {what}", "")
@@ -174,35 +171,28 @@ class UserRule:
         return error
 
 
-def _flat_tangents(rule: Any, primals: Any, kwargs: Any, tangents: Any) -> Any:
-    return rule.tangents(rule.jvp(primals, tangents, **kwargs))
+@dataclass(eq=False)
+class _Trial:
+    """A forward rule at one point. It is tried on several tangents, but its target runs once."""
+
+    rule: Any
+    primals: Any
+    kwargs: dict[str, Any]
+    results: list[Any] = field(default_factory=list)  # of the rule's calls to its target
+    calls: Counter[Level] = field(default_factory=Counter)  # how many each try has made
+
+    def __call__(self, tangents: Any) -> Any:
+        return self.rule.tangents(self.rule.jvp(self.primals, tangents, **self.kwargs))
+
+    def result(self, level: Level, args: Any, kwargs: Any) -> Any:
+        if self.calls[level] == len(self.results):
+            self.results.append(level.perform(self.rule.target, *args, **kwargs))
+        self.calls[level] += 1
+        return trees.by_value(self.results[self.calls[level] - 1], level.perform)
 
 
-def _probe(leaf: Any) -> Any:
-    """A tangent with no zeros and no pattern. At zero, a solver in a rule would stop at once."""
-    values = 3 * np.cos(1 + np.arange(np.size(leaf))).reshape(np.shape(leaf))
-    return trees.like(leaf, values, plainly)
-
-
-def _differ(left: list[tuple[Any, Any]], right: list[tuple[Any, Any]]) -> bool:
-    """Whether two inner products, given as pairs of leaves, differ by more than rounding."""
-    gap = allowed = 0.0
-    for sign, pairs in ((1, left), (-1, right)):
-        for cotangent, tangent in pairs:
-            if cotangent is not None and structure.is_leaf(tangent):
-                terms = cotangent.conjugate() * tangent
-                noise = 100 * float(np.finfo(np.result_type(tangent)).eps)
-                gap += sign * float(np.sum(terms).real)
-                allowed += float(np.sum(0.01 * abs(terms) + noise * abs(cotangent)))
-    return abs(gap) > allowed
-
-
-def _flat_cotangents(rule: UserRule, outlines: list[Outline], pullback: Any, dy: Any) -> list[Any]:
-    return rule.cotangents(outlines, pullback(dy))
-
-
-def _zero(outline: Outline) -> Any:
-    return outline.derivative(trees.like(leaf, None, call) for leaf in outline.leaves())
+def _flat_cotangents(rule: UserRule, outlines: list[Outline], pullback: Any, dy: Any) -> Any:
+    return rule.cotangents(outlines, pullback(dy)), None
 
 
 def contents(args: Any) -> list[bytes]:
