@@ -21,6 +21,7 @@ from adcompiler.ir import analysis
 from adcompiler.ir.nodes import Block, Function, Operand, Var, operations, reads, type_of, variables
 from adcompiler.ir.types import FLOAT, Form
 from adcompiler.transform.batching import batch_outer_products
+from adcompiler.transform.factoring import factor_constants
 from adcompiler.transform.idioms import use_fast_idioms
 from adcompiler.transform.packing import pack_tapes
 from adcompiler.transform.passes import Adjoint, adjoint, tidy
@@ -89,7 +90,7 @@ class _Writer:
         forward.body.params = [var for var in body.params if var in used]
         forward.name, backward.name = module.claim(forward.name), module.claim(backward.name)
         both = forward.body.statements + backward.body.statements
-        last: tuple[Callable[[Block], None], ...] = (use_fast_idioms,)
+        last: tuple[Callable[[Block], None], ...] = (factor_constants, use_fast_idioms)
         if not extras and has_only_doubles(forward.body.statements):
             last = (unbox, *last)
             pack_tapes(both)

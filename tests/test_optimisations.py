@@ -1,0 +1,189 @@
+"""The passes that exist for speed or memory change no number, and take effect where they should."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from reference import as_if_large, check
+
+import adcompiler as ad
+
+X = np.array([0.3, -1.2, 0.8, 0.5])
+W = np.array([1.0, 2.0, -3.0, 0.7])
+
+
+def filled(x):
+    out = np.zeros(4)
+    for i in range(4):
+        out[i] = np.sin(x[i] * x[i - 1])
+    return out @ (W * x)
+
+
+def filled_from_below_zero(x):
+    out = np.zeros(4)
+    for i in range(-2, 4):
+        out[i] = x[i] * (i + 3)
+    return out @ (W * x)
+
+
+def filled_with_an_offset_that_wraps(x):
+    out = np.zeros(3)
+    for i in range(4):
+        out[i - 1] = x[i] * x[0]
+    return out @ W[:3]
+
+
+def filled_twice(x):
+    out = np.zeros(4)
+    for j in range(2):
+        for i in range(4):
+            out[i] = x[i] * x[j]
+    return out @ W
+
+
+def filled_over_active_values(x):
+    out = x * x
+    for i in range(1, 3):
+        out[i] = np.sin(x[i])
+    return out @ W
+
+
+def filled_and_read(x):
+    out = np.ones(4)
+    for i in range(1, 4):
+        out[i] = x[i] * out[i - 1]
+    return out @ W
+
+
+def filled_in_a_branch(x):
+    out = np.zeros((4, 4))
+    for i in range(4):
+        for j in range(4):
+            if x[i] > x[j]:
+                out[i, j] = x[i] / x[j]
+    return W @ out @ x
+
+
+def accumulated(x):
+    total, other = x[0], 0.0
+    for i in range(4):
+        total -= x[i] ** 3
+        other = x[i] * x[1] - other
+    return total * other
+
+
+def accumulated_and_reset(x):
+    total = 0.0
+    for i in range(4):
+        total = total + x[i] * x[0] if i != 1 else x[2]
+    return np.sin(total)
+
+
+def accumulated_twice_over(x):
+    total = x
+    for _ in range(3):
+        total = total + total
+    return total @ x
+
+
+def accumulated_by_broadcasting(x):
+    total = x[:1]
+    for i in range(3):
+        total = total + x * x[i]
+    return total @ W
+
+
+@pytest.mark.parametrize(
+    "f", [f for name, f in list(globals().items()) if name.startswith(("filled", "accumulated"))]
+)
+def test_loops_that_fill_or_accumulate(f):
+    check(f, X)
+
+
+def test_a_fill_is_not_undone_element_by_element():
+    def writes_zeros(f):
+        return "] = 0.0" in ad.source(f, X, stage="backward")
+
+    assert not writes_zeros(filled)
+    assert writes_zeros(filled_twice)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: np.sum((x - W) ** 2 + (np.sin(x) - 1) ** 2),
+        lambda x: np.sum((1 - x) ** 2 - 3 * (W - x**2) ** 2),
+        lambda x: np.sum(3 * (W - x**2) ** 2 + (1 - x) ** 2),
+        lambda x: np.sum((x - 1) ** 2 + 5 * (x**2 + W) ** 2),
+        lambda x: np.sum(np.sin(x) ** 2 / W + np.cos(x * W) ** 2),
+    ],
+)
+def test_terms_with_a_common_factor(f):
+    check(f, X)
+
+
+def test_a_common_factor_is_applied_once():
+    text = ad.source(lambda x: np.sum((x - W) ** 2 + (x - X) ** 2), X, stage="backward")
+    assert text.count("2.0 *") == 1
+
+
+def test_reused_buffers_are_never_the_callers():
+    def f(x, data):
+        y = np.exp(x * data)
+        view = y[::-1]
+        return np.sum(y * np.sin(view) * data), y
+
+    x, data = X.copy(), W.copy()
+    with as_if_large():
+        found, y = ad.grad(f, has_aux=True)(x, data)
+    assert_allclose([x, data, y], [X, W, np.exp(X * W)])
+    assert_allclose(found, W * y * (W * np.sin(y[::-1]) + (W * y)[::-1] * np.cos(y)))
+
+
+def peak(f, *args):
+    f(*args)
+    tracemalloc.start()
+    try:
+        f(*args)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_the_backward_pass_works_in_what_was_saved():
+    x = np.linspace(0, 1, 50_000)
+    assert peak(ad.grad(lambda x: np.exp(np.exp(np.exp(x))).sum()), x) < 3.5 * x.nbytes
+
+
+def chain(x, steps):
+    a, b, c, d = x
+    for _ in range(steps):
+        a, b, c, d = np.sin(a * b), np.sqrt(abs(b * c)), c / (2 + d * d), d**3 * a
+    return a + b + c + d
+
+
+def test_packed_tapes_give_the_same_numbers_and_no_exceptions():
+    assert "struct.pack" in ad.source(chain, X, 3)
+    check(chain, X, 2)
+    # The root is infinitely steep here, but zero wins.
+    assert_allclose(ad.grad(chain)(np.array([0.0, 1.0, 0.0, 0.0]), 1), [1, 0, 0.5, 0])
+
+
+def test_a_root_of_a_negative_element_is_nan_not_complex():
+    def f(x):
+        total = 0.0
+        for i in range(len(x)):
+            total += x[i] ** 1.5 * x[i - 1]
+        return total
+
+    with np.errstate(invalid="ignore"), as_if_large():
+        found = ad.grad(f)(X)
+    assert found.dtype == float
+    assert np.isnan(found[1])
+
+
+def test_the_callers_error_state_is_left_alone():
+    with np.errstate(all="raise"):
+        assert ad.grad(lambda x: np.sum(np.sqrt(x) * [0.0, 1.0]))(np.array([0.0, 4.0]))[1] == 0.25
+        assert np.geterr()["divide"] == "raise"
