@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.support import spread, warn_unless_finite
+from adcompiler.support import spread, warn_unless_finite, where_zero_wins
 
 
 def device_spread(x: Any, shape: Any) -> Any:
@@ -60,15 +60,11 @@ def device_over(a: Any, b: Any) -> Any:
 
 
 def device_contract(a: Any, b: Any) -> Any:
-    return device_bilinear(operator.matmul, a, b)
+    return device_multilinear(operator.matmul, a, b)
 
 
-def device_bilinear(product: Any, a: Any, b: Any) -> Any:
-    """`product(a, b)`, which is a sum of products, where zero wins in every term."""
-    bad_a, bad_b = ~np.isfinite(a), ~np.isfinite(b)
-    met = abs(product(1.0 * bad_a, 1.0 * (b != 0))) + abs(product(1.0 * (a != 0), 1.0 * bad_b))
-    clean = product(np.where(bad_a, 0, a), np.where(bad_b, 0, b))
-    return np.where(met > 1e-9, product(a, b), clean)
+def device_multilinear(product: Any, *factors: Any) -> Any:
+    return where_zero_wins(product(*factors), product, factors)
 
 
 def device_finite(*values: Any) -> bool:

@@ -50,7 +50,7 @@ HELPERS: dict[Any, Any] = {
     support.times: device_support.device_times,
     support.over: device_support.device_over,
     support.contract: device_support.device_contract,
-    support.bilinear: device_support.device_bilinear,
+    support.multilinear: device_support.device_multilinear,
     support.copied: device_support.device_copied,
     support.sum_of_outers: device_support.device_sum_of_outers,
     np.linalg.svdvals: device_support.device_svdvals,

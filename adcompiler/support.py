@@ -162,15 +162,18 @@ def contract(a: Any, b: Any) -> Any:
     return noted(np.where(spoilt, result, clean)[()])
 
 
-def bilinear(product: Any, a: Any, b: Any) -> Any:
-    """`product(a, b)`, which is a sum of products, where zero wins in every term."""
-    result = product(a, b)
-    if finite(result):
-        return result
-    bad_a, bad_b = ~np.isfinite(a), ~np.isfinite(b)
-    met = abs(product(1.0 * bad_a, 1.0 * (b != 0))) + abs(product(1.0 * (a != 0), 1.0 * bad_b))
-    clean = product(np.where(bad_a, 0, a), np.where(bad_b, 0, b))
-    return noted(np.where(met > 1e-9, result, clean)[()])
+def multilinear(product: Any, *factors: Any) -> Any:
+    """`product(*factors)`, which is a sum of products, where zero wins in every term."""
+    result = product(*factors)
+    return result if finite(result) else noted(where_zero_wins(result, product, factors)[()])
+
+
+def where_zero_wins(result: Any, product: Any, factors: Any) -> Any:
+    """The result, without the terms in which a zero meets an infinity or a NaN."""
+    bad, live = [~np.isfinite(x) for x in factors], [1.0 * (x != 0) for x in factors]
+    met = sum(abs(product(*live[:at], 1.0 * x, *live[at + 1 :])) for at, x in enumerate(bad))
+    clean = product(*(np.where(x, 0, factor) for x, factor in zip(bad, factors, strict=True)))
+    return np.where(met > 1e-9, result, clean)
 
 
 def noted(x: Any) -> Any:

@@ -181,6 +181,18 @@ def test_zero_wins_in_einsum():
     np.testing.assert_array_equal(quietly(ad.grad(f), np.ones(2)), [1, 2])
 
 
+def test_zero_wins_in_einsum_of_three_operands():
+    a, w = np.array([[1.0, 2.0], [np.inf, 1.0]]), np.array([3.0, 5.0])
+
+    def rows(x):
+        return np.einsum("ij,j,j->i", a, w, x)
+
+    np.testing.assert_array_equal(quietly(ad.grad(lambda x: rows(x)[0]), np.ones(2)), [3, 10])
+    _, tangent = quietly(ad.jvp, rows, (np.ones(2),), (np.array([0.0, 1.0]),))
+    np.testing.assert_array_equal(tangent, [10, 5])
+    assert quietly(ad.grad(lambda x: rows(x)[1]), np.ones(2)).tolist() == [np.inf, 5]
+
+
 def test_writing_through_the_diagonal_view_of_einsum():
     def f(a):
         b = a * 1.0

@@ -61,11 +61,11 @@ def can_be_careful(op: Op) -> bool:
     if op.fn in (operator.mul, operator.truediv):
         factors = op.args if op.fn is operator.mul else op.args[1:]
         return not any(not isinstance(x, Var) and x != 0 and cmath.isfinite(x) for x in factors)
-    return op.fn is operator.pow or op.fn in _ARRAY_FUNCTIONS or len(_factors(op)) == 2
+    return op.fn is operator.pow or op.fn in _ARRAY_FUNCTIONS or len(_factors(op)) >= 2
 
 
 def _factors(op: Op) -> list[int]:
-    """The positions of the arguments that a bilinear operation multiplies."""
+    """The positions of the arguments that a multilinear operation multiplies."""
     rule = table.lookup(op.fn)
     if not rule or rule.kind is not table.Kind.LINEAR or rule.jointly or op.packing:
         return []
@@ -162,12 +162,15 @@ class Speller:
             return self.call(float, self.call(_ARRAY_FUNCTIONS[op.fn], *op.args))
         if op.fn in _GUARDED:
             return self.call(self.placed(_GUARDED[op.fn], op.on_device), *op.args)
-        names = dict(zip(_factors(op), ("left_", "right_"), strict=True))
+        function, guarded = (self.placed(fn, op.on_device) for fn in (op.fn, support.multilinear))
+        names = {at: f"factor{at}_" for at in _factors(op)}
+        if len(names) == len(op.args) and not op.kwargs:
+            named = function if op.on_device else parsed(self.module.reference(function))
+            return self.call(guarded, named, *op.args)
         args = (ast.Name(names[at]) if at in names else arg for at, arg in enumerate(op.args))
-        product = parsed("lambda left_, right_: 0")
-        function, bilinear = (self.placed(fn, op.on_device) for fn in (op.fn, support.bilinear))
+        product = parsed(f"lambda {', '.join(names.values())}: 0")
         product.body = self.call(function, *args, **op.kwargs)  # type: ignore[attr-defined]
-        return self.call(bilinear, product, *(op.args[at] for at in names))
+        return self.call(guarded, product, *(op.args[at] for at in names))
 
     def _quotient(self, a: Operand, b: Operand) -> ast.expr:
         plain = ast.BinOp(self.operand(a), ast.Div(), self.operand(b))
