@@ -5,10 +5,13 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from adcompiler import derivatives, inspection
 from adcompiler.runtime.gradient import Argnums
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class _Derivatives:
@@ -37,8 +40,12 @@ class _Derivatives:
         return inspection.source(self.stands_for, *examples, **self.options, stage="backward")
 
 
-class Differentiable(_Derivatives):
+class Differentiable(_Derivatives, Generic[P, R]):
     __qualname__: str
+
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R: ...
 
     def __init__(self, f: Any, options: dict[str, Any]) -> None:
         functools.update_wrapper(self, f)
@@ -82,11 +89,11 @@ class _Method(_Derivatives):
 
 
 @overload
-def differentiable(f: Callable[..., Any], /) -> Differentiable: ...
+def differentiable(f: Callable[P, R], /) -> Differentiable[P, R]: ...
 @overload
 def differentiable(
     *, argnums: Argnums = 0, has_aux: bool = False, jit: bool = False
-) -> Callable[[Callable[..., Any]], Differentiable]: ...
+) -> Callable[[Callable[P, R]], Differentiable[P, R]]: ...
 def differentiable(
     f: Callable[..., Any] | None = None,
     /,
