@@ -16,15 +16,25 @@ from adcompiler.runtime.stand_ins import STAND_INS
 from adcompiler.transform import nested
 
 
-def _gradient(f: Any, argnums: Any, has_aux: bool, jit: bool, with_value: bool) -> Gradient:
+def _require_function(f: Any) -> None:
     if not callable(f):
-        raise TypeError(f"expected a function to differentiate, but got a {type(f).__name__}")
+        raise TypeError(
+            f"expected a function to differentiate, but got a value of type {type(f).__name__}. "
+            "Pass the function itself, without calling it"
+        )
+
+
+def _gradient(f: Any, argnums: Any, has_aux: bool, jit: bool, with_value: bool) -> Gradient:
+    _require_function(f)
     if jit:
         require_numba()
     positions = tuple(argnums) if isinstance(argnums, tuple | list) else (argnums,)
     for at in positions:
         if not isinstance(at, int):
-            raise TypeError("argnums has to be an int or a tuple of ints")
+            raise TypeError(
+                "argnums has to be an int or a tuple of ints. The arguments of the function go to "
+                "the result, as in grad(f)(x)"
+            )
     if not positions:
         raise ValueError("argnums names no argument")
     return Gradient(f, argnums if isinstance(argnums, int) else positions, has_aux, jit, with_value)
@@ -68,6 +78,7 @@ def vjp(f: Callable[..., Any], /, *args: Any, has_aux: bool = False) -> tuple[An
     >>> y, pullback(1.0)
     (8.0, (12.0, None))
     """
+    _require_function(f)
     y, pullback, aux = modes.pull(f, args, {}, range(len(args)), has_aux)
     return (y, pullback, aux) if has_aux else (y, pullback)
 
@@ -82,6 +93,7 @@ def jvp(
     >>> jvp(power, (2.0, 3), (1.0, None))
     (8.0, 12.0)
     """
+    _require_function(f)
     if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
         raise TypeError("primals and tangents have to be tuples, with one entry per argument")
     if len(primals) != len(tangents):

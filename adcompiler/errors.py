@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from adcompiler.notebooks import cell_name
+
 RULE_ADVICE = (
     "Give it a rule with @adcompiler.defvjp, or pass the value through "
     "adcompiler.stop_gradient if it is meant to be constant."
@@ -38,7 +40,8 @@ class Location:
 
     @property
     def label(self) -> str:
-        return f"{os.path.basename(self.filename)}:{self.line} in {self.function}"
+        file = cell_name(self.filename) or os.path.basename(self.filename)
+        return f"{file}:{self.line} in {self.function}"
 
     def chain(self) -> Iterator[Location]:
         """The calls from the outermost one down to here."""
@@ -58,6 +61,12 @@ class Location:
             start, end = (len(raw[:at].decode(errors="ignore").lstrip()) for at in self.columns)
             lines.append(" " * (2 + width + start) + "^" * max(end - start, 1))
         return "\n".join(lines)
+
+
+def note_pass(error: BaseException, kind: str, location: Location) -> None:
+    note = f"Raised in the {kind} pass of:\n{location.render()}"
+    if note not in getattr(error, "__notes__", ()):
+        error.add_note(note)
 
 
 class DifferentiationError(Exception):

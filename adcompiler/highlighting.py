@@ -1,4 +1,4 @@
-"""Generated source as text that a terminal or a notebook shows in colour."""
+"""Text that a terminal or a notebook shows as it is meant: in lines, and source in colour."""
 
 import builtins
 import html
@@ -16,6 +16,13 @@ _COLOURS = {
     "builtin": ("36", "#1a8ca0"),
     "derivative": ("33", "#c76b00"),
 }
+
+
+class Report(str):
+    __slots__ = ()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self.rstrip())
 
 
 class Source(str):

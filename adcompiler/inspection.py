@@ -17,7 +17,7 @@ from adcompiler.examples import stand_ins
 from adcompiler.frontend import whole
 from adcompiler.frontend.inputs import Symbolic
 from adcompiler.frontend.regions import Region, lower_call
-from adcompiler.highlighting import Source
+from adcompiler.highlighting import Report, Source
 from adcompiler.ir.nodes import Block, operations
 from adcompiler.ir.printing import show
 from adcompiler.runtime import modes, trees
@@ -212,7 +212,7 @@ def explain(
     >>> explain(square).startswith("square compiles as one region")
     True
     """
-    return explained(f, examples, argnums, has_aux, jit)[0]
+    return Report(explained(f, examples, argnums, has_aux, jit)[0])
 
 
 def explained(

@@ -79,7 +79,11 @@ def test_ipython_cells_redefined(tmp_path):
         "%%capture\ndef h(x): return 9 * x\nfound.append(ad.grad(h)(2.0))",
         "%time found.append(ad.grad(f)(2.0))",
         "    def indented(x):\n        return 3 * x\n    found.append(ad.grad(indented)(2.0))",
-        "print(found)",
+        "%%time\ndef timed(x):\n    return 11 * x\nfound.append(ad.grad(timed)(2.0))",
+        "from __future__ import annotations",
+        "def outer(x):\n    def inner(y: Later): return 13 * y\n    return inner(x)",
+        "found.append(ad.grad(outer)(2.0))",
+        "print(found, ad.explain(f))",
     ]
     script = textwrap.dedent(f"""
         from IPython.core.interactiveshell import InteractiveShell
@@ -88,9 +92,12 @@ def test_ipython_cells_redefined(tmp_path):
             shell.run_cell(cell, store_history=True).raise_error()
         shown = shell.display_formatter.format(shell.ev("ad.source(f)"))[0]
         assert "<span" in shown["text/html"]
+        shown = shell.display_formatter.format(shell.ev("ad.explain(f)"))[0]
+        assert shown["text/plain"].startswith("f compiles")
     """)
     out = python("-c", script, env=os.environ | {"IPYTHONDIR": str(tmp_path)})
-    assert "[4.0, 12.0, 24.0, 24.0, 7.0, 9.0, 7.0, 3.0]" in out
+    assert "[4.0, 12.0, 24.0, 24.0, 7.0, 9.0, 7.0, 3.0, 11.0, 13.0]" in out
+    assert "In[6]:1" in out
 
 
 @pytest.mark.skipif(sys.version_info < (3, 13), reason="older prompts keep no source")
@@ -143,7 +150,7 @@ BEFORE = "def f(x):\n    return 2 * x + 1\n"
         BEFORE.replace("2", "2.0"),
         BEFORE.replace("*", "/"),
         BEFORE.replace("(x)", "(x, *, y)"),
-        BEFORE.replace("2", "5") + BEFORE,
+        BEFORE.replace("f(", "g(") + BEFORE.replace("2", "5"),
         "def f(x:",
         "",
     ],
@@ -166,3 +173,51 @@ def test_old_and_reloaded_functions_each_get_their_own_gradient(tmp_path):
     os.utime(path, (0, linecache.cache[str(path)][1]))  # as on a file system with a coarse clock
     new = runpy.run_path(str(path))["f"]
     assert [ad.grad(f)(np.float32(1)) for f in (new, old)] == [3.0, 2.0]
+
+
+def edited(folder, before, after, load=lambda path: runpy.run_path(str(path))["f"]):
+    (path := folder / "model.py").write_text(before)
+    f = load(path)
+    path.write_text(after)
+    return f
+
+
+@pytest.mark.parametrize("above", ["import math\n\n", BEFORE.replace("2", "5")])
+def test_an_edit_elsewhere_in_the_file_does_no_harm(tmp_path, above):
+    f = edited(tmp_path, BEFORE, above + BEFORE)
+    assert ad.grad(f)(1.0) == 2.0
+    with one_operation_regions():
+        assert ad.grad(f)(1.0) == 2.0
+
+
+def test_an_edit_that_only_widens_a_try_block_is_refused(tmp_path):
+    lines = "def f(x):", "try: y = 1 / x", "except ArithmeticError: return x", "else: y = 2 / x"
+    before = "\n    ".join([*lines, "return y"])
+    after = "\n    ".join([lines[0], f"{lines[1]}; y = 2 / x", lines[2], "return y"])
+    with pytest.raises(ad.DifferentiationError, match="has changed"):
+        ad.grad(edited(tmp_path, before, after))(1.0)
+
+
+def test_an_edit_is_seen_behind_the_asserts_that_pytest_rewrites(tmp_path, monkeypatch):
+    def load(path):
+        pytest.register_assert_rewrite("model")
+        monkeypatch.syspath_prepend(path.parent)
+        return sys.modules.pop(importlib.import_module("model").__name__).f
+
+    before = "def f(x):\n    assert x > 0\n    return 2 * x\n"
+    f = edited(tmp_path, before, before.replace("2", "3"), load)
+    assert "@pytest_ar" in f.__code__.co_names
+    with pytest.raises(ad.DifferentiationError, match="has changed"):
+        ad.grad(f)(1.0)
+
+
+def test_a_breakpoint_stops_in_the_users_frame(monkeypatch):
+    def f(x):
+        y = 3 * x * x
+        breakpoint()
+        return x**3 + len(locals()) + len(vars())
+
+    seen = []
+    monkeypatch.setattr(sys, "breakpointhook", lambda: seen.append(sys._getframe(1).f_locals["y"]))
+    assert ad.value_and_grad(f)(2.0) == (12.0, 12.0)
+    assert seen == [12.0]

@@ -109,6 +109,16 @@ def test_the_users_exceptions_keep_type_message_and_line(derive, f):
     assert any(spelling in printed(caught) for spelling in spellings)
 
 
+def test_a_traceback_has_only_the_users_calls_below_the_entry(monkeypatch):
+    def outer(x):
+        return 2 * raising(x)
+
+    monkeypatch.delenv("ADCOMPILER_DEBUG")
+    with pytest.raises(ModelError) as caught:
+        ad.grad(outer)(X)
+    assert [place.name for place in traceback.extract_tb(caught.tb)][-2:] == ["outer", "raising"]
+
+
 def rooted(x):
     y = 2 * x
     z = np.sqrt(y)
@@ -145,7 +155,7 @@ def test_errors_in_generated_passes_name_the_line_and_the_pass(derive, request):
     text = printed(caught)
     assert re.search(rf"\b{wave.__code__.co_firstlineno + 1},? in wave\s+y = np.sin", text)
     is_forward = request.node.callspec.params["derive"] in ("jvp", "hvp")
-    assert re.search(r"in \w+_tangent" if is_forward else r"in the \w+ pass", text)
+    assert re.search(r"in the tangent pass" if is_forward else r"in the \w+ pass", text)
 
 
 def total(x, y=1.0):
@@ -156,7 +166,10 @@ def total(x, y=1.0):
     ("call", "kind", "words"),
     [
         (lambda: ad.grad(3.0), TypeError, "function"),
+        (lambda: ad.vjp(total(X), X), TypeError, "without calling it"),
+        (lambda: ad.jvp(None, (X,), (X,)), TypeError, "expected a function"),
         (lambda: ad.grad(total, "x"), TypeError, "argnums"),
+        (lambda: ad.grad(total, X), TypeError, r"grad\(f\)\(x\)"),
         (lambda: ad.grad(total, 1)(X, y=2.0), TypeError, "keyword"),
         (lambda: ad.grad(total, (0, 0))(X), ValueError, "twice"),
         (lambda: ad.grad(total)(X, z=1), TypeError, "'z'"),
@@ -166,7 +179,7 @@ def total(x, y=1.0):
         (lambda: ad.grad(total, has_aux=True)(X), ad.DifferentiationError, "pair"),
         (lambda: ad.grad(lambda x: x * x)(X), ad.DifferentiationError, "jacobian"),
         (lambda: ad.grad(lambda x: (x, 1))(1.0), ad.DifferentiationError, "has_aux"),
-        (lambda: ad.grad(lambda x: None)(1.0), ad.DifferentiationError, "None"),
+        (lambda: ad.grad(lambda x: None)(1.0), ad.DifferentiationError, "`return` missing"),
         (lambda: ad.grad(lambda x: 1j * x)(1.0), ad.DifferentiationError, "real"),
         (lambda: ad.hessian(lambda x: x * x)(X), ad.DifferentiationError, "scalar"),
         (lambda: ad.vjp(np.sin, X)[1](X[:2]), ValueError, r"\(3,\)"),

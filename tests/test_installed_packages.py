@@ -12,6 +12,8 @@ import adcompiler as ad
 from adcompiler.frontend import syntax
 
 SOURCE = """
+import contextlib
+
 import numpy as np
 
 GAIN = 2.0
@@ -33,6 +35,13 @@ def stored():
 
 def offset_squared():
     return SETTINGS["offset"] ** 2
+
+
+@contextlib.contextmanager
+def totalled():
+    terms = []
+    yield terms
+    terms[:] = [sum(term * term for term in terms)]
 """
 
 
@@ -73,3 +82,19 @@ def test_an_active_setting_reaches_a_function_without_arguments(package):
         return package.offset_squared() * x
 
     check(loss, 0.7)
+
+
+def test_a_context_manager_computes_on_the_way_out(package):
+    def loss(x):
+        with package.totalled() as terms:
+            terms += [x, x * x]
+        return terms[0]
+
+    check(loss, 0.7)
+
+
+def test_an_upgrade_after_import_is_refused(package):
+    with open(package.__file__, "w") as file:
+        file.write(SOURCE.replace("GAIN * np.sum(x", "GAIN / np.sum(x"))
+    with pytest.raises(ad.DifferentiationError, match="has changed"):
+        ad.grad(package.energy)(np.ones(3))

@@ -121,6 +121,11 @@ def test_what_has_no_rule_is_refused_by_name(f, named):
         ad.grad(f)(1.5)
 
 
+def test_a_refusal_inside_scipy_says_which_call_needs_a_rule():
+    with pytest.raises(ad.DifferentiationError, match="Give brentq a rule"):
+        ad.grad(lambda a: optimize.brentq(lambda t: t * t - a, 0, 9))(1.5)
+
+
 def test_rules_import_no_part_of_scipy_that_the_user_has_not():
     program = """if True:
         import sys, adcompiler, numpy

@@ -141,6 +141,16 @@ def test_exported_module_reads_globals_and_takes_captures(export, monkeypatch):
     assert_allclose(entry(X, shift=np.ones(3))[1], 2 * (X - 1))
 
 
+def test_an_exported_module_draws_from_numpys_global_generator(export):
+    def f(x):
+        return np.sum(x * np.random.rand(3)) + np.sum(x * np.random.normal(size=3))
+
+    entry = export(f, X)
+    np.random.seed(0)
+    twin = np.random.RandomState(0)
+    assert_allclose(entry(X)[1], twin.rand(3) + twin.normal(size=3))
+
+
 def test_exported_defaults_that_are_not_literals(export):
     def f(x, weights=WEIGHTS, *, shift=X):
         return np.sum(weights * x * shift)
@@ -176,6 +186,7 @@ def test_pdb_steps_through_generated_lines():
     debugger.runcall(gradient, X)
     shown = re.findall(r"smooth_backward\(\).*\n-> (.*)", out.getvalue())
     assert len(shown) > 3
+    assert all(re.findall(r"(?m)^> .*\n(->)?", out.getvalue().replace("(Pdb) ", "")))
     assert all(line in ad.source(smooth, X) for line in shown)
 
 

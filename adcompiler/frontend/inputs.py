@@ -195,15 +195,24 @@ class Inputs:
             self._require_no_rule(v)
         if isinstance(live, tuple) and len(live) <= LONGEST_UNROLLED:
             return _same_kind(live, self.items(External(live, path)))
-        parts = {slice: ("start", "stop", "step"), types.MethodType: ("__func__", "__self__")}
-        if type(live) in parts:
-            found = [
-                self.load(getattr(live, n), self.attribute(path, n)) for n in parts[type(live)]
-            ]
-            return slice(*found) if type(live) is slice else Bound(found[0], (found[1],))
+        if type(live) is slice:
+            names = "start", "stop", "step"
+            return slice(*(self.load(getattr(live, n), self.attribute(path, n)) for n in names))
+        if type(live) is types.MethodType:
+            function = self.load(live.__func__, self.attribute(path, "__func__"))
+            return Bound(function, (self.load(live.__self__, self._receiver(live, path)),))
         if type(live) in SAMPLE_OBJECTS:
             return self._input(live, Type(Form.OBJECT, cls=type(live)), path)
         return External(live, path)
+
+    def _receiver(self, method: types.MethodType, path: Path) -> Path:
+        receiver = method.__self__
+        if receiver is np.random.rand.__self__:  # type: ignore[attr-defined]
+            # The functions of np.random are all methods of this one object.
+            self.require(f"{path.local}.__self__ is {self.constant(receiver)}")
+            spelling = f"{self._module_alias(vars(np))}.random.rand.__self__"
+            return self.reach(self.constant(receiver), spelling, "rng")
+        return self.attribute(path, "__self__", type(receiver).__name__.lower())
 
     def _require_same(self, live: Any, path: Path) -> None:
         # These are made anew by each expression that names them.
@@ -309,7 +318,7 @@ class Inputs:
             if lengths.equate(length, length.value):
                 return length.value
         if live is None or isinstance(live, Symbolic) or var.type.is_inexact or var.type.is_array:
-            raise Unsupported("a value that decides a type is known only at run time")
+            raise Unsupported("a key, an axis or an option is known only at run time")
         self.require(f"{self.paths[var].local} == {self.constant(live)}")
         self.pinned[self.paths[var]] = live = live.item() if isinstance(live, np.generic) else live
         return live
@@ -340,8 +349,8 @@ class Inputs:
             + "\n    except Exception:\n"
             + f"        return miss\n    return {result}\n"
         )
-        namespace = {**self.constants, **names, "miss": miss}
-        exec(compile(text, f"{syntax.GENERATED}guard>", "exec"), namespace)
+        namespace = {**self.constants, **names, "miss": miss, "__name__": __name__}
+        exec(compile(text, syntax.register("guard", text), "exec"), namespace)
         guard: Callable[..., Any] = namespace["guard"]
         return guard
 

@@ -15,6 +15,7 @@ from adcompiler import table
 from adcompiler.errors import Unsupported
 from adcompiler.frontend import syntax
 from adcompiler.frontend.arrays import Arrays
+from adcompiler.frontend.initialisers import initialiser
 from adcompiler.frontend.protocols import COMPARISONS, MISSING, find, method_names
 from adcompiler.frontend.values import (
     TRANSPOSED,
@@ -192,7 +193,7 @@ class Objects(Arrays):
     def _initialiser(self, owner: type, receiver: Value) -> Value:
         if owner is object:
             return Builtin(lambda *args: None)
-        inputs, init = self.inputs, syntax.initialiser(owner)
+        inputs, init = self.inputs, initialiser(owner)
         inputs.require(
             f"{inputs.constant(owner)}.__init__ is {inputs.constant(vars(owner)['__init__'])}"
         )

@@ -1,7 +1,6 @@
 """Finding the syntax tree of a live function, and making sure that it is the code that runs."""
 
 import ast
-import dataclasses
 import dis
 import functools
 import inspect
@@ -15,12 +14,14 @@ import sysconfig
 import types
 import unicodedata
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import gast
 
+from adcompiler import notebooks
 from adcompiler.errors import Unsupported
+from adcompiler.frontend.fingerprints import counterpart
 
 Node = Any  # gast has no annotations
 
@@ -34,6 +35,10 @@ _STANDARD = ("<frozen ", sysconfig.get_path("stdlib") + os.sep)
 _NUMERICAL = tuple(folder + name + os.sep for folder in _SITES for name in ("numpy", "scipy"))
 GENERATED = "<adcompiler "
 MOST_NODES, DEEPEST_SYNTAX = 50_000, 400
+_TOO_DEEP = (
+    f"nests beyond the limit of {DEEPEST_SYNTAX} levels, counting each term of a sum and each "
+    "elif; split it up"
+)
 _serial = itertools.count(1)
 # Keyed by identity: equal code objects can come from different files.
 _found: dict[int, tuple[types.CodeType, Node | str]] = {}
@@ -79,6 +84,10 @@ def is_library_class(cls: type, exempt: Callable[[str], bool] = is_library) -> b
     return builtin or exempt(getattr(module, "__file__", None) or "")
 
 
+def is_current(code: types.CodeType, text: str) -> bool:
+    return counterpart(code, text) is not None
+
+
 def register(title: str, text: str) -> str:
     """A file name under which tracebacks, debuggers and `definition` find generated text."""
     filename = f"{GENERATED}{next(_serial)}: {title}>"
@@ -103,30 +112,39 @@ def definition(function: types.FunctionType) -> Node:
 
 
 def _search(code: types.CodeType, namespace: dict[str, Any]) -> Node | str:
+    """The node, or why there is none and what to do about it."""
     if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
-        return "async code cannot be differentiated"
+        return "async code cannot be differentiated; use a plain function"
     filename = code.co_filename
     if filename.startswith("<frozen "):
         filename = namespace.get("__file__", filename)
     text = "".join(linecache.getlines(filename, namespace))
+    trusted = is_stock(code.co_filename) or filename.startswith(GENERATED)
+    if text and (found := _within(text, code, trusted)):
+        return found
     # Since Python 3.13 this name holds the text given to `python -c`, but exec uses it too.
-    if not text or (filename == "<string>" and not is_current(code, text)):
-        return (
-            f"Python keeps no source for {code.co_name}, as with code typed at an old prompt or "
-            "given to exec; define it in a file"
-        )
-    stale = f"{filename} has changed since {code.co_name} was defined; reload or restart"
+    if text and filename != "<string>":
+        return f"{filename} has changed since {code.co_name} was defined; reload or restart"
+    others = (_within(other, code, trusted=False) for other in notebooks.magic_texts())
+    return next(filter(None, others), None) or (
+        f"Python keeps no source for {code.co_name}, as with code given to exec, piped in, or "
+        "typed at a prompt before Python 3.13; define it in a file or a notebook"
+    )
+
+
+def _within(text: str, code: types.CodeType, trusted: bool) -> Node | str | None:
     try:
-        nodes = _functions(text).get((code.co_name, code.co_firstlineno), [])
-        if excess := next(filter(None, (_excess(node, code.co_name) for node in nodes)), ""):
-            return excess
-        trusted = is_library(code.co_filename) or filename.startswith(GENERATED)
-        if not nodes or not (trusted or is_current(code, text)):
-            return stale
+        same = code if trusted else counterpart(code, text)
+        nodes = _functions(text).get((same.co_name, same.co_firstlineno)) if same else None
     except SyntaxError:
-        return stale
-    node = _narrowest(nodes, code)
-    return gast.ast_to_gast(node) if node else f"{code.co_name} cannot be told from its neighbours"
+        return None
+    except RecursionError:
+        return f"{code.co_name} {_TOO_DEEP}"
+    if not same or not nodes:
+        return None
+    if not (node := _narrowest(nodes, same)):
+        return f"{code.co_name} cannot be told from its neighbours; give it a line of its own"
+    return _excess(node, code.co_name) or gast.ast_to_gast(node)
 
 
 def _excess(node: ast.AST, name: str) -> str:
@@ -139,10 +157,7 @@ def _excess(node: ast.AST, name: str) -> str:
             return f"{name} is beyond the limit of {MOST_NODES} expressions; split it up"
         if not layer:
             return ""
-    return (
-        f"{name} nests beyond the limit of {DEEPEST_SYNTAX} levels, counting each term of a sum "
-        "and each elif; split it up"
-    )
+    return f"{name} {_TOO_DEEP}"
 
 
 @functools.lru_cache(maxsize=32)
@@ -190,93 +205,3 @@ def _narrowest(nodes: list[Any], code: types.CodeType) -> Any:
         return all(start(node) <= a and b <= end and (a, b) != (start(node), end) for a, b in spans)
 
     return max(filter(covers, nodes), key=start, default=None) if spans else None
-
-
-def is_current(code: types.CodeType, text: str) -> bool:
-    if any(name.startswith("@py") for c in _nested(code) for name in (*c.co_names, *c.co_varnames)):
-        return True  # pytest has rewritten its asserts, so there is nothing to compare with
-    return _fingerprint(code) in map(_fingerprint, _compiled(text).get(code.co_firstlineno, []))
-
-
-@functools.lru_cache(maxsize=32)
-def _compiled(text: str) -> dict[int, list[types.CodeType]]:
-    found: dict[int, list[types.CodeType]] = {}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-        module = compile(text.lstrip("\ufeff"), "", "exec", flags, dont_inherit=True)
-    for code in _nested(module):
-        found.setdefault(code.co_firstlineno, []).append(code)
-    return found
-
-
-def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _nested(constant)
-
-
-def _fingerprint(code: types.CodeType) -> list[Any]:
-    """The instructions, less what varies with the statements that were compiled alongside."""
-    marks: list[Any] = [code.co_name, code.co_posonlyargcount, inspect.getargs(code)]
-    marks.append(code.co_kwonlyargcount)
-    instructions = [i for i in dis.get_instructions(code) if i.opname not in _CONTEXTUAL]
-    places = {i.offset: at for at, i in enumerate(instructions)}
-    for instruction in instructions:
-        value = instruction.argval
-        if isinstance(value, types.CodeType):
-            value = _fingerprint(value)
-        elif instruction.opcode in dis.hasjrel:
-            value = next((at for offset, at in places.items() if offset >= value), None)
-        elif not isinstance(value, frozenset):
-            value = repr(value)
-        marks.append((instruction.opname.replace("LOAD_METHOD", "LOAD_ATTR"), value))
-    return marks
-
-
-_CONTEXTUAL = ("PUSH_NULL", "EXTENDED_ARG", "NOP")
-
-
-def initialiser(cls: type) -> Any:
-    """`cls.__init__`, restated with source where `dataclass` generated it without."""
-    owner = next(base for base in cls.__mro__ if "__init__" in vars(base))
-    init = vars(owner)["__init__"]
-    generated = isinstance(init, types.FunctionType) and init.__code__.co_filename == "<string>"
-    return _dataclass_init(owner, init) if generated and dataclasses.is_dataclass(owner) else init
-
-
-@functools.cache
-def _dataclass_init(cls: Any, init: types.FunctionType) -> Any:
-    code = init.__code__
-    this, *names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    positional = code.co_argcount - 1
-    defaults = dict(zip(names[:positional][::-1], (init.__defaults__ or ())[::-1], strict=False))
-    defaults |= init.__kwdefaults__ or {}
-    namespace: dict[str, Any] = {"__name__": __name__, "_set": object.__setattr__}
-    lines = []
-    for field in dataclasses.fields(cls):
-        name = value = field.name
-        if field.default_factory is not dataclasses.MISSING:
-            namespace[f"_make_{name}"] = field.default_factory
-            value = f"_make_{name}()"
-            if field.init:
-                defaults[name] = ...
-                value += f" if {name} is ... else {name}"
-        elif not field.init:
-            if field.default is dataclasses.MISSING:
-                continue
-            value = f"_default_{name}"
-            namespace[value] = field.default
-        frozen = cls.__dataclass_params__.frozen
-        lines.append(f"_set({this}, {name!r}, {value})" if frozen else f"{this}.{name} = {value}")
-    if hasattr(cls, "__post_init__"):
-        stored = {field.name for field in dataclasses.fields(cls)}
-        extra = [name for name in cls.__dataclass_fields__ if name in names and name not in stored]
-        lines.append(f"{this}.__post_init__({', '.join(extra)})")
-    namespace |= {f"_default_{name}": value for name, value in defaults.items()}
-    params = [f"{name}=_default_{name}" if name in defaults else name for name in names]
-    params[positional:positional] = ["*"] if code.co_kwonlyargcount else []
-    text = "\n    ".join([f"def __init__({', '.join([this, *params])}):", *(lines or ["pass"])])
-    exec(compile(text, register(f"{cls.__name__}.__init__", text + "\n"), "exec"), namespace)
-    return namespace["__init__"]

@@ -27,6 +27,7 @@ _NEVER_IN_A_REGION = (
     gast.Yield, gast.YieldFrom, gast.Try, gast.TryStar, gast.With, gast.Match, gast.Return,
     gast.ClassDef, gast.Delete, gast.Global, gast.Nonlocal,
 )  # fmt: skip
+_FRAME_READERS = ("locals", "globals", "vars", "breakpoint", "set_trace")
 _OPERATIONS = (
     gast.BinOp,
     gast.UnaryOp,
@@ -125,6 +126,13 @@ def _pattern(target: Node) -> Any:
     return "*" if isinstance(target, gast.Starred) else None
 
 
+def _reads_its_frame(node: Node) -> bool:
+    """Whether it looks like a call of something that finds the caller's variables by itself."""
+    if not isinstance(node, gast.Call) or node.args or node.keywords:
+        return False
+    return getattr(node.func, "id", getattr(node.func, "attr", "")) in _FRAME_READERS
+
+
 class _Rewriter:
     """Builds new nodes, and leaves the original tree as it is for regions to be lowered from."""
 
@@ -135,6 +143,8 @@ class _Rewriter:
         local = {*scopes.parameters(node), *scopes.assigned(body), *code.co_freevars}
         self.variables = local - self.globals
         self.visible = scopes.captured(body) | set(code.co_freevars)
+        if any(map(_reads_its_frame, scopes.own_nodes(body))):
+            self.visible |= self.variables
         self.stretches: list[Stretch] = []
         self.in_class = False
 
@@ -297,8 +307,9 @@ class _Rewriter:
         args = self.rewrite(node.args)
         if isinstance(node.func, gast.Name) and node.func.id == "super" and not args:
             args = [_name("__class__"), _name(scopes.parameters(self.node)[0])]
-        if isinstance(node.func, gast.Name) and node.func.id in ("locals", "globals") and not args:
-            return self.copied(node)
+        if _reads_its_frame(node):
+            callee = _runtime(node.func, "unrouted", self.rewrite(node.func))
+            return _runtime(node, "without_ours", self.copied(node, func=callee))
         return _runtime(
             node, "call", self.rewrite(node.func), *args, keywords=self.rewrite(node.keywords)
         )
@@ -356,7 +367,7 @@ class _Rewriter:
         return self.copied(node, later, pattern=node.pattern)
 
     def _Await(self, node: Node, later: Any = None) -> Node:
-        raise Unsupported("async code cannot be differentiated")
+        raise Unsupported("async code cannot be differentiated; use a plain function")
 
     _AsyncFor = _AsyncWith = _AsyncFunctionDef = _Await
 

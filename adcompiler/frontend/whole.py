@@ -70,7 +70,8 @@ def require_scalar(kind: Type | None, description: str, function: Any) -> None:
     if kind is None or not kind.is_numeric or kind.rank or kind.is_complex:
         reason = f"a gradient needs a real scalar result, but the function returned {description}"
         pair = " If it returns a pair, pass has_aux=True." if "tuple" in description else ""
-        raise DifferentiationError(reason, location_of(function), ARRAY_ADVICE + pair)
+        advice = "Is a `return` missing?" if description == "None" else ARRAY_ADVICE + pair
+        raise DifferentiationError(reason, location_of(function), advice)
 
 
 def lower_whole(

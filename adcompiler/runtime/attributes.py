@@ -6,7 +6,7 @@ import types
 from typing import Any
 
 from adcompiler import devices, table
-from adcompiler.frontend import syntax
+from adcompiler.frontend.initialisers import initialiser
 from adcompiler.frontend.protocols import MISSING, find
 from adcompiler.runtime.dispatch import (
     ON_DEVICE,
@@ -59,7 +59,7 @@ def _inherited(proxy: Any, name: str) -> Any:
         return getattr(proxy, name)
     base, member = find(type(receiver), name, proxy.__thisclass__)
     if base and name == "__init__" and isinstance(member, types.FunctionType):
-        return types.MethodType(syntax.initialiser(base), receiver)
+        return types.MethodType(initialiser(base), receiver)
     if getter := special(member, "__get__"):
         return call(getter, member, receiver, type(receiver))
     return call(member.fget, receiver) if isinstance(member, property) else getattr(proxy, name)
@@ -102,7 +102,7 @@ def delete_attribute(owner: Any, name: str) -> None:
         call(method, owner, name)
     elif isinstance(member, property) and member.fdel:
         call(member.fdel, owner)
-    elif method := special(member, "_delete__"):
+    elif method := special(member, "__delete__"):
         call(method, member, owner)
     else:
         delattr(owner, name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import collections
+import contextlib
 import functools
 import inspect
 import operator
@@ -19,6 +20,7 @@ from adcompiler import devices, structure, table
 from adcompiler.backend.shared import COMPILING
 from adcompiler.errors import DifferentiationError, Unsupported
 from adcompiler.frontend import protocols, syntax, twin
+from adcompiler.frontend.initialisers import initialiser
 from adcompiler.frontend.inputs import LONGEST_UNROLLED
 from adcompiler.frontend.protocols import find
 from adcompiler.frontend.regions import lower_call, lower_stretch
@@ -41,6 +43,7 @@ _CALL = "f, args, kwargs"
 _C_METHODS = (types.BuiltinFunctionType, types.MethodWrapperType)
 _C_DESCRIPTORS = (types.MethodDescriptorType, types.WrapperDescriptorType)
 _UNSEEN_ITERABLES = (np.flatiter, np.nditer, np.ndenumerate, np.broadcast, memoryview)
+_MANAGER: type[Any] = type(contextlib.contextmanager(iter)(()))
 _sites: dict[Any, Any] = {}
 _twins: dict[Any, Any] = {}
 
@@ -191,7 +194,7 @@ def _call_python(level: Level, f: types.FunctionType, args: Any, kwargs: Any) ->
     generator = code.co_flags & inspect.CO_GENERATOR
     stock = syntax.is_stock(code.co_filename)
     if stock and not generator and not reaches_active(f, args, kwargs, budget=LONG_LOOK):
-        return f(*args, **kwargs)
+        return _in_sight(f(*args, **kwargs))
     site = site_for(code, code.co_name)
     if (
         site.is_open
@@ -201,8 +204,18 @@ def _call_python(level: Level, f: types.FunctionType, args: Any, kwargs: Any) ->
         return result
     budget = LONG_LOOK if syntax.is_library(code.co_filename) else QUICK_LOOK
     if not stock and not generator and not may_meet_active(f, args, kwargs, budget=budget):
-        return f(*args, **kwargs)
+        return _in_sight(f(*args, **kwargs))
     return run_twin(f, args, kwargs)
+
+
+def _in_sight(result: Any) -> Any:
+    """Give a new `@contextmanager` a twin to run, since its exit may meet active values."""
+    is_new = type(result) is _MANAGER and hasattr(result, "func")  # entering deletes this
+    if is_new and inspect.isgenerator(result.gen):
+        code = result.gen.gi_code
+        if code is getattr(result.func, "__code__", None) and not syntax.is_stock(code.co_filename):
+            result.gen = call(result.func, *result.args, **result.kwds)
+    return result
 
 
 def run_twin(f: Any, args: Any, kwargs: Any) -> Any:
@@ -214,7 +227,7 @@ def run_twin(f: Any, args: Any, kwargs: Any) -> Any:
         makes_tuple = f.__name__ == "__new__" and hasattr(args[0], "_fields")
         if makes_tuple or movers.only_repacks(f.__code__) or not reaches_active(f, args, kwargs):
             return f(*args, **kwargs)
-        raise refusal(error.reason) from None
+        raise refusal(error.reason, advice="") from None  # each reason ends with its way out
     return made.bind(f, cells)(*args, **kwargs)
 
 
@@ -363,7 +376,7 @@ def _construct(level: Level, cls: type, args: Any, kwargs: Any) -> Any:
     ):
         return _call_opaque(cls, args, kwargs)
     instance = object.__new__(cls) if maker is object else call(cls.__new__, cls, *args, **kwargs)
-    init = syntax.initialiser(type(instance))
+    init = initialiser(type(instance))
     if isinstance(instance, cls) and (
         init is not object.__init__ or (maker is object and (args or kwargs))
     ):

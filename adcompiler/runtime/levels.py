@@ -18,7 +18,7 @@ import numpy as np
 from adcompiler import devices, structure, support
 from adcompiler.backend.shared import Compiled, Forward, Primal, Reverse
 from adcompiler.devices import is_array, is_plain_array, namespace
-from adcompiler.errors import DifferentiationError, Location, Unsupported
+from adcompiler.errors import DifferentiationError, Location, Unsupported, note_pass
 from adcompiler.runtime.blame import claim_origin, running_place
 from adcompiler.runtime.memory import (
     Perform,
@@ -224,7 +224,7 @@ class _Pullback:
             self.pull(shadows, careful)
         except Exception as error:
             if self.place:
-                error.add_note(f"Raised in the backward pass of:\n{Location(*self.place).render()}")
+                note_pass(error, "backward", Location(*self.place))
             raise
         claim_origin(self.place, before)
 
@@ -294,12 +294,10 @@ class ForwardLevel(Level):
             results = None
             # Testing the fast pass's results would mean waiting for the device.
             if not (self.outer or region.written or region.has_effects or region.on_device):
-                with contextlib.suppress(ArithmeticError, ValueError):
+                with contextlib.suppress(Exception):  # the careful pass says where it arose
                     results = variant.run(*inputs, *given.values())
             if results is None or not devices.finite(*(results[at] for at in variant.inexact)):
-                before = support.ORIGIN.get()
-                results = self.perform(variant.careful_run, *inputs, *given.values())
-                claim_origin(None if region.has_lines else running_place(), before)
+                results = self.carefully(region, variant, [*inputs, *given.values()])
         outputs = _settled(region, inputs, results[:count], self.perform)
         made = self.adopt(region, variant, inputs, outputs)
         sources = {output: given.get(at) for at, output in region.written.items()}
@@ -315,3 +313,14 @@ class ForwardLevel(Level):
             elif ref and tangent is not sources[at]:
                 shadows.replace(ref, tangent)
         return outputs
+
+    def carefully(self, region: Compiled, variant: Forward, arguments: list[Any]) -> Any:
+        before, place = support.ORIGIN.get(), None if region.has_lines else running_place()
+        try:
+            results = self.perform(variant.careful_run, *arguments)
+        except Exception as error:
+            if place:
+                note_pass(error, "tangent", Location(*place))
+            raise
+        claim_origin(place, before)
+        return results

@@ -17,7 +17,7 @@ from adcompiler.runtime.dispatch import call
 from adcompiler.runtime.levels import ForwardLevel, Level, ReverseLevel, entered, plainly, state
 from adcompiler.runtime.memory import Ref, Shadows
 from adcompiler.runtime.reach import reaches
-from adcompiler.runtime.reports import annotate, refusal
+from adcompiler.runtime.reports import annotate, drop_own_frames, refusal
 from adcompiler.runtime.trees import Mismatch, Outline
 
 
@@ -62,10 +62,12 @@ class Call:
             try:
                 result = call(self.f, *self.args, **self.kwargs)
             except Exception as error:
+                drop_own_frames(level.refusal or error)
                 if level.refusal and error is not level.refusal:
                     raise level.refusal from None
                 raise
             if level.refusal:
+                drop_own_frames(level.refusal)
                 raise level.refusal
             if level.interrupted:
                 raise self.refusal(level.interrupted, "Catch it with `try` in Python code instead.")

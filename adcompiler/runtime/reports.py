@@ -2,11 +2,12 @@
 
 import itertools
 import linecache
+import os
 import sys
 import traceback
 import types
 
-from adcompiler.errors import RULE_ADVICE, DifferentiationError, Location
+from adcompiler.errors import RULE_ADVICE, DifferentiationError, Location, note_pass
 from adcompiler.frontend import syntax
 from adcompiler.frontend.twin import is_twin
 from adcompiler.runtime.levels import state
@@ -40,10 +41,32 @@ def is_read_by_the_user() -> bool:
 
 def refusal(reason: str, advice: str = RULE_ADVICE) -> DifferentiationError:
     """An error for the running line. It is raised again at the end, whatever catches it now."""
-    error = DifferentiationError(reason, current_location(), advice)
+    location = current_location()
+    if advice == RULE_ADVICE and (entry := _library_entry(location)):
+        advice = advice.replace("Give it", f"Give {entry}")
+    error = DifferentiationError(reason, location, advice)
     for level in state.level.chain if state.level else ():
         level.refusal = level.refusal or error
     return error
+
+
+def _library_entry(location: Location | None) -> str:
+    """The library function that the user called, if the place is somewhere below it."""
+    places = reversed(list(location.chain())) if location else ()
+    inside = list(itertools.takewhile(lambda place: syntax.is_library(place.filename), places))
+    is_public = inside and not inside[-1].function.startswith(("_", "<"))
+    return inside[-1].function if is_public else ""
+
+
+def drop_own_frames(error: BaseException) -> None:
+    """Leave the user's calls in the traceback, without the several of ours between each two."""
+    kept = error.__traceback__
+    while kept and (step := kept.tb_next) and not os.environ.get("ADCOMPILER_DEBUG"):
+        explains = not step.tb_next and not isinstance(error, DifferentiationError)
+        if syntax.is_own(step.tb_frame.f_code.co_filename) and not explains:
+            kept.tb_next = step.tb_next
+        else:
+            kept = step
 
 
 def annotate(error: BaseException) -> None:
@@ -52,9 +75,7 @@ def annotate(error: BaseException) -> None:
         if location := _origin(frame, line):
             name = frame.f_code.co_name.rstrip("_")
             kind = next((k for k in ("backward", "tangent") if name.endswith(k)), "forward")
-            note = f"Raised in the {kind} pass of:\n{location.render()}"
-            if note not in getattr(error, "__notes__", ()):
-                error.add_note(note)
+            note_pass(error, kind, location)
 
 
 def _origin(frame: types.FrameType, line: int) -> Location | None:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.frontend.protocols import COMPARISONS, MISSING, find
+from adcompiler.frontend.twin import RUNTIME
 from adcompiler.runtime.attributes import attribute, delete_attribute, set_attribute
 from adcompiler.runtime.dispatch import (
     NUMERIC,
@@ -40,6 +41,7 @@ from adcompiler.runtime.sites import MISS, Site
 __all__ = ["attribute", "augmented", "binary", "call", "compare", "contains", "hashed", "unary"]
 
 key = np.s_  # gives back what it is indexed with
+_FRAME_READERS = (locals, globals, vars, breakpoint)
 
 
 def region(site: Site, variables: dict[str, Any]) -> dict[str, Any] | None:
@@ -49,6 +51,20 @@ def region(site: Site, variables: dict[str, Any]) -> dict[str, Any] | None:
 
 def routed(f: Any) -> Callable[..., Any]:
     return functools.partial(call, f)
+
+
+def unrouted(f: Any) -> Callable[..., Any]:
+    """What reads its caller's frame has to be called by the twin itself."""
+    home = str(getattr(f, "__module__", "")).partition(".")[0]
+    is_debugger = home in ("pdb", "ipdb", "pudb", "IPython", "_pytest")
+    return f if is_debugger or any(f is x for x in _FRAME_READERS) else routed(f)
+
+
+def without_ours(found: Any) -> Any:
+    """The result of `locals()`, less the variables that the twin has added."""
+    if type(found) is dict and RUNTIME in found:
+        return {name: value for name, value in found.items() if not name.startswith("_ad_")}
+    return found
 
 
 class Target:

@@ -375,3 +375,23 @@ def builtins_defer_to_the_operand(x):
 def comparison_of_tuples_fills_a_cache(x):
     a, b = particles = swarm(x[:2])
     return (2.0 if (0, a) < (0, b) else 3.0) * weighed(particles, x)
+
+
+class Settled:
+    def __get__(self, account, owner):
+        return account.owed
+
+    def __delete__(self, account):
+        account.paid, account.owed = account.owed**2, 0.0
+
+
+class Account:
+    debt = Settled()
+
+
+@case(vector)
+def a_descriptor_computes_when_it_is_deleted(x):
+    account = Account()
+    account.owed = x[0] * x[1]
+    del account.debt
+    return account.paid * x[2]
