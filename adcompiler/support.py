@@ -71,6 +71,12 @@ def mean_of(x: Any) -> Any:
     return x.sum() / x.size if x.size else np.mean(x)
 
 
+def block_length(x: Any, elements: int) -> int:
+    """How many rows hold about that many elements. All of them, if `x` is stored by columns."""
+    by_rows = abs(x.strides[0]) >= abs(x.strides[-1])
+    return max(1, elements * len(x) // max(x.size, 1) if by_rows else len(x))
+
+
 def sum_of_rows(matrix: Any) -> Any:
     return np.ones(len(matrix), matrix.dtype) @ matrix
 

@@ -9,7 +9,7 @@ import adcompiler as ad
 from adcompiler.ir import lengths
 from adcompiler.runtime import gradient, sites
 from adcompiler.structure import leaves
-from adcompiler.transform import packing
+from adcompiler.transform import blocking, packing
 
 
 @contextlib.contextmanager
@@ -27,6 +27,7 @@ def as_if_large():
     """Compile afresh, with the passes for large arrays and long tape entries on at every size."""
     with (
         mock.patch.object(lengths, "LARGE", 1),
+        mock.patch.multiple(blocking, HUGE=1, BLOCK=2, SPARED=-100),
         mock.patch.object(packing, "FEWEST", 1),
         mock.patch.object(gradient, "_compiled", {}),
     ):

@@ -187,3 +187,32 @@ def test_the_callers_error_state_is_left_alone():
     with np.errstate(all="raise"):
         assert ad.grad(lambda x: np.sum(np.sqrt(x) * [0.0, 1.0]))(np.array([0.0, 4.0]))[1] == 0.25
         assert np.geterr()["divide"] == "raise"
+
+
+GRID = np.sin(np.arange(20.0)).reshape(5, 4)
+
+
+@pytest.mark.parametrize("grid", [GRID, np.asfortranarray(GRID), GRID[::-2], GRID[:0]])
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda a, x: np.sum(np.exp(a * x) * np.tanh(a + x[None]) / (2 + a * a)),
+        lambda a, x: np.sum(np.where(a > 0.1, np.sin(a) * x, a**3) * a[:, :1]),
+        lambda a, x: np.sum(np.cos(a - np.sum(a * x)) * (a[::-1] + 1)),
+        lambda a, x: np.sum(abs(np.exp(1j * a * x) + a * 0.5)),
+    ],
+)
+def test_arithmetic_in_blocks(f, grid):
+    with as_if_large():
+        check(f, grid, X, order=1)
+
+
+def test_blocks_keep_the_dtype():
+    def f(x):
+        return np.sum(np.exp(-x * x) * (3 * x + 1) * (x - 2))
+
+    x = np.linspace(-1, 1, 300_001, dtype=np.float32)
+    assert "block_length" in ad.source(f, x)
+    found = ad.grad(f)(x)
+    assert found.dtype == np.float32
+    assert_allclose(found, np.exp(-x * x) * (6 * x - 5 - 2 * x * (3 * x + 1) * (x - 2)), atol=1e-5)

@@ -18,6 +18,7 @@ from adcompiler.ir import analysis
 from adcompiler.ir.nodes import Block, Function, Var, operations, reads, type_of, variables
 from adcompiler.ir.types import Form
 from adcompiler.transform.batching import batch_outer_products
+from adcompiler.transform.blocking import work_in_blocks
 from adcompiler.transform.factoring import factor_constants
 from adcompiler.transform.idioms import use_fast_idioms
 from adcompiler.transform.packing import pack_tapes
@@ -81,7 +82,8 @@ class _Writer:
             last = (unbox, *last)
             pack_tapes(both)
         nested = any(map(can_be_careful, operations(forward.body.statements)))
-        style = Style(nested, tuple(range(passes.outputs)), passes.outputs, nested, last)
+        faster = last if nested else (*last, work_in_blocks)
+        style = Style(nested, tuple(range(passes.outputs)), passes.outputs, nested, faster)
         first = emit(forward, module, style)
         saved, private = first.names[passes.outputs :], tuple(range(len(whole.leaves)))
         backward.owned = {
@@ -91,7 +93,7 @@ class _Writer:
         }
         # Side effects rule out a second attempt, so then the one attempt is the careful one.
         once = analysis.has_side_effects(forward.body.statements)
-        faster = last if once else (batch_outer_products, *last)
+        faster = last if once else (batch_outer_products, *last, work_in_blocks)
         second = emit(backward, module, Style(once, private, None, once, faster), saved)
         careful = None
         if not once and any(map(can_be_careful, operations(backward.body.statements))):
