@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.frontend import syntax
+from adcompiler import origins
 
 
 class WrongCall(Exception):
@@ -90,7 +90,7 @@ def summary(error: BaseException) -> str:
     """The exception in one line, with the last place in the user's code that it passed."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [
-        f for f in frames if not syntax.is_library(f.filename) and not f.filename.startswith("<")
+        f for f in frames if not origins.is_library(f.filename) and not f.filename.startswith("<")
     ]
     place = (
         f" ({os.path.basename(own[-1].filename)}:{own[-1].lineno}: {own[-1].line})" if own else ""

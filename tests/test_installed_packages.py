@@ -9,7 +9,7 @@ import pytest
 from reference import check, one_operation_regions
 
 import adcompiler as ad
-from adcompiler.frontend import syntax
+from adcompiler import origins
 
 SOURCE = """
 import contextlib
@@ -47,7 +47,7 @@ def totalled():
 
 @pytest.fixture
 def package(tmp_path, monkeypatch):
-    monkeypatch.setattr(syntax, "_SITES", (*syntax._SITES, str(tmp_path) + os.sep))
+    monkeypatch.setattr(origins, "_SITES", (*origins._SITES, str(tmp_path) + os.sep))
     (path := tmp_path / "installed.py").write_text(SOURCE)
     spec = importlib.util.spec_from_file_location("installed", path)
     module = importlib.util.module_from_spec(spec)

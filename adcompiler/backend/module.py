@@ -11,8 +11,7 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from adcompiler import device_support, devices, support, table
-from adcompiler.frontend import syntax
+from adcompiler import device_support, devices, origins, support, table
 
 # Generated code uses these freely, so a local of the author's with such a name is renamed.
 RESERVED = frozenset(
@@ -109,7 +108,7 @@ class Module:
         return self._device_names[name]
 
     def _spell(self, value: Any) -> str:
-        if isinstance(value, types.FunctionType) and syntax.is_own(value.__code__.co_filename):
+        if isinstance(value, types.FunctionType) and origins.is_own(value.__code__.co_filename):
             self._carry(value.__globals__["__name__"], value.__name__)
             return self._alias(value.__name__, value)
         home, _, name = table.name_of(value).rpartition(".")
@@ -177,7 +176,7 @@ class Module:
     def load(self) -> dict[str, Any]:
         """Run the functions' text. What the rest of the text would import is already bound."""
         head = self._head()
-        filename = syntax.register(self.title, self.text)
+        filename = origins.register(self.title, self.text)
         text = "\n" * (head.count("\n") + 3 if head else 0) + "\n\n\n".join(self.functions)
         self.namespace |= {"__builtins__": builtins, "__locations__": self.locations}
         exec(compile(text, filename, "exec", dont_inherit=True), self.namespace)

@@ -11,7 +11,7 @@ from typing import Any
 import gast
 import numpy as np
 
-from adcompiler import devices, table
+from adcompiler import devices, origins, table
 from adcompiler.errors import Unsupported
 from adcompiler.frontend import protocols, scopes, syntax
 from adcompiler.frontend.iteration import Iteration
@@ -185,7 +185,7 @@ class Calls(Iteration):
             filename, namespace, hidden = outer.filename, outer.namespace, outer.hidden
         else:
             filename, namespace = function.live.__code__.co_filename, function.live.__globals__
-            hidden = syntax.is_hidden(function.live)
+            hidden = origins.is_hidden(function.live)
         if len(self.active_calls) > DEEPEST_CALL or (repeats and repeats[0] < depth and not hidden):
             raise Unsupported("the depth of this recursion is not known in advance")
         local, nonlocal_global = _scope(node)

@@ -13,8 +13,9 @@ from typing import Any
 import gast
 import numpy as np
 
+from adcompiler import origins
 from adcompiler.errors import Location, Unsupported
-from adcompiler.frontend import scopes, syntax
+from adcompiler.frontend import scopes
 from adcompiler.frontend.calls import Calls
 from adcompiler.frontend.objects import TEXT
 from adcompiler.frontend.protocols import OPERATORS
@@ -106,7 +107,7 @@ class Expressions(Calls):
         elif home:
             value = self.inputs.captured(home, name)
         else:
-            trusted = self.frame.hidden or syntax.is_stock(self.frame.filename)
+            trusted = self.frame.hidden or origins.is_stock(self.frame.filename)
             value = self.inputs.global_value(self.frame.namespace, name, trusted)
         if value is UNSET:
             raise Unsupported(f"{name} has no value here")

@@ -5,7 +5,7 @@ import functools
 import types
 from typing import Any
 
-from adcompiler.frontend import syntax
+from adcompiler import origins
 
 
 def initialiser(cls: type) -> Any:
@@ -23,7 +23,7 @@ def _dataclass_init(cls: Any, init: types.FunctionType) -> Any:
     positional = code.co_argcount - 1
     defaults = dict(zip(names[:positional][::-1], (init.__defaults__ or ())[::-1], strict=False))
     defaults |= init.__kwdefaults__ or {}
-    namespace: dict[str, Any] = {"__name__": syntax.__name__, "_set": object.__setattr__}
+    namespace: dict[str, Any] = {"__name__": origins.__name__, "_set": object.__setattr__}
     lines = []
     for field in dataclasses.fields(cls):
         name = value = field.name
@@ -48,6 +48,6 @@ def _dataclass_init(cls: Any, init: types.FunctionType) -> Any:
     params = [f"{name}=_default_{name}" if name in defaults else name for name in names]
     params[positional:positional] = ["*"] if code.co_kwonlyargcount else []
     text = "\n    ".join([f"def __init__({', '.join([this, *params])}):", *(lines or ["pass"])])
-    filename = syntax.register(f"{cls.__name__}.__init__", text + "\n")
+    filename = origins.register(f"{cls.__name__}.__init__", text + "\n")
     exec(compile(text, filename, "exec"), namespace)
     return namespace["__init__"]

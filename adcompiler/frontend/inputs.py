@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import devices, table
+from adcompiler import devices, origins, table
 from adcompiler.errors import Unsupported
 from adcompiler.frontend import syntax
 from adcompiler.frontend.values import (
@@ -230,7 +230,7 @@ class Inputs:
         if (
             table.lookup(live)
             or table.user_rule(live)
-            or (syntax.is_stock(code.co_filename) and not live.__closure__)
+            or (origins.is_stock(code.co_filename) and not live.__closure__)
         ):
             self.require(f"{v} is {self.constant(live)}")
             return External(live, None)
@@ -350,7 +350,7 @@ class Inputs:
             + f"        return miss\n    return {result}\n"
         )
         namespace = {**self.constants, **names, "miss": miss, "__name__": __name__}
-        exec(compile(text, syntax.register("guard", text), "exec"), namespace)
+        exec(compile(text, origins.register("guard", text), "exec"), namespace)
         guard: Callable[..., Any] = namespace["guard"]
         return guard
 

@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import table
+from adcompiler import origins, table
 from adcompiler.errors import Unsupported
-from adcompiler.frontend import syntax
 from adcompiler.frontend.arrays import Arrays
 from adcompiler.frontend.initialisers import initialiser
 from adcompiler.frontend.protocols import COMPARISONS, MISSING, find, method_names
@@ -57,7 +56,7 @@ class Objects(Arrays):
         if isinstance(value, types.ModuleType):
             if not hasattr(value, name):
                 return UNSET
-            if not syntax.is_users_module(value, syntax.is_stock):
+            if not origins.is_users_module(value, origins.is_stock):
                 return self.inputs.load(getattr(value, name), None)
             return self.inputs.global_value(vars(value), name, trusted=False)
         if isinstance(value, Super):
@@ -81,7 +80,7 @@ class Objects(Arrays):
         if (
             isinstance(value, type)
             and find(value, name)[0]
-            and not syntax.is_library_class(value, syntax.is_stock)
+            and not origins.is_library_class(value, origins.is_stock)
         ):
             return self._from_class(value, name, UNSET)
         if is_constant(value):
@@ -111,7 +110,7 @@ class Objects(Arrays):
     def _instance_attribute(self, value: Value, name: str) -> Value:
         cls = self.class_of(value)
         if self.inputs.shared and table.fragility_test(cls, name):
-            if not syntax.is_library(self.frame.filename):
+            if not origins.is_library(self.frame.filename):
                 raise Unsupported(f"the attribute {name} has to be checked as it is read")
         if name == "__class__":
             return cls
@@ -158,7 +157,7 @@ class Objects(Arrays):
         if name == "__init__":
             return self._initialiser(owner, receiver)
         inputs, path = self.inputs, None
-        if not syntax.is_library_class(owner, syntax.is_stock):
+        if not origins.is_library_class(owner, origins.is_stock):
             origin = receiver.path if isinstance(receiver, External) else None
             is_data = origin and origin.spelling and not hasattr(member, "__get__")
             spelling = f"{origin.spelling}.{name}" if origin and is_data else None
@@ -216,7 +215,7 @@ class Objects(Arrays):
 
     def _require_absent(self, classes: tuple[type, ...], name: str) -> None:
         for cls in classes:
-            if not syntax.is_library_class(cls):
+            if not origins.is_library_class(cls):
                 self.inputs.require(f"{name!r} not in {self.inputs.constant(cls)}.__dict__")
 
     def call_special(self, value: Value, name: str, *args: Value) -> Value:

@@ -4,42 +4,27 @@ import ast
 import dis
 import functools
 import inspect
-import itertools
 import keyword
 import linecache
 import os
-import site
-import sys
-import sysconfig
 import types
 import unicodedata
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import gast
 
-from adcompiler import notebooks
+from adcompiler import notebooks, origins
 from adcompiler.errors import Unsupported
 from adcompiler.frontend.fingerprints import counterpart
 
 Node = Any  # gast has no annotations
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__))
-_OWN = (_PACKAGE + os.sep, os.path.realpath(os.path.join(_PACKAGE, "rules")) + os.sep)
-_SITES = (
-    *(sysconfig.get_path(name) + os.sep for name in ("purelib", "platlib")),
-    *(folder + os.sep for folder in (*site.getsitepackages(), site.getusersitepackages())),
-)
-_STANDARD = ("<frozen ", sysconfig.get_path("stdlib") + os.sep)
-_NUMERICAL = tuple(folder + name + os.sep for folder in _SITES for name in ("numpy", "scipy"))
-GENERATED = "<adcompiler "
 MOST_NODES, DEEPEST_SYNTAX = 50_000, 400
 _TOO_DEEP = (
     f"nests beyond the limit of {DEEPEST_SYNTAX} levels, counting each term of a sum and each "
     "elif; split it up"
 )
-_serial = itertools.count(1)
 # Keyed by identity: equal code objects can come from different files.
 _found: dict[int, tuple[types.CodeType, Node | str]] = {}
 
@@ -48,51 +33,6 @@ def is_name(text: str) -> bool:
     """Whether Python reads the text as this very name. It reads a micro sign as mu, for one."""
     normal = unicodedata.is_normalized("NFKC", text)
     return normal and text.isidentifier() and not keyword.iskeyword(text)
-
-
-def is_own(filename: str) -> bool:
-    return filename.startswith(_OWN)
-
-
-def is_hidden(function: types.FunctionType) -> bool:
-    """Whether adcompiler wrote it, so that its lines mean nothing to the user."""
-    return is_own(function.__code__.co_filename) or function.__globals__.get("__name__") == __name__
-
-
-def is_library(filename: str) -> bool:
-    """Whether the file belongs to Python or an installed package, which nobody edits live."""
-    return filename.startswith(_STANDARD + _SITES) or is_own(filename)
-
-
-def is_stock(filename: str) -> bool:
-    """Whether it is Python's, NumPy's, SciPy's or ours. Others may keep parameters in globals."""
-    if filename.startswith(_SITES):
-        return filename.startswith(_NUMERICAL) or is_own(filename)
-    return is_library(filename)
-
-
-def is_users_module(module: types.ModuleType, exempt: Callable[[str], bool] = is_library) -> bool:
-    if filename := vars(module).get("__file__"):
-        return not exempt(filename)
-    name = vars(module).get("__name__", "")
-    return name == "__main__" or sys.modules.get(name) is not module
-
-
-def is_library_class(cls: type, exempt: Callable[[str], bool] = is_library) -> bool:
-    module = sys.modules.get(cls.__module__)
-    builtin = cls.__module__ in sys.builtin_module_names
-    return builtin or exempt(getattr(module, "__file__", None) or "")
-
-
-def is_current(code: types.CodeType, text: str) -> bool:
-    return counterpart(code, text) is not None
-
-
-def register(title: str, text: str) -> str:
-    """A file name under which tracebacks, debuggers and `definition` find generated text."""
-    filename = f"{GENERATED}{next(_serial)}: {title}>"
-    linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
-    return filename
 
 
 def definition(function: types.FunctionType) -> Node:
@@ -119,7 +59,7 @@ def _search(code: types.CodeType, namespace: dict[str, Any]) -> Node | str:
     if filename.startswith("<frozen "):
         filename = namespace.get("__file__", filename)
     text = "".join(linecache.getlines(filename, namespace))
-    trusted = is_stock(code.co_filename) or filename.startswith(GENERATED)
+    trusted = origins.is_stock(code.co_filename) or filename.startswith(origins.GENERATED)
     if text and (found := _within(text, code, trusted)):
         return found
     # Since Python 3.13 this name holds the text given to `python -c`, but exec uses it too.

@@ -16,6 +16,7 @@ from typing import Any
 
 import gast
 
+from adcompiler import origins
 from adcompiler.errors import Unsupported
 from adcompiler.frontend import scopes, syntax
 from adcompiler.frontend.protocols import IN_PLACE, OPERATORS
@@ -178,7 +179,7 @@ class _Rewriter:
                 self.variables,
                 outputs,
                 names & self.visible,
-                syntax.is_hidden(self.function),
+                origins.is_hidden(self.function),
             )
         )
         site = f"{SITES}[{len(self.stretches) - 1}]"

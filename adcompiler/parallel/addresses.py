@@ -6,7 +6,7 @@ import sys
 import types
 from typing import Any
 
-from adcompiler.frontend import syntax
+from adcompiler import origins
 
 _WRAPPED = ("stands_for", "__wrapped__", "fget")  # where a decorator keeps what it decorates
 _found: dict[int, tuple[Any, str | None]] = {}  # holds each, so that its id stays its own
@@ -23,7 +23,7 @@ def address_of(target: Any) -> str | None:
 
 
 def is_users(module: types.ModuleType) -> bool:
-    return not syntax.is_library(vars(module).get("__file__") or "<frozen >")
+    return not origins.is_library(vars(module).get("__file__") or "<frozen >")
 
 
 def _importable() -> dict[str, types.ModuleType]:

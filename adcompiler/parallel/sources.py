@@ -9,7 +9,8 @@ import marshal
 import types
 from typing import Any
 
-from adcompiler.frontend import syntax
+from adcompiler import origins
+from adcompiler.frontend.fingerprints import counterpart
 
 # The compiler knows a function by the identity of its code, so equal code has to arrive as one.
 _arrived: dict[tuple[types.CodeType, str], types.CodeType] = {}
@@ -17,7 +18,7 @@ _arrived: dict[tuple[types.CodeType, str], types.CodeType] = {}
 
 def reduce_code(code: types.CodeType) -> tuple[Any, ...]:
     text = _joined(tuple(linecache.getlines(code.co_filename)))
-    if code.co_filename == "<string>" and not syntax.is_current(code, text):
+    if code.co_filename == "<string>" and not counterpart(code, text):
         text = ""  # it came from exec, and the text is that of `python -c`
     return _restore, (marshal.dumps(code), text)
 
@@ -39,7 +40,7 @@ def _filed(filename: str, text: str) -> str:
     known = "".join(linecache.getlines(filename))
     if known == text:
         return filename
-    if known or filename.startswith(syntax.GENERATED):
+    if known or filename.startswith(origins.GENERATED):
         filename += f" ({hashlib.sha256(text.encode()).hexdigest()[:12]})"
     if filename not in linecache.cache:
         lines = [line + "\n" for line in text.removesuffix("\n").split("\n")]

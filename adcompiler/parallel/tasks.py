@@ -9,9 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from adcompiler import support
+from adcompiler import origins, support
 from adcompiler.errors import DifferentiationError, Location
-from adcompiler.frontend import syntax
 from adcompiler.parallel.reversal import Handoff
 from adcompiler.runtime.levels import Level, ReverseLevel, entered, state
 from adcompiler.runtime.reach import reaches
@@ -122,7 +121,7 @@ class Task(ABC):
             assert isinstance(level, ReverseLevel)
             level.tape.append(handoff.start)
         if origin and support.ORIGIN.get() is None:
-            support.ORIGIN.set((syntax.register("a task", origin), origin.count("\n")))
+            support.ORIGIN.set((origins.register("a task", origin), origin.count("\n")))
         return outcomes
 
 

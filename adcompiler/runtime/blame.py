@@ -3,9 +3,8 @@
 import functools
 import sys
 
-from adcompiler import support
+from adcompiler import origins, support
 from adcompiler.errors import Location
-from adcompiler.frontend import syntax
 from adcompiler.frontend.twin import is_twin
 
 Place = tuple[str, int, str]  # the start of a Location, which is slower to make
@@ -15,8 +14,8 @@ def running_place() -> Place | None:
     frame = sys._getframe().f_back
     while frame:
         code = frame.f_code
-        if is_twin(code) and not code.co_filename.startswith(syntax.GENERATED):
-            if not syntax.is_own(code.co_filename):
+        if is_twin(code) and not code.co_filename.startswith(origins.GENERATED):
+            if not origins.is_own(code.co_filename):
                 return code.co_filename, frame.f_lineno, code.co_name
         frame = frame.f_back
     return None
@@ -32,4 +31,4 @@ def claim_origin(place: Place | None, before: object) -> None:
 
 @functools.cache
 def _registered(comment: str) -> str:
-    return syntax.register("one operation", comment)
+    return origins.register("one operation", comment)

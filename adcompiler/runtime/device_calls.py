@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import devices, table
-from adcompiler.frontend import syntax
+from adcompiler import devices, origins, table
 from adcompiler.ir import primitives as p
 from adcompiler.runtime.reach import reaches_active
 from adcompiler.runtime.reports import refusal
@@ -51,7 +50,7 @@ class Router:
         if in_rule and on_device and asks_type:
             return f(*map(_look_alike, args), **kwargs)
         if in_rule and not rule and type(f) is types.FunctionType and f not in self.handlers:
-            if not syntax.is_own(f.__code__.co_filename):
+            if not origins.is_own(f.__code__.co_filename):
                 with devices.in_rule(False):
                     return self.call(f, *args, **kwargs)
             if not reaches_active(f, args, kwargs):  # natively, it would allocate on the host

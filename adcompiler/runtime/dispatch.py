@@ -16,10 +16,10 @@ from typing import Any, cast
 
 import numpy as np
 
-from adcompiler import devices, structure, table
+from adcompiler import devices, origins, structure, table
 from adcompiler.backend.shared import COMPILING
 from adcompiler.errors import DifferentiationError, Unsupported
-from adcompiler.frontend import protocols, syntax, twin
+from adcompiler.frontend import protocols, twin
 from adcompiler.frontend.initialisers import initialiser
 from adcompiler.frontend.inputs import LONGEST_UNROLLED
 from adcompiler.frontend.protocols import find
@@ -130,7 +130,7 @@ def iterable(value: Any) -> Any:
     unseen = isinstance(value, _UNSEEN_ITERABLES) or (
         type(value) is types.GeneratorType
         and not twin.is_twin(value.gi_code)
-        and not syntax.is_own(value.gi_code.co_filename)
+        and not origins.is_own(value.gi_code.co_filename)
     )
     if unseen and reaches_active(value):
         raise refusal(
@@ -192,7 +192,7 @@ def _lower_stretch(stretch: Any, region: Any, variables: dict[str, Any]) -> None
 def _call_python(level: Level, f: types.FunctionType, args: Any, kwargs: Any) -> Any:
     code = f.__code__
     generator = code.co_flags & inspect.CO_GENERATOR
-    stock = syntax.is_stock(code.co_filename)
+    stock = origins.is_stock(code.co_filename)
     if stock and not generator and not reaches_active(f, args, kwargs, budget=LONG_LOOK):
         return _in_sight(f(*args, **kwargs))
     site = site_for(code, code.co_name)
@@ -202,7 +202,7 @@ def _call_python(level: Level, f: types.FunctionType, args: Any, kwargs: Any) ->
         and (result := site.attempt(level, f, args, kwargs)) is not MISS
     ):
         return result
-    budget = LONG_LOOK if syntax.is_library(code.co_filename) else QUICK_LOOK
+    budget = LONG_LOOK if origins.is_library(code.co_filename) else QUICK_LOOK
     if not stock and not generator and not may_meet_active(f, args, kwargs, budget=budget):
         return _in_sight(f(*args, **kwargs))
     return run_twin(f, args, kwargs)
@@ -213,7 +213,9 @@ def _in_sight(result: Any) -> Any:
     is_new = type(result) is _MANAGER and hasattr(result, "func")  # entering deletes this
     if is_new and inspect.isgenerator(result.gen):
         code = result.gen.gi_code
-        if code is getattr(result.func, "__code__", None) and not syntax.is_stock(code.co_filename):
+        if code is getattr(result.func, "__code__", None) and not origins.is_stock(
+            code.co_filename
+        ):
             result.gen = call(result.func, *result.args, **result.kwds)
     return result
 
@@ -358,7 +360,7 @@ def _call_opaque(f: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _construct(level: Level, cls: type, args: Any, kwargs: Any) -> Any:
-    library = syntax.is_library_class(cls)
+    library = origins.is_library_class(cls)
     if library and not reaches_active(*args, *kwargs.values()):
         return cls(*args, **kwargs)
     site = site_for(cls, cls.__name__)

@@ -12,8 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import structure
-from adcompiler.frontend import syntax
+from adcompiler import origins, structure
 from adcompiler.frontend.twin import is_twin
 from adcompiler.runtime.reach import named_by, reachable, reaches_active
 from adcompiler.runtime.reports import refusal
@@ -62,9 +61,9 @@ def _on_entry(frame: types.FrameType, event: str, arg: Any) -> Any:
 
 @functools.lru_cache(maxsize=4096)
 def _may_keep(code: types.CodeType) -> bool:
-    if is_twin(code) or code.co_filename.startswith(syntax.GENERATED):
+    if is_twin(code) or code.co_filename.startswith(origins.GENERATED):
         return False
-    if syntax.is_library(code.co_filename):
+    if origins.is_library(code.co_filename):
         return code is functools.cached_property.__get__.__code__
     stores = any(step.opname in _STORES for step in dis.get_instructions(code))
     return stores or not _FILLING.isdisjoint(code.co_names)

@@ -13,8 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import devices
-from adcompiler.frontend import syntax
+from adcompiler import devices, origins
 from adcompiler.frontend.twin import is_twin
 from adcompiler.runtime.levels import Level, state
 
@@ -51,7 +50,7 @@ def may_meet_active(*roots: Any, budget: float) -> bool:
 
 @functools.lru_cache(maxsize=4096)
 def _looks_ahead(code: types.CodeType) -> bool:
-    if syntax.is_library(code.co_filename):
+    if origins.is_library(code.co_filename):
         return False
     inner = (constant for constant in code.co_consts if isinstance(constant, types.CodeType))
     is_lazy = code.co_flags & inspect.CO_GENERATOR or _FARSIGHTED.intersection(code.co_names)
@@ -107,14 +106,14 @@ def _referents(value: Any) -> Iterable[Any]:
     if isinstance(value, types.ModuleType):
         return (
             list(vars(value).values())
-            if syntax.is_users_module(value)
+            if origins.is_users_module(value)
             else _numbers_in(vars(value))
         )
     if isinstance(value, types.FunctionType):
         own = [value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value)]
         return [*own, *named_by(value.__code__, value.__globals__)]
     if isinstance(value, type):
-        return [] if syntax.is_library_class(value) else [*vars(value).values(), *value.__bases__]
+        return [] if origins.is_library_class(value) else [*vars(value).values(), *value.__bases__]
     if isinstance(value, Level):
         return []
     if type(value) is dict and "__builtins__" in value:
@@ -134,22 +133,22 @@ def _referents(value: Any) -> Iterable[Any]:
 def _numbers_in(namespace: dict[str, Any]) -> list[Any]:
     """An installed package is too large to search, but its global numbers and arrays are not."""
     filename = namespace.get("__file__") or ""
-    if not syntax.is_library(filename) or syntax.is_stock(filename):
+    if not origins.is_library(filename) or origins.is_stock(filename):
         return []
     return [value for value in namespace.values() if type(value) in (float, np.float64, np.ndarray)]
 
 
 def named_by(code: types.CodeType, namespace: dict[str, Any]) -> list[Any]:
     """The globals that code mentions, and what it mentions of the user's other modules."""
-    if syntax.is_library(code.co_filename):
-        return [] if syntax.is_stock(code.co_filename) else [namespace]
+    if origins.is_library(code.co_filename):
+        return [] if origins.is_stock(code.co_filename) else [namespace]
     names = set(_names(code))
     found = [namespace[name] if name in namespace else sys.modules.get(name) for name in names]
     modules: set[types.ModuleType] = set()
     for value in found:
         if isinstance(value, types.ModuleType) and value not in modules:
             modules.add(value)
-            if syntax.is_users_module(value, syntax.is_stock):
+            if origins.is_users_module(value, origins.is_stock):
                 found += [vars(value).get(name) for name in names]
     return [value for value in found if not isinstance(value, types.ModuleType)]
 

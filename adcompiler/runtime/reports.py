@@ -7,8 +7,8 @@ import sys
 import traceback
 import types
 
+from adcompiler import origins
 from adcompiler.errors import RULE_ADVICE, DifferentiationError, Location, note_pass
-from adcompiler.frontend import syntax
 from adcompiler.frontend.twin import is_twin
 from adcompiler.runtime.levels import state
 
@@ -18,8 +18,8 @@ def current_location() -> Location | None:
     location = None
     for frame, line in reversed(list(traceback.walk_stack(sys._getframe()))):
         code = frame.f_code
-        generated = code.co_filename.startswith(syntax.GENERATED)
-        if is_twin(code) and not syntax.is_own(code.co_filename) and not generated:
+        generated = code.co_filename.startswith(origins.GENERATED)
+        if is_twin(code) and not origins.is_own(code.co_filename) and not generated:
             first, last, start, end = next(
                 itertools.islice(code.co_positions(), frame.f_lasti // 2, None)
             )
@@ -34,7 +34,7 @@ def is_read_by_the_user() -> bool:
     """Whether the innermost twin is of the user's code, rather than of a library or a rule."""
     codes = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
     return any(
-        not syntax.is_library(code.co_filename)
+        not origins.is_library(code.co_filename)
         for code in itertools.islice(filter(is_twin, codes), 1)
     )
 
@@ -53,7 +53,7 @@ def refusal(reason: str, advice: str = RULE_ADVICE) -> DifferentiationError:
 def _library_entry(location: Location | None) -> str:
     """The library function that the user called, if the place is somewhere below it."""
     places = reversed(list(location.chain())) if location else ()
-    inside = list(itertools.takewhile(lambda place: syntax.is_library(place.filename), places))
+    inside = list(itertools.takewhile(lambda place: origins.is_library(place.filename), places))
     is_public = inside and not inside[-1].function.startswith(("_", "<"))
     return inside[-1].function if is_public else ""
 
@@ -63,7 +63,7 @@ def drop_own_frames(error: BaseException) -> None:
     kept = error.__traceback__
     while kept and (step := kept.tb_next) and not os.environ.get("ADCOMPILER_DEBUG"):
         explains = not step.tb_next and not isinstance(error, DifferentiationError)
-        if syntax.is_own(step.tb_frame.f_code.co_filename) and not explains:
+        if origins.is_own(step.tb_frame.f_code.co_filename) and not explains:
             kept.tb_next = step.tb_next
         else:
             kept = step

@@ -1,0 +1,62 @@
+"""Whose code a file holds: the user's, a library's, ours, or what we generate."""
+
+import itertools
+import linecache
+import os
+import site
+import sys
+import sysconfig
+import types
+from collections.abc import Callable
+
+_PACKAGE = os.path.dirname(__file__)
+_OWN = (_PACKAGE + os.sep, os.path.realpath(os.path.join(_PACKAGE, "rules")) + os.sep)
+_SITES = (
+    *(sysconfig.get_path(name) + os.sep for name in ("purelib", "platlib")),
+    *(folder + os.sep for folder in (*site.getsitepackages(), site.getusersitepackages())),
+)
+_STANDARD = ("<frozen ", sysconfig.get_path("stdlib") + os.sep)
+_NUMERICAL = tuple(folder + name + os.sep for folder in _SITES for name in ("numpy", "scipy"))
+GENERATED = "<adcompiler "
+_serial = itertools.count(1)
+
+
+def is_own(filename: str) -> bool:
+    return filename.startswith(_OWN)
+
+
+def is_hidden(function: types.FunctionType) -> bool:
+    """Whether adcompiler wrote it, so that its lines mean nothing to the user."""
+    return is_own(function.__code__.co_filename) or function.__globals__.get("__name__") == __name__
+
+
+def is_library(filename: str) -> bool:
+    """Whether the file belongs to Python or an installed package, which nobody edits live."""
+    return filename.startswith(_STANDARD + _SITES) or is_own(filename)
+
+
+def is_stock(filename: str) -> bool:
+    """Whether it is Python's, NumPy's, SciPy's or ours. Others may keep parameters in globals."""
+    if filename.startswith(_SITES):
+        return filename.startswith(_NUMERICAL) or is_own(filename)
+    return is_library(filename)
+
+
+def is_users_module(module: types.ModuleType, exempt: Callable[[str], bool] = is_library) -> bool:
+    if filename := vars(module).get("__file__"):
+        return not exempt(filename)
+    name = vars(module).get("__name__", "")
+    return name == "__main__" or sys.modules.get(name) is not module
+
+
+def is_library_class(cls: type, exempt: Callable[[str], bool] = is_library) -> bool:
+    module = sys.modules.get(cls.__module__)
+    builtin = cls.__module__ in sys.builtin_module_names
+    return builtin or exempt(getattr(module, "__file__", None) or "")
+
+
+def register(title: str, text: str) -> str:
+    """A file name under which tracebacks, debuggers and the front end find generated text."""
+    filename = f"{GENERATED}{next(_serial)}: {title}>"
+    linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
+    return filename
