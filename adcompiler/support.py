@@ -8,6 +8,7 @@ import cmath
 import contextvars
 import copy
 import linecache
+import operator
 import sys
 import warnings
 from typing import Any
@@ -84,6 +85,21 @@ def sum_of_rows(matrix: Any) -> Any:
 def sum_of_outers(pairs: Any) -> Any:
     """The sum of the outer products of pairs of vectors, as one matrix product."""
     return np.array([a for a, _ in pairs]).T @ np.array([b for _, b in pairs]) if pairs else 0.0
+
+
+def add_to_windows(grid: Any, x: Any, *corners: Any) -> None:
+    """Add `x` to each part of `grid` that has its shape and starts at one of these corners."""
+    if not grid.flags.c_contiguous or 2 * x.size <= grid.size or grid.shape[-1] > 4000:
+        for corner in corners:
+            grid[tuple(slice(at, at + n) for at, n in zip(corner, x.shape, strict=True))] += x
+        return
+    # NumPy is slow on the short rows of a window, and quick on a shift of the flattened grid.
+    padded = np.zeros(grid.shape, x.dtype)
+    padded[tuple(map(slice, x.shape))] = x
+    flat, terms = grid.reshape(-1), padded.reshape(-1)
+    for corner in corners:
+        shift = sum(map(operator.mul, corner, grid.strides)) // grid.itemsize
+        flat[shift:] += terms[: len(flat) - shift]
 
 
 def last_writes(shape: Any, index: Any) -> Any:

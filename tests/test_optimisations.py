@@ -216,3 +216,25 @@ def test_blocks_keep_the_dtype():
     found = ad.grad(f)(x)
     assert found.dtype == np.float32
     assert_allclose(found, np.exp(-x * x) * (6 * x - 5 - 2 * x * (3 * x + 1) * (x - 2)), atol=1e-5)
+
+
+def diffused(u, k):
+    for _ in range(2):
+        u = u.copy("K")
+        u[1:-1, 1:-1] += k * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]) ** 2
+    return np.sum(np.sin(u))
+
+
+def summed_in_place(u, k):
+    u = u * k
+    u[1:, 1:] += u[:-1, 1:] + u[1:, :-1] + u[:-1, :-1]
+    return np.sum(np.sin(u))
+
+
+@pytest.mark.parametrize("f", [diffused, summed_in_place])
+def test_stencils_add_to_all_their_windows_at_once(f):
+    assert "add_to_windows" in ad.source(f, GRID, 0.3, stage="backward")
+    for shape in (9, 8), (3, 3), (1, 5), (2, 2), (8, 9, 2):
+        u = np.sin(np.arange(np.prod(shape))).reshape(shape)
+        check(f, u, 0.3, order=1)
+        check(f, np.asfortranarray(u), 0.3, order=1)

@@ -175,8 +175,9 @@ class _Planner:
         if self.reuses and is_large_derivative and p.AUGMENTED.get(op.fn, op.fn) in _IN_PLACE:
             self.reuse_an_operand(op)
         if op.fn in p.UPDATES:
-            # NumPy looks for an overlap between the two sides of an assignment, but CuPy does not.
-            read = set(variables(op.args[1:])) if type_of(op.args[0]).device else set()
+            # Only NumPy allows for an overlap between the two sides, and only in one assignment.
+            apart = type_of(op.args[0]).device or op.fn is p.add_shifted
+            read = set(variables(op.args[1:])) if apart else set()
             target = self.claim(op.args[0], lambda v: v in read or self.live.is_needed(v), out)
             op.args = (target, *op.args[1:])
             self.plan.in_place.add(op)

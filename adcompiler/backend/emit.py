@@ -273,6 +273,8 @@ class _Emitter:
             self.augment(self.variable(array), p.AUGMENTED[op.fn], rest[0])
         elif op.fn in (p.append_item, p.drop_last):
             self.line(ast.unparse(self.speller.method(array, "append" if rest else "pop", *rest)))
+        elif op.fn is p.add_shifted:
+            self.line(ast.unparse(self.speller.call(support.add_to_windows, *op.args)))
         else:
             index, value = rest
             target = self.speller.subscript(array, index)

@@ -6,6 +6,7 @@ import functools
 import importlib
 import inspect
 import keyword
+import re
 import sys
 import types
 from collections.abc import Iterator
@@ -16,23 +17,12 @@ from adcompiler import device_support, devices, origins, support, table
 # Generated code uses these freely, so a local of the author's with such a name is renamed.
 RESERVED = frozenset(
     {"np", "math", "cmath", "scipy", "operator", "range", "len", "reversed", "abs", "bool", "int"}
-    | {
-        "float",
-        "complex",
-        "min",
-        "max",
-        "type",
-        "slice",
-        "print",
-        "round",
-        "__debug__",
-        "left_",
-        "right_",
-    }
+    | {"float", "complex", "min", "max", "type", "slice", "print", "round", "__debug__"}
     | {name for name, value in vars(support).items() if isinstance(value, types.FunctionType)}
     | {name for name in vars(device_support) if name.startswith("device_")}
     | set(keyword.kwlist)
 )
+_FACTOR = re.compile(r"factor\d+_")  # a parameter of a lambda in the careful pass
 
 
 class Module:
@@ -48,7 +38,7 @@ class Module:
         self._device_names: dict[str, str] = {}
 
     def is_taken(self, name: str) -> bool:
-        return name in RESERVED or name in self.namespace
+        return name in RESERVED or name in self.namespace or bool(_FACTOR.fullmatch(name))
 
     def claim(self, name: str, value: Any = None) -> str:
         """A global name like this one that nothing else uses."""

@@ -23,6 +23,7 @@ from adcompiler.transform.factoring import factor_constants
 from adcompiler.transform.idioms import use_fast_idioms
 from adcompiler.transform.packing import pack_tapes
 from adcompiler.transform.passes import Adjoint, adjoint, tidy
+from adcompiler.transform.stencils import merge_windows
 from adcompiler.transform.unboxing import has_only_doubles, unbox
 
 _CAREFUL = "# The same, but zero wins over an infinity or a NaN. It runs only if one turns up."
@@ -93,7 +94,7 @@ class _Writer:
         }
         # Side effects rule out a second attempt, so then the one attempt is the careful one.
         once = analysis.has_side_effects(forward.body.statements)
-        faster = last if once else (batch_outer_products, *last, work_in_blocks)
+        faster = last if once else (batch_outer_products, *last, merge_windows, work_in_blocks)
         second = emit(backward, module, Style(once, private, None, once, faster), saved)
         careful = None
         if not once and any(map(can_be_careful, operations(backward.body.statements))):

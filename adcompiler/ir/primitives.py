@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler import support
+
 
 def set_item(a: Any, index: Any, value: Any) -> Any:
     """`a` after `a[index] = value`."""
@@ -24,6 +26,13 @@ def add_item(a: Any, index: Any, value: Any) -> Any:
         result[index] = result[index] + value
     else:
         np.add.at(result, index, value)
+    return result
+
+
+def add_shifted(a: Any, value: Any, *corners: tuple[int, ...]) -> Any:
+    """`a` with `value` added to the window of its shape at each corner."""
+    result = a.copy()
+    support.add_to_windows(result, value, *corners)
     return result
 
 
@@ -104,7 +113,7 @@ def throw(exception: type[BaseException], *args: Any) -> None:
 
 
 # These return a changed version of their first operand, in its memory if nothing else needs it.
-UPDATES = frozenset({set_item, add_item, append_item, drop_last})
+UPDATES = frozenset({set_item, add_item, add_shifted, append_item, drop_last})
 # In the IR these are pure as well: the plain operation, with the type of the first operand.
 AUGMENTED = {
     operator.iadd: operator.add,
