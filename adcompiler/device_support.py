@@ -1,6 +1,6 @@
 """The functions of `support` whose work differs on the device, under the same terms.
 
-None waits for the device, except those that test for finiteness.
+None waits for the device, unless it tests for finiteness or replaces a call that would wait too.
 """
 
 import cmath
@@ -28,14 +28,33 @@ def device_sum_of_outers(pairs: Any) -> Any:
     return np.stack([a for a, _ in pairs]).T @ np.stack([b for _, b in pairs]) if pairs else 0.0
 
 
-def device_last_writes(shape: Any, index: Any) -> Any:
-    """One of the writes to each element. Which one stays is not defined on the device."""
+def device_last_writers(shape: Any, index: Any) -> Any:
+    """For each value of `a[index] = values`, the flat position of the last for the same element."""
     import cupy as cp
 
     writer = cp.empty(shape, int)
-    order = cp.arange((places := writer[index]).size).reshape(places.shape)
-    writer[index] = order
-    return writer[index] == order
+    writer[index] = 0
+    places = writer[index]
+    cp.maximum.at(writer, index, cp.arange(places.size).reshape(places.shape))
+    return writer[index]
+
+
+def device_last_writes(shape: Any, index: Any) -> Any:
+    last = device_last_writers(shape, index)
+    return last == np.arange(last.size, like=last).reshape(last.shape)
+
+
+def device_last_values(values: Any, shape: Any, index: Any) -> Any:
+    """What to assign so that the last write stays, as in NumPy. CuPy would keep any of them."""
+    last = device_last_writers(shape, index)
+    return device_spread(values, last.shape).ravel()[last]
+
+
+def device_places(mask: Any, shape: Any, axis: int) -> Any:
+    """A mask as index arrays. Finding them waits once, where each use of the mask would wait."""
+    if mask.shape != shape[axis:][: mask.ndim]:
+        raise IndexError(f"a mask of shape {mask.shape} does not fit axis {axis} of {shape}")
+    return mask.nonzero()
 
 
 def device_zeros_like_items(items: Any) -> Any:
@@ -47,6 +66,11 @@ def device_zeros_like_items(items: Any) -> Any:
 def device_svdvals(x: Any) -> Any:
     """CuPy lacks this name, which the rules of several functions that it has rely on."""
     return np.linalg.svd(x, compute_uv=False)
+
+
+def device_bin_edges(a: Any, bins: Any = 10, range: Any = None) -> Any:
+    """CuPy lacks `histogram_bin_edges`, which the rules of its histograms rely on."""
+    return np.histogram(a, bins, range)[1]
 
 
 def device_times(a: Any, b: Any) -> Any:

@@ -53,6 +53,8 @@ HELPERS: dict[Any, Any] = {
     support.multilinear: device_support.device_multilinear,
     support.copied: device_support.device_copied,
     support.sum_of_outers: device_support.device_sum_of_outers,
+    device_support.device_places: device_support.device_places,
+    np.histogram_bin_edges: device_support.device_bin_edges,
     np.linalg.svdvals: device_support.device_svdvals,
 }
 # These have no operand that says where the result lives. In a rule, it is where the rule's are.
@@ -64,6 +66,11 @@ ANSWERED_ON_HOST = frozenset(
     {p.to_host, np.shape, np.size, np.ndim, np.isscalar, np.iscomplexobj, np.isrealobj, np.can_cast}
 )
 _UFUNC_METHODS = ("at", "reduce", "accumulate", "reduceat", "outer")
+_UFUNC_METHODS_PRESENT = frozenset(
+    {np.add.reduce, np.add.accumulate, np.add.reduceat, np.multiply.reduce, np.multiply.accumulate}
+    | {f.at for f in (np.add, np.subtract, np.maximum, np.minimum)}
+    | {f.at for f in (np.bitwise_and, np.bitwise_or, np.bitwise_xor)}
+)
 _originals: dict[Any, Any] = {}
 _modules_seen: tuple[int, Any] = (0, None)
 _indexed: set[Any] = set()
@@ -225,6 +232,9 @@ def lack(function: Any, keywords: Iterable[str] = ()) -> str | None:
     if function is np.lib.stride_tricks.as_strided:
         return f"CuPy's form of {name} does not say whose memory its result is"
     ours = counterpart(function) if cupy() else name not in LACKING and location(function)
+    is_method = isinstance(getattr(function, "__self__", None), np.ufunc)
+    if is_method and function.__name__ != "outer" and function not in _UFUNC_METHODS_PRESENT:
+        ours = None  # it is there, but only to raise
     if not ours:
         return f"CuPy has no form of {name}"
     if cupy() and isinstance(function, np.ufunc) and "where" in keywords:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import support
+from adcompiler import device_support, support
 from adcompiler.ir import primitives as p
 from adcompiler.support import last_writes, spread, unbroadcast, zeros_like_items
 from adcompiler.table import constant, elementwise, linear
@@ -85,3 +85,4 @@ linear(p.same, {"x": lambda g, x: g}, jointly=True, sequence=True)
 elementwise(p.renew, lambda g: g)
 
 constant(len, np.shape, last_writes, zeros_like_items, p.detached, p.trip_count, p.least)
+constant(device_support.device_places, typed_as=lambda mask, shape, axis: np.nonzero(mask))

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.devices import is_device
 from adcompiler.rules.matrices import (
     adjoint,
     conjugated,
@@ -216,7 +217,8 @@ general(np.linalg.eigvalsh, {"a": (eigvalsh_vjp, eigvalsh_jvp)}, holomorphic=Fal
 def complex_eig(a: Any) -> Any:
     """As `eig`, but complex whatever the values are, so that its type is known in advance."""
     result: Any = np.linalg.eig(a)
-    return result._make(part.astype(np.result_type(part, 1j)) for part in result)
+    parts = (part.astype(np.result_type(part, 1j)) for part in result)
+    return getattr(result, "_make", tuple)(parts)  # CuPy's has no names
 
 
 def eig_vjp(g: Any, y: Any, a: Any) -> Any:
@@ -241,7 +243,7 @@ NARROWS = np.isrealobj(np.linalg.eigvals(np.eye(1)))
 
 
 def comes_out_real(w: Any, a: Any) -> Any:
-    return NARROWS and is_all_real(w, a)
+    return NARROWS and not is_device(w) and is_all_real(w, a)
 
 
 def is_all_real(w: Any, a: Any) -> Any:
@@ -338,4 +340,4 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: 
     return SVDResult(u, np.abs(w), adjoint(u * per_column(np.sign(w))))
 
 
-portable(gaps, distinct, anchors)
+portable(gaps, distinct, anchors, complex_eig)

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.devices import is_device
 from adcompiler.ir import primitives as p
 from adcompiler.rules.reductions import extreme_jvp, extreme_vjp
-from adcompiler.table import constant, general, linear, restate
+from adcompiler.table import constant, general, linear, portable, restate
 
 
 def undo_bincount(g: Any, x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
@@ -67,6 +68,7 @@ def bins_of(values: Any, edges: Any) -> Any:
 
 
 constant(bins_of)
+portable(bins_of)
 
 
 def tally(coordinates: Any, edges: Any, weights: Any, dtype: Any, density: Any) -> Any:
@@ -94,9 +96,20 @@ def histogram(
     return tally([a], [edges], weights, int if weights is None else weights.dtype, density), edges
 
 
+def by_name(x: Any, rest: Any) -> Any:
+    """The last two arguments of a joint histogram, which CuPy takes in another order."""
+    names = ("weights", "density") if is_device(x) else ("density", "weights")
+    return {names[at]: rest[at] for at in range(len(rest))}
+
+
 @restate(np.histogramdd)
-def histogramdd(
-    sample: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+def histogramdd(sample: Any, bins: Any = 10, range: Any = None, *rest: Any, **options: Any) -> Any:
+    first = sample[0] if isinstance(sample, (list, tuple)) else sample
+    return joint_histogram(sample, bins, range, **by_name(first, rest), **options)
+
+
+def joint_histogram(
+    sample: Any, bins: Any, range: Any, density: Any = None, weights: Any = None
 ) -> Any:
     if isinstance(sample, np.ndarray):
         columns = [sample] if sample.ndim == 1 else list(sample.T)
@@ -114,10 +127,10 @@ def histogramdd(
 
 @restate(np.histogram2d)
 def histogram2d(
-    x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+    x: Any, y: Any, bins: Any = 10, range: Any = None, *rest: Any, **options: Any
 ) -> Any:
     shared = not np.isscalar(bins) and len(bins) != 2
     totals, edges = np.histogramdd(
-        [x, y], [bins, bins] if shared else bins, range, density, weights
+        [x, y], [bins, bins] if shared else bins, range, *rest, **options
     )
     return totals, edges[0], edges[1]

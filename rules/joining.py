@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.devices import is_device
 from adcompiler.rules.conversion import unpacked
 from adcompiler.rules.layout import (
     along,
     claimed,
+    holds_floats,
     in_shape_of,
     positions,
     sent_back,
@@ -229,6 +231,16 @@ def undo_repeat(g: Any, a: Any, repeats: Any, axis: Any = None) -> Any:
 
 def undo_delete(g: Any, arr: Any, obj: Any, axis: Any = None) -> Any:
     return sent_back(g, arr, np.delete(positions(arr), obj, axis))
+
+
+@restate(np.delete)
+def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
+    """Finding what is left waits for a device, so there it is done once for both passes."""
+    if not (is_device(arr) and holds_floats(arr)):
+        return NotImplemented
+    return np.take(
+        arr, np.delete(np.arange(arr.size if axis is None else arr.shape[axis]), obj), axis
+    )
 
 
 def typed_along(a: Any, axis: Any) -> Any:

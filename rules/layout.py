@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.devices import is_device
 from adcompiler.ir import primitives as p
 
 
@@ -21,6 +22,15 @@ def positions(a: Any) -> Any:
     """
     flat = np.arange(np.size(a))
     return flat if np.ndim(a) == 1 else np.reshape(flat, np.shape(a))
+
+
+def in_range(indices: Any, length: Any, mode: Any) -> Any:
+    """The positions that these indices mean under a `mode` of `take`, which CuPy's lacks."""
+    places = np.arange(length)
+    if not is_device(places) or mode not in ("raise", "wrap", "clip"):
+        return np.take(places, indices, mode=mode)
+    indices = np.asarray(indices)
+    return np.clip(indices, 0, length - 1) if mode == "clip" else indices % length
 
 
 def sent_back(g: Any, a: Any, sources: Any) -> Any:

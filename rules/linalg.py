@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.devices import is_device
 from adcompiler.ir import primitives as p
 from adcompiler.rules.decompositions import values_jvp, values_vjp
 from adcompiler.rules.matrices import (
@@ -85,11 +86,12 @@ def products_of_others(s: Any) -> Any:
 
 def cofactors(a: Any) -> Any:
     """The gradient of the determinant, at singular matrices too."""
-    with np.errstate(all="ignore"):
-        det = np.linalg.det(a)[..., None, None]
-        result = det * inverse_or_nan(a).swapaxes(-1, -2)
-    if (det.all() and np.isfinite(result).all()) or not np.isfinite(a).all():
-        return result
+    if isinstance(a, np.ndarray):  # testing the quicker way would wait for a device
+        with np.errstate(all="ignore"):
+            det = np.linalg.det(a)[..., None, None]
+            result = det * inverse_or_nan(a).swapaxes(-1, -2)
+        if (det.all() and np.isfinite(result).all()) or not np.isfinite(a).all():
+            return result
     u, s, vh = np.linalg.svd(a)
     sign = np.linalg.det(u @ vh)[..., None, None]
     return sign * ((u * products_of_others(s)[..., None, :]) @ vh).conj()
@@ -158,7 +160,7 @@ def after_truncation(t: Any, a: Any, rcond: Any) -> Any:
         return t
     values = np.linalg.svdvals(a)
     kept = values > np.asarray(rcond)[..., None] * values[..., :1]
-    if np.all(kept):
+    if not is_device(a) and np.all(kept):
         return t
     u, s, vh = np.linalg.svd(a, full_matrices=False)
     e = adjoint(u) @ t @ adjoint(vh)
@@ -181,7 +183,18 @@ def pinv_jvp(t: Any, y: Any, a: Any, rcond: Any = None) -> Any:
     return tall - tall @ a @ y + wide - y @ a @ wide - y @ t @ y
 
 
-general(np.linalg.pinv, {"a": (pinv_vjp, pinv_jvp)}, holomorphic=False, steps=frozenset(["rcond"]))
+def pseudoinverse(a: Any, rcond: Any) -> Any:
+    """As `pinv` of one matrix. CuPy's own waits for the device."""
+    u, s, vh = np.linalg.svd(a, full_matrices=False)
+    return ((u / np.where(s > rcond * s[:1], s, np.inf)) @ vh).conj().T
+
+
+general(
+    (np.linalg.pinv, pseudoinverse),
+    {"a": (pinv_vjp, pinv_jvp)},
+    holomorphic=False,
+    steps=frozenset(["rcond"]),
+)
 
 
 @restate(np.linalg.pinv)
@@ -208,7 +221,7 @@ def fit_parts(y: Any, a: Any, b: Any, rcond: Any) -> Any:
     """The pseudoinverse that a fit used, its solution and its residual."""
     cutoff = default_cutoff(a) if rcond is None else rcond if rcond >= 0 else epsilon(a) / 2
     x = as_columns(y[0])
-    return np.linalg.pinv(a, cutoff), x, as_columns(b) - a @ x
+    return pseudoinverse(a, cutoff), x, as_columns(b) - a @ x
 
 
 def fit_vjp_b(g: Any, y: Any, a: Any, b: Any, rcond: Any = None) -> Any:
@@ -272,4 +285,4 @@ def tensorinv(a: Any, ind: int = 2) -> Any:
     return np.reshape(inverse, a.shape[ind:] + a.shape[:ind])
 
 
-portable(inverse_or_nan, cofactors, cofactor_change)
+portable(inverse_or_nan, cofactors, cofactor_change, pseudoinverse)

@@ -91,6 +91,15 @@ def occurrences(ar: Any, axis: Any, equal_nan: bool) -> Any:
 constant(occurrences, static=("equal_nan",))
 
 
+def first_places(ar: Any, values: Any) -> Any:
+    """Where each of these values first occurs. Unlike `np.unique`, it never waits for a device."""
+    order = np.argsort(np.ravel(ar), kind="stable")
+    return order[np.searchsorted(np.ravel(ar)[order], values)]
+
+
+constant(first_places, typed_as=lambda ar, values: np.argsort(values))
+
+
 def unique_vjp(
     g: Any,
     y: Any,
@@ -102,12 +111,12 @@ def unique_vjp(
     *,
     equal_nan: bool = True,
 ) -> Any:
-    g, places = g[0] if isinstance(y, tuple) else g, occurrences(ar, None, equal_nan)[0]
-    return shaped_like(p.add_item(np.zeros(np.size(ar), g.dtype), places, g), ar)
+    g, y = (g[0], y[0]) if isinstance(y, tuple) else (g, y)
+    return shaped_like(p.add_item(np.zeros(np.size(ar), g.dtype), first_places(ar, y), g), ar)
 
 
-def unique_jvp(t: Any, y: Any, ar: Any, *args: Any, equal_nan: bool = True, **options: Any) -> Any:
-    found = flat(t)[occurrences(ar, None, equal_nan)[0]]
+def unique_jvp(t: Any, y: Any, ar: Any, *args: Any, **options: Any) -> Any:
+    found = flat(t)[first_places(ar, y[0] if isinstance(y, tuple) else y)]
     return (found, None, None, None) if isinstance(y, tuple) else found
 
 
@@ -140,12 +149,7 @@ general(
 )
 general(
     (np.unique_all, np.unique_counts, np.unique_inverse),
-    {
-        "x": (
-            lambda g, y, x: unique_vjp(g, y, x, equal_nan=False),
-            lambda t, y, x: unique_jvp(t, y, x, equal_nan=False),
-        )
-    },
+    {"x": (lambda g, y, x: unique_vjp(g, y, x), unique_jvp)},
 )
 
 
@@ -263,4 +267,4 @@ def quantile_like(a: Any, q: Any, *args: Any, **options: Any) -> Any:
 general((np.quantile, np.nanquantile), QUANTILE, typed_as=quantile_like)
 general((np.percentile, np.nanpercentile), quantile_partials(100))
 general((np.median, np.nanmedian), {"a": (median_vjp, median_jvp)}, shape="reduced")
-portable(reordered, occurrences, neighbours)
+portable(reordered, occurrences, first_places, neighbours)

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.devices import is_device
 from adcompiler.rules.decompositions import gaps, is_all_real
 from adcompiler.rules.matrices import inexact
-from adcompiler.table import general, restate
+from adcompiler.table import general, portable, restate
 
 
 def own_source(f: Any) -> Callable[..., Any]:
@@ -50,7 +51,7 @@ def polyder(p: Any, m: int = 1) -> Any:
 
 def trimmed(c: Any) -> Any:
     """Without zeros at the end, though never empty."""
-    return c[: 1 + np.flatnonzero(c).max(initial=0)].copy()
+    return c[: max(int(np.sum(np.cumsum(c[::-1] != 0) > 0)), 1)].copy()
 
 
 def untrimmed(g: Any, y: Any, c: Any) -> Any:
@@ -66,7 +67,8 @@ general(
 
 def from_first_nonzero(p: Any) -> Any:
     p = np.atleast_1d(coefficients(p))
-    return p if p.ndim > 1 or len(p) == 0 or p[0] != 0 else trimmed(p[::-1])[::-1]
+    is_trim = p.ndim > 1 or len(p) == 0 or (not is_device(p) and p[0] != 0)  # one wait will do
+    return p if is_trim else trimmed(p[::-1])[::-1]
 
 
 initialise = own_source(np.poly1d.__init__)
@@ -107,4 +109,9 @@ general(
 def roots(p: Any) -> Any:
     p = inexact(coefficients(p))
     found = complex_roots(p)
-    return np.real(found) if is_all_real(found, p) else found
+    # CuPy finds roots only where they have the dtype of the coefficients.
+    is_real = not np.iscomplexobj(p) if is_device(p) else is_all_real(found, p)
+    return np.real(found) if is_real else found
+
+
+portable(complex_roots, trimmed)

@@ -1,4 +1,4 @@
-"""SciPy's Bessel and Airy functions. Recurrences give slopes that do not divide by the argument."""
+"""SciPy's Bessel and Airy functions. No slope divides by an argument that may be zero."""
 
 from typing import Any
 
@@ -7,13 +7,23 @@ from scipy import special
 
 from adcompiler.table import elementwise, general, restate
 
+
+def over_x(y: Any, x: Any, sign: float, scale: Any = 1.0) -> Any:
+    """`y / x`, where `y` is `scale` times `i1(x)`, or `j1(x)` if the sign is negative."""
+    near = abs(x) < 0.5
+    u = sign / 4 * np.where(near, x, 0.0) ** 2
+    rest = 1 + u / 20 * (1 + u / 30 * (1 + u / 42 * (1 + u / 56)))
+    series = 0.5 * scale * (1 + u / 2 * (1 + u / 6 * (1 + u / 12 * rest)))
+    return np.where(near, series, y / np.where(near, 1.0, x))
+
+
 elementwise(special.j0, lambda g, x: -g * special.j1(x))
 elementwise(special.y0, lambda g, x: -g * special.y1(x))
 elementwise(special.i0, lambda g, x: g * special.i1(x))
 elementwise(special.k0, lambda g, x: -g * special.k1(x))
-elementwise(special.j1, lambda g, x: 0.5 * g * (special.j0(x) - special.jv(2, x)))
+elementwise(special.j1, lambda g, x, y: g * (special.j0(x) - over_x(y, x, -1.0)))
 elementwise(special.y1, lambda g, x, y: g * (special.y0(x) - y / x))
-elementwise(special.i1, lambda g, x: 0.5 * g * (special.i0(x) + special.iv(2, x)))
+elementwise(special.i1, lambda g, x, y: g * (special.i0(x) - over_x(y, x, 1.0)))
 elementwise(special.k1, lambda g, x, y: -g * (special.k0(x) + y / x))
 
 
@@ -24,7 +34,7 @@ def neighbours(f: Any, below: float, above: float) -> Any:
 
 for cylinder in (special.jv, special.yv, special.hankel1, special.hankel2):
     elementwise(cylinder, None, neighbours(cylinder, 0.5, -0.5))
-elementwise(special.yn, None, neighbours(special.yv, 0.5, -0.5))
+elementwise(special.yn, None, neighbours(special.yn, 0.5, -0.5))
 elementwise(special.iv, None, neighbours(special.iv, 0.5, 0.5))
 elementwise((special.kv, special.kn), None, neighbours(special.kv, -0.5, -0.5))
 
@@ -38,7 +48,10 @@ def kve_partial(g: Any, a: Any, b: Any, y: Any) -> Any:
 
 
 elementwise(special.i0e, lambda g, x, y: g * (special.i1e(x) - np.sign(x) * y))
-elementwise(special.i1e, lambda g, x, y: ive_partial(g, 1.0, x, y))
+elementwise(
+    special.i1e,
+    lambda g, x, y: g * (special.i0e(x) - over_x(y, x, 1.0, np.exp(-abs(x))) - np.sign(x) * y),
+)
 elementwise(special.k0e, lambda g, x, y: g * (y - special.k1e(x)))
 elementwise(special.k1e, lambda g, x, y: g * (y - y / x - special.k0e(x)))
 elementwise(special.ive, None, ive_partial)

@@ -83,7 +83,8 @@ def add_trigonometric(transform: Fn, inverse: Fn, many: Fn, inverse_many: Fn, co
         dual = DUAL[type]
         orthogonal = norm == "ortho" if orthogonalize is None else orthogonalize
         scaled = g if orthogonal else g / end_weights(g, cosine, dual, axis)
-        result = transform(scaled, dual, axis=axis, norm=norm, orthogonalize=orthogonalize)
+        options = {} if orthogonalize is None else {"orthogonalize": orthogonalize}
+        result = transform(scaled, dual, axis=axis, norm=norm, **options)
         if not orthogonal:
             result = result * end_weights(g, cosine, type, axis)
         return result if n is None else resized(result, x.shape[axis], axis)

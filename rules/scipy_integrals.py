@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from adcompiler.rules.special import exprel_derivative
 from adcompiler.support import unbroadcast
 from adcompiler.table import elementwise, general
 
@@ -58,20 +59,28 @@ def two_results(f: Any, slopes: Any) -> None:
     general(f, {"x": (vjp, jvp)})
 
 
-two_results(special.sici, lambda x: (special.spherical_jn(0, x), np.cos(x) / x))
-two_results(special.shichi, lambda x: (special.spherical_in(0, x), np.cosh(x) / x))
+two_results(special.sici, lambda x: (np.sinc(x / np.pi), np.cos(x) / x))
+two_results(
+    special.shichi,
+    lambda x: (0.5 * (exprel_derivative(x, 0) + exprel_derivative(-x, 0)), np.cosh(x) / x),
+)
 two_results(special.fresnel, lambda x: (np.sin(np.pi / 2 * x * x), np.cos(np.pi / 2 * x * x)))
 
 
-def ellipkm1_partial(g: Any, x: Any, y: Any) -> Any:
-    small = (y - special.ellipe(1 - x) / x) / (2 * (1 - x))
-    return g * np.where(x < 0.5, small, -np.pi / 8 * special.hyp2f1(1.5, 1.5, 2.0, 1 - x))
+def mean_growth(x: Any) -> Any:
+    """The slope of `log(agm(1, sqrt(x)))`. `ellipkm1` is pi / 2 over that mean."""
+    ratio, arithmetic, geometric = np.sqrt(x), 0 * x, 0.5 / x  # two slopes of logarithms
+    for _ in range(14):  # enough for any float
+        weighted = (arithmetic + ratio * geometric) / (1 + ratio)
+        arithmetic, geometric = weighted, (arithmetic + geometric) / 2
+        ratio = 2 * np.sqrt(ratio) / (1 + ratio)
+    return arithmetic
 
 
 # The usual formulas divide by the parameter, and so lose everything near 0.
-elementwise(special.ellipk, lambda g, x: g * (np.pi / 8) * special.hyp2f1(1.5, 1.5, 2.0, x))
+elementwise(special.ellipk, lambda g, x, y: g * y * mean_growth(1 - x))
+elementwise(special.ellipkm1, lambda g, x, y: -g * y * mean_growth(x))
 elementwise(special.ellipe, lambda g, x: -g * (np.pi / 8) * special.hyp2f1(0.5, 1.5, 2.0, x))
-elementwise(special.ellipkm1, ellipkm1_partial)
 elementwise(special.ellipkinc, lambda g, a, b: g / np.sqrt(1 - b * np.sin(a) ** 2), None)
 elementwise(special.ellipeinc, lambda g, a, b: g * np.sqrt(1 - b * np.sin(a) ** 2), None)
 

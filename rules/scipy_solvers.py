@@ -19,7 +19,7 @@ from adcompiler.rules.matrices import (
     unbatched,
     without_overwriting,
 )
-from adcompiler.table import constant, general, restate
+from adcompiler.table import constant, general, portable, restate
 
 
 def checked(a: Any, check_finite: bool) -> Any:
@@ -157,13 +157,22 @@ def row_order(swaps: Any, rows: int) -> Any:
     """The order in which LAPACK's row swaps leave the rows."""
     if swaps.ndim != 1:
         raise NotImplementedError("an LU factorisation is differentiated one matrix at a time")
-    order = np.arange(rows)
-    for one, other in enumerate(swaps):
-        order[one], order[other] = order[other], order[one]
-    return order
+    order = np.arange(rows, like=swaps)
+    if isinstance(swaps, np.ndarray):
+        for one, other in enumerate(swaps):
+            order[one], order[other] = order[other], order[one]
+        return order
+    # On a device, each swap becomes a permutation, and those are composed in pairs.
+    here, there = order[: len(swaps), None], swaps[:, None]
+    steps = np.where(order == here, there, np.where(order == there, here, order))
+    while len(steps) > 1:
+        steps = np.vstack([steps, order])
+        steps = np.take_along_axis(steps[:-1:2], steps[1::2], 1)
+    return steps[0] if len(steps) else order
 
 
 constant(row_order, typed_as=lambda swaps, rows: np.arange(2))
+portable(row_order)
 
 
 def square_factors(lu: Any) -> Any:

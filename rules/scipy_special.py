@@ -8,6 +8,7 @@ from scipy import special
 
 from adcompiler import support
 from adcompiler.controls import stop_gradient
+from adcompiler.rules.special import exprel_derivative
 from adcompiler.table import constant, elementwise, restate
 
 ROOT_2 = math.sqrt(2)
@@ -92,17 +93,12 @@ elementwise(
 )
 
 
-def exprel_slope(x: Any) -> Any:
-    """Unlike the quotient rule, this has no cancellation near 0."""
-    return 0.5 * special.hyp1f1(2.0, 3.0, x)
-
-
 def boxcox_slope(log: Any, power: Any) -> Any:
     """Along the power, for the transform `log * exprel(power * log)`."""
-    return np.where(log == -np.inf, power**-2.0, log * log * exprel_slope(power * log))
+    return np.where(log == -np.inf, power**-2.0, log * log * exprel_derivative(power * log, 1))
 
 
-elementwise(special.exprel, lambda g, x: g * exprel_slope(x))
+elementwise(special.exprel, lambda g, x: g * exprel_derivative(x, 1))
 elementwise(
     special.boxcox,
     lambda g, a, b: g * a ** (b - 1.0),

@@ -4,16 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.devices import is_device
 from adcompiler.ir import primitives as p
-from adcompiler.rules.layout import along, holds_floats, positions, sent_back, tiny
+from adcompiler.rules.layout import along, holds_floats, in_range, positions, sent_back, tiny
 from adcompiler.table import METHODS, constant, linear, portable, refuse, restate
 
 
 def undo_take(g: Any, a: Any, indices: Any, axis: Any = None, *, mode: Any = "raise") -> Any:
     if mode != "raise" or np.asarray(indices).dtype.kind not in "iu":
-        indices = np.take(
-            np.arange(np.size(a) if axis is None else a.shape[axis]), indices, mode=mode
-        )
+        indices = in_range(indices, np.size(a) if axis is None else a.shape[axis], mode)
     if axis is None:
         return sent_back(g, a, np.asarray(indices))
     return p.add_item(np.zeros_like(a), along(a, axis, np.asarray(indices)), g)
@@ -70,7 +69,7 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 def choose(a: Any, choices: Any, *, mode: Any = "raise") -> Any:
     if mode == "raise" and np.any(np.less(a, 0) | np.greater_equal(a, len(choices))):
         raise ValueError("invalid entry in choice array")
-    chosen = np.take(np.arange(len(choices)), a, mode=mode)
+    chosen = in_range(a, len(choices), mode)
     return select([chosen == at for at in range(len(choices))], choices, choices[0])[()]
 
 
@@ -81,10 +80,12 @@ def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> An
         condlist = [condlist]
     masks = [np.asarray(condition, bool) for condition in condlist]
     if len(funclist) == len(masks) + 1:
-        masks.append(np.asarray(~np.any(masks, axis=0)))
+        masks.append(np.asarray(~np.any(np.array(masks), axis=0)))
     y = np.zeros_like(x)
     for mask, piece in zip(masks, funclist, strict=True):
-        if not callable(piece):
+        if not callable(piece) and is_device(y):  # CuPy's has no mask to wait for
+            y[...] = np.where(mask, piece, y)
+        elif not callable(piece):
             y[mask] = piece
         elif np.any(mask):
             y[mask] = piece(x[mask], *args, **kw)
@@ -95,11 +96,12 @@ def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> An
 def trim_zeros(filt: Any, trim: str = "fb") -> Any:
     if np.ndim(filt) != 1:
         return NotImplemented
-    kept = np.flatnonzero(filt)
-    if len(kept) == 0:
-        return filt[:0]
-    start = int(kept[0]) if "f" in trim.lower() else 0
-    return filt[start : int(kept[-1]) + 1 if "b" in trim.lower() else len(filt)]
+    start = leading_zeros(filt) if "f" in trim.lower() else 0
+    return filt[start : len(filt) - (leading_zeros(filt[::-1]) if "b" in trim.lower() else 0)]
+
+
+def leading_zeros(a: Any) -> int:
+    return int(np.sum(np.cumsum(np.asarray(a) != 0) == 0))
 
 
 refuse(np.trim_zeros, reason="only a vector is trimmed")

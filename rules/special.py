@@ -41,15 +41,21 @@ elementwise(digamma_derivative, lambda g, a, b: g * digamma_derivative(a, b + 1)
 
 
 def bessel_i(x: Any, order: int) -> Any:
-    """The modified Bessel function of a whole order, by its series, whose terms never cancel."""
-    half, order = np.divide(x, 2), abs(order)
-    total = term = half**order / math.factorial(order)
-    k = 0
-    while np.any(np.abs(term) > 1e-17 * np.abs(total)):
-        k += 1
-        term = term * (half * half / (k * (k + order)))
-        total = total + term
-    return total
+    """The modified Bessel function of a whole order: by its series, or else its asymptotic one.
+
+    The numbers of terms are fixed, since a test for convergence would wait for a device.
+    """
+    x, n = np.multiply(x, 1.0), abs(order)
+    near = abs(x) < 25
+    half, large = np.where(near, x / 2, 0)[()], np.where(near, 25, abs(x))[()]
+    square = half * half
+    series = tail = np.ones_like(square)
+    for k in range(42, 0, -1):
+        series = 1 + series * square / (k * (k + n))
+    for k in range(20, 0, -1):
+        tail = 1 + tail * (((2 * k - 1) ** 2 - 4 * n * n) / (8 * k)) / large
+    far = np.sign(x) ** n * np.exp(large) * tail / np.sqrt(2 * np.pi * large)
+    return np.where(near, half**n / math.factorial(n) * series, far)[()]
 
 
 elementwise(np.i0, lambda g, x: g * bessel_i(x, 1))
@@ -75,4 +81,20 @@ def sinc_derivative(x: Any, order: int) -> Any:
 
 elementwise(np.sinc, lambda g, x: g * sinc_derivative(x, 1))
 elementwise(sinc_derivative, lambda g, a, b: g * sinc_derivative(a, b + 1), step)
-portable(bessel_i, sinc_derivative)
+
+
+def exprel_derivative(x: Any, order: int) -> Any:
+    """`(exp(x) - 1) / x` or a derivative of it, with a series where the closed form cancels."""
+    near = np.abs(x) < 1 + order / 2
+    small, large = np.where(near, x, 0)[()], np.where(near, 1, x)[()]
+    series: Any = 0.0
+    for k in range(20 + 2 * order, -1, -1):
+        series = series * small + 1 / (math.factorial(k) * (k + order + 1))
+    closed = np.expm1(large) / large
+    for k in range(1, order + 1):
+        closed = (np.exp(large) - k * closed) / large
+    return np.where(near, series, closed)[()]
+
+
+elementwise(exprel_derivative, lambda g, a, b: g * exprel_derivative(a, b + 1), step)
+portable(bessel_i, sinc_derivative, exprel_derivative)

@@ -10,7 +10,7 @@ from adcompiler.rules import arithmetic, elementary, floats  # noqa: F401 - for 
 from adcompiler.rules.axes import along, flat, masked, summed, with_axes
 from adcompiler.rules.differences import EARLIER, LATER, as_edge
 from adcompiler.rules.running import recurrence, undo_recurrence
-from adcompiler.table import RULES, constant, general, linear, restate
+from adcompiler.table import RULES, constant, general, linear, portable, restate
 
 # Those of two operands that have a partial for each.
 FOLDS: tuple[Any, ...] = (
@@ -182,6 +182,51 @@ def rounds(places: Any) -> Any:
 constant(rounds)
 
 
+def with_extremes(a: Any, places: Any, b: Any, largest: bool) -> Any:
+    """The vector `a` after `np.maximum.at` or `np.minimum.at`."""
+    result = a.copy()
+    (np.maximum if largest else np.minimum).at(result, places, b)
+    return result
+
+
+def ties_at(y: Any, a: Any, places: Any, b: Any) -> Any:
+    """How many of the values that meet in each element equal its extreme."""
+    return p.add_item(1.0 * (a == y), places, 1.0 * (b == y[places]))
+
+
+def kept_share(g: Any, y: Any, a: Any, places: Any, b: Any, largest: bool) -> Any:
+    return g * (a == y) / ties_at(y, a, places, b)
+
+
+def brought_vjp(g: Any, y: Any, a: Any, places: Any, b: Any, largest: bool) -> Any:
+    return (g / ties_at(y, a, places, b))[places] * (b == y[places])
+
+
+def brought_jvp(t: Any, y: Any, a: Any, places: Any, b: Any, largest: bool) -> Any:
+    return p.add_item(np.zeros_like(y), places, t * (b == y[places])) / ties_at(y, a, places, b)
+
+
+general(
+    with_extremes,
+    {"a": (kept_share, kept_share), "b": (brought_vjp, brought_jvp)},
+    shape="same",
+    typed_as=lambda a, places, b, largest: a.copy(),
+)
+portable(with_extremes)
+
+
+def extremes_at(largest: bool) -> Any:
+    def update(a: Any, indices: Any, b: Any, /) -> Any:
+        if not np.issubdtype(a.dtype, np.inexact):
+            return NotImplemented
+        places = np.reshape(np.arange(a.size), a.shape)[indices]
+        b = np.broadcast_to(np.asarray(b, a.dtype), np.shape(places))
+        a[...] = np.reshape(with_extremes(flat(a), flat(places), flat(b), largest), a.shape)
+        return None
+
+    return update
+
+
 def at(ufunc: Any) -> Any:
     def update(a: Any, indices: Any, /, *b: Any) -> Any:
         if not np.issubdtype(a.dtype, np.inexact):
@@ -202,7 +247,9 @@ def at(ufunc: Any) -> Any:
 for ufunc in (np.float_power, np.copysign, np.heaviside, np.ldexp, *FOLDS):
     restate(ufunc.outer)(outer(ufunc))
 for ufunc in (np.negative, np.absolute, np.square, np.sqrt, np.exp, np.log, *FOLDS):
-    if ufunc not in (np.add, np.subtract):
+    if ufunc in (np.maximum, np.minimum):
+        restate(ufunc.at)(extremes_at(ufunc is np.maximum))
+    elif ufunc not in (np.add, np.subtract):
         restate(ufunc.at)(at(ufunc))
 for ufunc in FOLDS:
     if ufunc in ACCUMULATIONS:

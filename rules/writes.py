@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.ir import primitives as p
-from adcompiler.rules.layout import positions
+from adcompiler.rules.layout import in_range, positions
 from adcompiler.table import ATTRIBUTES, METHODS, restate
 
 
@@ -13,12 +13,19 @@ def cycled(values: Any, shape: Any) -> Any:
     return values if np.ndim(values) == 0 else np.resize(values, shape)
 
 
+def coordinates(places: Any, shape: Any) -> Any:
+    """As `np.unravel_index`, whose test of the bounds would wait for a device."""
+    if len(shape) == 1:
+        return (places,)
+    return (*coordinates(places // shape[-1], shape[:-1]), places % shape[-1])
+
+
 def write_flat(a: Any, places: Any, values: Any) -> None:
     """Write values, repeated as needed, at a vector of flat positions."""
     if np.ndim(values) and np.size(values) == 0:
         return
     a = np.atleast_1d(a)
-    a[places if a.ndim == 1 else np.unravel_index(places, a.shape)] = cycled(values, len(places))
+    a[coordinates(places, a.shape)] = cycled(values, len(places))
 
 
 def fill(a: Any, value: Any, /) -> None:
@@ -54,7 +61,7 @@ def copy_to(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -
 
 @restate(np.put)
 def put(a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
-    write_flat(a, np.take(np.arange(a.size), np.ravel(np.asarray(ind, np.intp)), mode=mode), v)
+    write_flat(a, in_range(np.ravel(np.asarray(ind, np.intp)), a.size, mode), v)
 
 
 @restate(np.putmask)
@@ -72,7 +79,7 @@ def place(arr: Any, mask: Any, vals: Any) -> None:
 
 @restate(np.put_along_axis)
 def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
-    arr[np.unravel_index(np.take_along_axis(positions(arr), indices, axis), arr.shape)] = values
+    arr[coordinates(np.take_along_axis(positions(arr), indices, axis), arr.shape)] = values
 
 
 @restate(np.flatiter.__setitem__)

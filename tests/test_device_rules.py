@@ -46,27 +46,8 @@ for name, args in PLAINER.items():
     SAMPLES[name].append(dataclasses.replace(SAMPLES[name][0], args=args, kwargs={}, via=None))
 
 
-def named(home, names):
-    return {f"{home}.{name}" for name in names.split()}
-
-
-# CuPy has these, but their rules need something that it lacks.
-REFUSED = {
-    *named("numpy", "choose put histogram histogram2d histogramdd nanmean nanstd nanvar"),
-    *named("numpy", "roots maximum.at minimum.at"),
-    *named("numpy.linalg", "eig eigvals"),
-    *named("scipy.fft", "dct dst dctn dstn idct idctn idst idstn"),
-    *named("scipy.special", "boxcox boxcox1p inv_boxcox inv_boxcox1p ellipk ellipkm1 exprel"),
-    *named("scipy.special", "i0 i0e i1 i1e j0 j1 shichi sici yn"),
-}
 # The rules of these wait for the device more often than a plain call does.
-WAITING = {
-    *named("numpy", "bincount delete i0 kaiser linalg.det piecewise polymul setdiff1d setxor1d"),
-    *named("numpy", "union1d unique unique_all unique_counts unique_inverse unique_values"),
-    *named("numpy", "polyfit vander linalg.lstsq linalg.pinv linalg.svd"),
-    *named("numpy", "intersect1d trim_zeros"),
-    "operator.getitem",  # with a mask
-}
+WAITING = {"numpy.bincount", "numpy.trim_zeros", "scipy.linalg.expm"}
 
 
 @pytest.fixture(autouse=True)
@@ -165,10 +146,9 @@ def test_rule(name):
             waits = check_on_device(one, f, options)
         except ad.DifferentiationError as error:
             # A later sample may have an argument that the device does not take.
-            if (at or name in REFUSED) and "CuPy" in error.reason:
+            if at and "CuPy" in error.reason:
                 continue
             raise
-        assert at or name not in REFUSED, "it is no longer refused"
         # Outside one region, the gradient of a Python number is fetched.
         allowed = plain_waits + 1 + sum(isinstance(x, float | complex) for x in leaves(one.args))
         assert ON_GPU or name in WAITING or waits <= allowed, "it waits for the device"

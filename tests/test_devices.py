@@ -207,6 +207,46 @@ def test_a_shift_needs_no_overlap_check(path):
     assert_same(ad.grad(f)(cp.array(X)), ad.grad(f)(X))
 
 
+def overwrites(x):
+    u = np.zeros_like(x).reshape(2, 3)
+    u[:, np.array([2, 0, 2])] = np.sin(x).reshape(2, 3)
+    u[np.array([0, 0, 0]), np.array([1, 0, 1])] += x[:3] * x[3:]
+    np.put_along_axis(u, np.argsort(u) // 2, u * u[::-1] + u, 1)
+    return np.sum(np.cos(u))
+
+
+def test_the_last_of_repeated_writes_stays_and_gets_the_credit(path):
+    """CuPy alone would keep any of them, which the stand-in shows as a NaN."""
+    x, v = to_device((X, V))
+    with counted() as counts:
+        found = ad.value_and_grad(overwrites)(x)
+    assert_same(found, (overwrites(X), ad.grad(overwrites)(X)))
+    assert counts["syncs"] <= 1
+    assert_same(ad.jvp(overwrites, (x,), (v,)), ad.jvp(overwrites, (X,), (V,)))
+    assert_same(ad.hvp(overwrites)(x, v), ad.hvp(overwrites)(X, V))
+
+
+def masks(x):
+    u = x.reshape(2, 3) * x[:3]
+    u[u < 0] = 0.5
+    u[..., x[:3] > x[0]] *= np.sum(u[None, np.array([True, False])])
+    return np.sum(u[u > x[1]] ** 3)
+
+
+def test_a_mask_waits_only_as_it_does_in_the_function(path):
+    x, v = to_device((X, V))
+    with counted() as plain:
+        masks(x)
+    for derivative in (lambda x, v: ad.grad(masks)(x), lambda x, v: ad.jvp(masks, (x,), (v,))):
+        with counted() as counts:
+            found = derivative(x, v)
+        assert_same(found, derivative(X, V))
+        assert counts["syncs"] <= plain["syncs"] + 1
+    assert_same(ad.hvp(masks)(x, v), ad.hvp(masks)(X, V))
+    with pytest.raises(IndexError, match="mask"):
+        ad.grad(lambda x: np.sum(x[x[1:] > 0]))(x)
+
+
 def test_code_sees_the_class_of_its_arrays(path):
     def f(x):
         tests = (

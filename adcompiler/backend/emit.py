@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import support
+from adcompiler import device_support, support
 from adcompiler.backend.buffers import Plan, plan_buffers
 from adcompiler.backend.folding import fold
 from adcompiler.backend.liveness import Liveness
@@ -278,7 +278,11 @@ class _Emitter:
         else:
             index, value = rest
             target = self.speller.subscript(array, index)
-            if op.fn is p.set_item:
+            if op.fn is p.set_item and array.type.device and _may_clash(index, value):
+                shape = ast.Attribute(self.variable(array), "shape")
+                last = self.speller.call(device_support.device_last_values, value, shape, index)
+                self.line(f"{ast.unparse(target)} = {ast.unparse(last)}")
+            elif op.fn is p.set_item:
                 self.line(f"{ast.unparse(target)} = {self.text(value)}")
             elif array.type.item and (array.type.item.is_array or op.on_device):
                 total = ast.BinOp(target, ast.Add(), self.speller.operand(value))
@@ -363,6 +367,11 @@ class _Emitter:
 def _names_each_once(index: Operand) -> bool:
     parts = index if isinstance(index, tuple) else (index,)
     return all(is_basic(part) or type_of(part).dtype == bool for part in parts)
+
+
+def _may_clash(index: Operand, value: Operand) -> bool:
+    """Whether an assignment might bring different values to one element."""
+    return type_of(value).rank != 0 and not _names_each_once(index)
 
 
 def _drop_spent_spreads(body: Block) -> None:

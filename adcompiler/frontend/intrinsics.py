@@ -136,6 +136,7 @@ BUILTINS: dict[Any, Callable[..., Value]] = {
     dataclasses.replace: _replace_fields,
     np.ndim: _dimensions,
     p.static: Calls.fixed,
+    devices.is_device: Calls.on_device,
     np.shape: lambda ctx, a: ctx.operate(np.shape, ctx.as_array(a)),
     operator.call: lambda ctx, fn, /, *args, **kwargs: ctx.call(fn, *args, **kwargs),
     operator.getitem: Calls.item,

@@ -120,6 +120,7 @@ class Builder:
         fn, effect = rule.target, rule.kind is table.Kind.EFFECT
         if isinstance(fn, type) and issubclass(fn, np.generic):
             return self.apply(p.cast, *args, fn)
+        args = placement.without_masks(fn, args, self.apply)
         if self.derived:
             plainer = placement.without_uploads(rule, args)
             if any(new is not old for new, old in zip(plainer, args, strict=True)):

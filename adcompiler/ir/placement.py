@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import devices, support
+from adcompiler import device_support, devices, support
 from adcompiler.errors import Unsupported
 from adcompiler.ir import primitives as p
 from adcompiler.ir.inference import Inferred
 from adcompiler.ir.nodes import Operand, Var, map_leaves, type_of, variables
-from adcompiler.ir.shapes import is_basic
+from adcompiler.ir.shapes import index_parts, is_basic
 from adcompiler.ir.simplify import made_by
 from adcompiler.ir.types import Form
 from adcompiler.table import Kind, Rule
@@ -29,6 +29,9 @@ _TAKE_NUMBERS = frozenset(
 )
 # Parameters that CuPy itself moves to the device.
 _MOVED = frozenset({"q", "indices"})
+# Parameters that CuPy would have to fetch again.
+_READ_ON_HOST = frozenset({"bins", "range"})
+_INDEXING = (operator.getitem, p.set_item, p.add_item)
 
 
 def involves_device(operands: Operand) -> bool:
@@ -61,6 +64,31 @@ def without_uploads(rule: Rule, args: tuple[Operand, ...]) -> tuple[Operand, ...
     )
 
 
+def _mask_rank(part: Operand) -> int:
+    t = type_of(part)
+    return t.rank or 0 if t.is_array and t.dtype == bool else 0
+
+
+def without_masks(
+    fn: Any, args: tuple[Operand, ...], apply: Callable[..., Operand]
+) -> tuple[Operand, ...]:
+    """Index arrays in place of masks, so that a derivative can use them without waiting again."""
+    if fn not in _INDEXING or not type_of(args[0]).device:
+        return args
+    array, parts = args[0], index_parts(args[1])
+    if not any(map(_mask_rank, parts)):
+        return args
+    widths = [_mask_rank(part) or int(part is not None and part is not ...) for part in parts]
+    index: list[Operand] = []
+    for at, part in enumerate(parts):
+        axis = -sum(widths[at:]) if ... in parts[:at] else sum(widths[:at])
+        if _mask_rank(part):
+            index += apply(device_support.device_places, part, apply(np.shape, array), axis)
+        else:
+            index.append(part)
+    return array, tuple(index) if len(index) > 1 else index[0], *args[2:]
+
+
 def operands(rule: Rule, call: Call, upload: Callable[[Operand], Operand], may_move: bool) -> Call:
     """The operands as CuPy takes them. Only a rule `may_move` arrays; an author has to say so."""
     fn, (args, kwargs) = rule.target, call
@@ -70,6 +98,8 @@ def operands(rule: Rule, call: Call, upload: Callable[[Operand], Operand], may_m
     takes_numbers = not is_function or rule.kind is Kind.ELEMENTWISE or isinstance(fn, np.ufunc)
 
     def placed(name: Any, value: Operand) -> Operand:
+        if name in _READ_ON_HOST:
+            return value
         is_array = name in rule.vjps and not takes_numbers and name not in _TAKE_NUMBERS
         is_array |= fn is np.where and name == 0
 
@@ -86,7 +116,7 @@ def operands(rule: Rule, call: Call, upload: Callable[[Operand], Operand], may_m
 
     names = [*(rule.signature.parameters if rule.signature else ()), *range(len(args))]
     # An index may be on the host.
-    index = 1 if fn in (operator.getitem, p.set_item, p.add_item, support.last_writes) else None
+    index = 1 if fn in (*_INDEXING, support.last_writes) else None
     return (
         tuple(x if at == index else placed(names[at], x) for at, x in enumerate(args)),
         {name: placed(name, x) for name, x in kwargs.items()},

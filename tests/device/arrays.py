@@ -119,6 +119,10 @@ class ndarray:
         names = ("c_contiguous", "f_contiguous", "forc", "fnc", "owndata")
         return types.SimpleNamespace(**{name: getattr(self._host.flags, name) for name in names})
 
+    @property
+    def flat(self):
+        return flatiter(self)
+
     def __array__(self, dtype=None, copy=None):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
 
@@ -170,10 +174,12 @@ class ndarray:
         if isinstance(value, np.ndarray) and np.shares_memory(self._host, value):
             value = undefined
         self._host[index] = value
-        # Of different values for one element, any may stay.
+        # Of different values for one element, any may stay: here the first int, or else a NaN.
         lost = (self._host[index] != np.asarray(value).astype(self.dtype)) & (value == value)
-        if self.dtype.kind in "fc" and lost.any():
-            self._host[np.unravel_index(places[lost], self.shape)] = undefined
+        if lost.any():
+            losers = np.broadcast_to(value, lost.shape)[lost][::-1]
+            where = np.unravel_index(places[lost][::-1], self.shape)
+            self._host[where] = undefined if self.dtype.kind in "fc" else losers
 
     def get(self):
         COUNTS.update(("transfers", "syncs"))
@@ -190,6 +196,26 @@ class ndarray:
 
     def __format__(self, spec):
         return format(self.get(), spec)
+
+
+class flatiter:
+    """It takes only an int or a slice."""
+
+    def __init__(self, base):
+        self.base = base
+
+    def _places(self, index):
+        return np.unravel_index(range(self.base.size)[index], self.base.shape)
+
+    def __len__(self):
+        return self.base.size
+
+    def __getitem__(self, index):
+        return self.base[self._places(index)].copy()
+
+    def __setitem__(self, index, value):
+        places = self._places(index)
+        self.base[places] = wrapped(np.resize(unwrapped(value), np.shape(places[0])))
 
 
 class _Compiled:

@@ -1,8 +1,12 @@
 """Print each way in which the stand-in differs from the real CuPy. It needs no GPU."""
 
+import ast
 import importlib
 import inspect
+import itertools
+import pathlib
 import sys
+import types
 from unittest import mock
 
 import cupy
@@ -13,6 +17,7 @@ import adcompiler
 from adcompiler import devices
 from device import modules
 
+NEED_CUBLAS = ("cupyx.scipy.linalg", "cupyx.scipy.signal")
 # None of these reads or allocates memory.
 EXPRESSIONS = """
     a[0, 1]; a[1]; a[...]; a[()]; a[:, ::-2]; a[0, 0][()]; a[None, 1:]; a.T; a.reshape(8); a.real
@@ -42,9 +47,9 @@ def outcome(expression, cp, a):
     return value.shape, strides, offset, same, value is a, value.base is a
 
 
-def unreadable_array():
+def unreadable_array(dtype="f8"):
     memory = cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(4096, 64, None, 0), 0)
-    return cupy.ndarray((2, 4), "f8", memory)
+    return cupy.ndarray((2, 4), dtype, memory)
 
 
 def differences_in_behaviour():
@@ -72,17 +77,81 @@ def keywords(function):
     return {p.name for p in parameters if p.default is not p.empty and p.kind > p.POSITIONAL_ONLY}
 
 
+def positions(function):
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return {}
+    return {p.name: at for at, p in enumerate(parameters) if p.kind <= p.POSITIONAL_OR_KEYWORD}
+
+
+def real_module(home):
+    """Two modules cannot be imported without cuBLAS, so their signatures are read from source."""
+    if home not in NEED_CUBLAS:
+        return importlib.import_module(home)
+    module = types.ModuleType(home)
+    for path in (pathlib.Path(cupyx.scipy.__path__[0]) / home.rpartition(".")[2]).glob("_*.py"):
+        for node in ast.parse(path.read_text("utf-8")).body:
+            if isinstance(node, ast.FunctionDef) and node.name in vars(modules.MODULES[home]):
+                exec(f"def {node.name}({ast.unparse(node.args)}): ...", vars(module))
+    return module
+
+
+def differences_in_ufunc_methods():
+    """What CuPy does implement gets as far as asking for the driver."""
+    fake = modules.MODULES["cupy"]
+
+    def is_implemented(method, *args):
+        try:
+            method(*args)
+        except (NotImplementedError, TypeError, cupy.cuda.runtime.CUDARuntimeError) as error:
+            return not isinstance(error, NotImplementedError)
+        return True
+
+    for name, ours in vars(fake).items():
+        if isinstance(ours, modules.ufunc) and isinstance(theirs := vars(cupy)[name], cupy.ufunc):
+            calls = {"reduce": (), "accumulate": (), "reduceat": ([0],), "at": ([0], 1.0)}
+            for method, rest in calls.items():
+                answers = (
+                    is_implemented(getattr(theirs, method), unreadable_array(), *rest),
+                    is_implemented(getattr(ours, method), fake.ones((2, 4)), *rest),
+                    not devices.lack(getattr(getattr(np, name), method)),
+                )
+                if len(set(answers)) > 1:
+                    yield f"{name}.{method} in CuPy, the stand-in and the product: {answers}"
+
+
+def differences_in_scatters():
+    def takes(at, make, dtype):
+        try:
+            at(make(dtype)[0], make("l")[0], make(dtype)[0])
+        except (TypeError, cupy.cuda.runtime.CUDARuntimeError) as error:
+            return not isinstance(error, TypeError)
+        return True
+
+    fake = modules.MODULES["cupy"]
+    for name, dtype in itertools.product(("add", "subtract", "maximum", "minimum"), "?hiIlLefdD"):
+        theirs = takes(getattr(cupy, name).at, unreadable_array, dtype)
+        if theirs != takes(getattr(fake, name).at, lambda dtype: fake.ones((2, 4), dtype), dtype):
+            yield f"{name}.at on {np.dtype(dtype)} is {'taken' if theirs else 'rejected'} by CuPy"
+
+
 def differences_in_names():
     for home, fake in modules.MODULES.items():
-        real = importlib.import_module(home)
+        real = real_module(home)
         for name, ours in vars(fake).items():
-            if name[0] != "_" and not hasattr(real, name):
+            if name[0] == "_" or f"{home}.{name}" in NEED_CUBLAS:
+                continue
+            if not hasattr(real, name):
                 yield f"{home} has no {name}"
             elif inspect.isfunction(ours) and inspect.isfunction(theirs := getattr(real, name)):
                 taken = keywords(theirs)
                 required = set(inspect.signature(theirs).parameters)
                 if taken is not None and (extra := (keywords(ours) or set()) - required):
                     yield f"{home}.{name} does not take {sorted(extra)}"
+                here, there = positions(ours), positions(theirs)
+                if moved := [key for key in here if there.get(key, here[key]) != here[key]]:
+                    yield f"{home}.{name} takes {moved} at other positions"
     lacking = {
         f"{home}.{name}" for home, names in modules.LACKING.items() for name in names.split()
     }
@@ -95,7 +164,7 @@ def differences_in_names():
 def differences_in_translation():
     """The product has to find each function of the real package, and to spell it again."""
     for home, fake in modules.MODULES.items():
-        for name, ours in vars(fake).items():
+        for name, ours in () if home in NEED_CUBLAS else vars(fake).items():
             if isinstance(ours, modules.ufunc) or hasattr(ours, "__signature__"):
                 theirs = getattr(importlib.import_module(home), name, None)
                 original = devices.original(theirs)
@@ -121,5 +190,6 @@ def differences_in_source():
 
 if __name__ == "__main__":
     found = *differences_in_behaviour(), *differences_in_names(), *differences_in_translation()
-    for line in (*found, *differences_in_source()):
+    methods = *differences_in_ufunc_methods(), *differences_in_scatters()
+    for line in (*found, *methods, *differences_in_source()):
         print(line)

@@ -6,6 +6,7 @@ import types
 
 import numpy as np
 
+from device import departures
 from device.arrays import (
     COUNTS,
     NUMBERS,
@@ -13,6 +14,7 @@ from device.arrays import (
     found_in,
     host_index,
     ndarray,
+    nested,
     require_operand,
     unwrapped,
     wrapped,
@@ -31,7 +33,7 @@ LACKING = {
     "numpy.fft": "test",
     "numpy.lib.stride_tricks": "",
 }
-# Of SciPy, CuPy has the smaller part. Its linalg and signal need cuBLAS even to be imported.
+# Of SciPy, CuPy has the smaller part. Here is all of it that has a rule, and a little more.
 PRESENT = {
     "scipy.special": """agm bdtr bdtrc bdtri beta betainc betaincinv betaln binom boxcox boxcox1p
         cbrt chdtr chdtrc chdtri cosdg cosm1 cotdg dawsn digamma ellipeinc ellipj ellipk ellipkinc
@@ -43,7 +45,16 @@ PRESENT = {
         round shichi sici sinc sindg softmax spherical_yn tandg voigt_profile wofz xlog1py xlogy
         y0 y1 yn zeta zetac""",
     "scipy.fft": """dct dctn dst dstn fft fft2 fftfreq fftn fftshift hfft idct idctn idst idstn ifft
-        ifft2 ifftn ifftshift ihfft irfft irfft2 irfftn rfft rfft2 rfftfreq rfftn""",
+        ifft2 ifftn ifftshift ihfft irfft irfft2 irfftn rfft rfft2 rfftfreq rfftn hfft2 hfftn
+        ihfft2 ihfftn""",
+    "scipy.linalg": """block_diag circulant companion expm hankel khatri_rao lu lu_factor lu_solve
+        solve_triangular toeplitz""",
+    "scipy.signal": """convolve convolve2d correlate correlate2d detrend fftconvolve hilbert lfilter
+        oaconvolve savgol_filter sosfilt""",
+    "scipy.ndimage": """convolve convolve1d correlate correlate1d gaussian_filter gaussian_filter1d
+        gaussian_gradient_magnitude gaussian_laplace laplace median_filter prewitt sobel
+        uniform_filter uniform_filter1d""",
+    "scipy.spatial.distance": "cdist euclidean pdist",
 }
 # Keywords that no function takes, and those that only some functions lack.
 NEVER = {
@@ -57,7 +68,7 @@ NEVER = {
     "ndmax",
     "check_bounds",
 }
-NEVER |= {"workers", "orthogonalize", "xp", "writeable"}
+NEVER |= {"workers", "orthogonalize", "writeable"}
 ABSENT = {
     "clip": "min max", "take": "mode", "sort": "order", "argsort": "order", "cholesky": "upper",
     "partition": "kind order", "argpartition": "kind order", "pinv": "hermitian rtol",
@@ -65,13 +76,24 @@ ABSENT = {
     "indices": "sparse", "isin": "kind", "lexsort": "axis", "percentile": "weights",
     "quantile": "weights", "trim_zeros": "axis", "unique": "sorted", "unpackbits": "count",
     "load": "encoding fix_imports max_header_size", "show_config": "mode",
+    "gaussian_filter1d": "radius", "euclidean": "w", "fftfreq": "xp", "rfftfreq": "xp",
     "einsum": "out", **dict.fromkeys(("std", "var", "nanstd", "nanvar"), "mean"),
 }  # fmt: skip
 SAME = """broadcast_shapes get_printoptions isdtype issubdtype iterable mintypecode printoptions
     promote_types set_printoptions typename""".split()  # noqa: SIM905
-SYNCHRONISING = """nonzero flatnonzero argwhere unique bincount histogram histogram2d histogramdd
-    interp average compress extract delete nanmax nanmin trim_zeros asarray_chkfinite place
-    real_if_close ix_ unravel_index ravel_multi_index""".split()  # noqa: SIM905
+# How often each waits for the device, at the least, as read in CuPy's source.
+WAITS = {
+    name: count
+    for count, names in {
+        1: """nonzero flatnonzero argwhere unique unique_all unique_counts unique_inverse
+            unique_values union1d histogram interp average compress extract delete nanmax nanmin
+            trim_zeros asarray_chkfinite place real_if_close ix_ unravel_index ravel_multi_index
+            choose roots pinv lstsq expm lu lu_factor lu_solve""",
+        2: "bincount polymul polyfit",
+        3: "setdiff1d setxor1d intersect1d histogram2d histogramdd",
+    }.items()
+    for name in names.split()
+}
 # These answer on the host, and take anything.
 QUERIES = """shape ndim size result_type iscomplexobj isrealobj isscalar can_cast common_type
     may_share_memory shares_memory isfortran""".split()  # noqa: SIM905
@@ -80,10 +102,11 @@ CONVERTING = """array asarray asanyarray ascontiguousarray asfortranarray fromit
     atleast_2d atleast_3d""".split()  # noqa: SIM905
 # Parameters that may be arrays of the host.
 ON_HOST = {"indices", "indices_or_sections", "obj", "ind", "pad_width", "shape", "axes", "q"}
+ON_HOST |= {"bins", "range"}
 # The first argument of all other functions has to be on the device.
 FROM_NOTHING = """zeros ones empty full eye identity tri arange linspace logspace indices einsum
     tril_indices triu_indices diag_indices fftfreq rfftfreq kaiser bartlett blackman hamming
-    hanning fromfunction polygamma apply_along_axis apply_over_axes real imag sinc i0 zeta
+    hanning polygamma apply_along_axis apply_over_axes real imag sinc i0 zeta
     spherical_yn isclose allclose""".split()  # noqa: SIM905
 
 
@@ -110,18 +133,18 @@ class ufunc:
         return self(a[(..., *[None] * b.ndim)], b)
 
     def at(self, a, indices, b=None):
-        kinds = {np.add: "iuf", np.maximum: "iuf", np.minimum: "iuf", np.subtract: "iu"}
-        if self._host not in kinds:
+        dtypes = {np.add: "iIlLefd", np.maximum: "iIlLfd", np.minimum: "iIlLfd", np.subtract: "iI"}
+        dtypes |= dict.fromkeys((np.bitwise_and, np.bitwise_or, np.bitwise_xor), "iIlL")
+        if self._host not in dtypes:
             raise NotImplementedError(f"`{self.__name__}.at` is not supported yet")
-        narrow = self._host is not np.subtract or a.itemsize == 4
-        if not (isinstance(a, ndarray) and a.dtype.kind in kinds[self._host] and narrow):
+        if not (isinstance(a, ndarray) and a.dtype.char in dtypes[self._host]):
             raise TypeError(f"{self.__name__}.at does not support {a.dtype}")
         require_operand(b)
         COUNTS["kernels"] += 1
         self._host.at(a._host, host_index(indices, a.shape), unwrapped(b))
 
     def _folding(self, method, *args, **kwargs):
-        if self._host not in (np.add, np.multiply):
+        if self._host is not np.add and (self._host is not np.multiply or method == "reduceat"):
             raise NotImplementedError(f"`{self.__name__}.{method}` is not supported yet")
         require_operand(args[0])
         return _run(getattr(self._host, method), args, kwargs)
@@ -131,6 +154,9 @@ class ufunc:
 
     def accumulate(self, array, axis=0, dtype=None, out=None):
         return self._folding("accumulate", array, axis, dtype, out)
+
+    def reduceat(self, array, indices, axis=0, dtype=None, out=None):
+        return self._folding("reduceat", array, indices, axis, dtype, out)
 
 
 def _signature(name, host, lacks_out):
@@ -167,16 +193,18 @@ def _function(name, host, home):
                 raise TypeError("lengths have to be on the host")
             if name not in FROM_NOTHING and not found_in(first, ndarray):
                 raise TypeError(f"{name} needs a device array, not {type(first)}")
-        COUNTS["syncs"] += name in SYNCHRONISING or (name == "where" and len(args) == 1)
+        COUNTS["syncs"] += WAITS.get(name, name == "where" and len(args) == 1)
         try:
             result = _run(host, args, kwargs)
         except np.linalg.LinAlgError:
+            if name == "svd":
+                return nested(lambda part: part * np.nan, function(_run(np.nan_to_num, args, {})))
             if name not in ("inv", "solve", "cholesky"):
                 raise
             return wrapped(np.full(args[-1].shape, np.nan))  # a solver's failure is ignored
         if name == "as_strided":
             result.base = None
-        return result
+        return tuple(result) if isinstance(result, tuple) and home == "numpy.linalg" else result
 
     function.__name__ = function.__qualname__ = name
     function.__signature__, function.__module__ = signature, "cupy"
@@ -190,7 +218,8 @@ def _module(home):
     names = PRESENT[home].split() if home in PRESENT else public - set(LACKING[home].split())
     made = {}
     for name in sorted(names):
-        value = getattr(host, name)
+        departs = name in departures.DEPARTURES.get(home, "").split()
+        value = getattr(departures if departs else host, name)
         if isinstance(value, np.ufunc):
             value = made.setdefault(value, ufunc(value))
         elif inspect.ismodule(value) or type(value).__module__.startswith("numpy.lib"):
@@ -211,19 +240,23 @@ def put_along_axis(arr, indices, values, axis):
     arr[np.unravel_index(np.take_along_axis(places, unwrapped(indices), axis), arr.shape)] = values
 
 
+def fromfunction(function, shape, *, dtype=float, **kwargs):
+    return function(*wrapped(np.indices(shape, dtype)), **kwargs)
+
+
 def get_array_module(*args):
     return MODULES["cupy"] if found_in(args, ndarray) else np
 
 
 MODULES = {module.__name__: module for module in map(_module, (*LACKING, *PRESENT))}
-for _name in ("cupy.lib", "cupy.cuda", "cupyx", "cupyx.scipy"):
+for _name in ("cupy.lib", "cupy.cuda", "cupyx", "cupyx.scipy", "cupyx.scipy.spatial"):
     MODULES[_name] = types.ModuleType(_name)
 for _name, _child in MODULES.items():
     _parent, _, _last = _name.rpartition(".")
     if _parent:
         setattr(MODULES[_parent], _last, _child)
 MODULES["cupy.cuda"].MemoryPointer = MemoryPointer
-MODULES["cupy"].put_along_axis = put_along_axis
+vars(MODULES["cupy"]).update(put_along_axis=put_along_axis, fromfunction=fromfunction)
 vars(MODULES["cupy"]).update(
     ndarray=ndarray, ufunc=ufunc, asnumpy=asnumpy, get_array_module=get_array_module
 )

@@ -18,6 +18,7 @@ for a in (0.3 * SINGULAR, 0.3j * SINGULAR, np.ones((3, 3)), np.zeros((2, 2)), np
 
 for a in (real(4, 2), complex_(2, 2, 4)):
     sample(np.linalg.pinv, a)
+sample(linalg.pseudoinverse, complex_(4, 3), via=lambda a: linalg.pseudoinverse(a, 0.5))
 sample(np.linalg.pinv, Z[0] + np.eye(3), hermitian=True)
 sample(np.linalg.pinv, complex_(4, 3), rtol=0.5)
 sample(np.linalg.pinv, real(4, 2), real(2, 3), via=lambda a, b: np.linalg.pinv(a @ b, 1e-9))

@@ -1,6 +1,6 @@
 import numpy as np
 
-from adcompiler.rules.ufuncs import FOLDS
+from adcompiler.rules.ufuncs import FOLDS, with_extremes
 from samples import complex_, positive, real, sample
 
 REPEATS = np.array([2, 0, 2, 2])
@@ -21,6 +21,8 @@ for ufunc in FOLDS:
     at(ufunc, REPEATS, positive(3), positive(4))
 for ufunc in (np.negative, np.absolute, np.square, np.sqrt, np.exp, np.log):
     at(ufunc, [2, 0] if ufunc is np.log else [2, 0, 2], positive(3) / 2)
+sample(with_extremes, real(3), REPEATS, real(4), True)
+at(np.minimum, (REPEATS, slice(1, None)), real(3, 3), real(2))
 at(np.add, (REPEATS, slice(1, None)), real(3, 3), 0.7)
 at(np.multiply, (REPEATS, REPEATS), real(3, 3), 0.7)
 
