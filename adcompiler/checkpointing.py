@@ -77,7 +77,7 @@ def _run_recompute(f: Any, /, *args: Any, **kwargs: Any) -> Any:
     if (result := site.attempt(level, _recompute, (f, *args), kwargs)) is not MISS:
         return result
     given = (f, args, kwargs)
-    copies = trees.by_value(given, level.perform)
+    copies = trees.by_value(given, level.perform, keep_sharing=True)
     if reaches([copies], level.is_active):  # through a global, so a second run could not be traced
         return dispatch.call(f, *args, **kwargs)
     refs = [[level.find(leaf) for leaf in Outline.of(given).leaves()]]

@@ -115,7 +115,7 @@ class _Subject:
 
     def observed(self, forward: bool = False) -> Observer:
         """Run it once, on copies of the examples, and see which regions it meets."""
-        args = [trees.by_value(arg, plainly) for arg in self.args]
+        args = trees.by_value(list(self.args), plainly, keep_sharing=True)
         state.observer = observer = Observer()
         try:
             if forward:

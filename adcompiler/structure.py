@@ -13,9 +13,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from adcompiler import origins
 from adcompiler.devices import is_array, is_device
+from adcompiler.errors import DifferentiationError
 
 Tree = Any
+COLLECTIONS = (dict, list, tuple, deque)
+DEEPEST, MOST_REPEATS = 250, 20_000
 _SCALARS = frozenset({float, complex})
 _PLAIN = frozenset({int, bool, str, bytes, type(None), range, slice, type, types.ModuleType})
 
@@ -92,7 +96,7 @@ def children(value: Any) -> dict[Any, Any]:
         return dict(enumerate(value))
     if isinstance(value, types.FunctionType):
         cells = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
-        return {name: cell.cell_contents for name, cell in cells if _is_filled(cell)}
+        return {name: cell.cell_contents for name, cell in cells if is_filled(cell)}
     if isinstance(value, types.MethodType):
         return children(value.__self__)
     if isinstance(value, functools.partial):
@@ -103,16 +107,25 @@ def children(value: Any) -> dict[Any, Any]:
     return {name: object.__getattribute__(value, name) for name in names if _has(value, name)}
 
 
+def holder(node: Any) -> Any:
+    """A bound method has the children of its object, and so is the same node."""
+    return node.__self__ if isinstance(node, types.MethodType) else node
+
+
 def is_opaque(cls: type) -> bool:
     """Whether instances are machinery, such as loggers, locks and pools, rather than data."""
     top = cls.__module__.partition(".")[0]
-    return top in _MACHINERY and cls is not types.SimpleNamespace and top != "argparse"
+    if top not in _MACHINERY or cls is types.SimpleNamespace:
+        return False
+    file = getattr(sys.modules.get(top), "__file__", None)  # the user may have a wave.py too
+    return not file or top in _PACKAGES or origins.is_library(file)
 
 
-_MACHINERY = frozenset({*sys.stdlib_module_names, "numpy", "cupy", "distributed", "dask"})
+_PACKAGES = frozenset({"numpy", "cupy", "distributed", "dask"})
+_MACHINERY = _PACKAGES | sys.stdlib_module_names - {"argparse", "collections"}
 
 
-def _is_filled(cell: types.CellType) -> bool:
+def is_filled(cell: types.CellType) -> bool:
     try:
         cell.cell_contents  # noqa: B018
     except ValueError:
@@ -151,8 +164,28 @@ def rebuild(like: Any, parts: dict[Any, Any]) -> Any:
         return types.MethodType(like.__func__, rebuild(like.__self__, parts))
     if isinstance(like, functools.partial):
         return functools.partial(parts["func"], *parts["args"], **parts["keywords"])
-    is_collection = isinstance(like, dict | list | deque)
-    new = copy.copy(like) if is_collection else _blank(like)
+    new = _same_collection(like) if isinstance(like, COLLECTIONS) else _blank(like)
+    refill(new, parts)
+    return new
+
+
+def _same_collection(like: Any) -> Any:
+    new = copy.copy(like)
+    if getattr(like, "__dict__", None) is like:  # its keys are its attributes
+        new.__dict__ = new
+    return new
+
+
+def remade(node: Any, change: Callable[[Any, Any], Any], made: dict[int, Any]) -> Any:
+    """A node with `change(key, child)` for each child. Cycles find it in `made`."""
+    parts = children(node)
+    new = None
+    if not isinstance(node, tuple | functools.partial):
+        new = made[id(node)] = rebuild(node, parts)
+    for key, part in parts.items():
+        parts[key] = change(key, part)
+    if new is None:
+        return rebuild(node, parts)
     refill(new, parts)
     return new
 
@@ -169,6 +202,8 @@ def refill(node: Any, parts: dict[Any, Any]) -> None:
     for key, part in parts.items():
         if isinstance(node, dict | list | deque):
             node[key] = part
+            if type(node) is not dict and key in getattr(node, "__dict__", ()):
+                vars(node)[key] = part  # a dict that shows its items as attributes too
         elif isinstance(node, types.FunctionType) and node.__closure__:
             node.__closure__[node.__code__.co_freevars.index(key)].cell_contents = part
         elif key in _slots(node.__class__):
@@ -179,27 +214,71 @@ def refill(node: Any, parts: dict[Any, Any]) -> None:
 
 def keeps_its_class(value: Any) -> bool:
     """Whether its gradient is of the same class, rather than a Tangent."""
-    return isinstance(value, dict | list | tuple | deque | Tangent) or is_dataclass(value)
+    return isinstance(value, (*COLLECTIONS, Tangent)) or is_dataclass(value)
 
 
 def is_dataclass(value: Any) -> bool:
     return dataclasses.is_dataclass(value) and not isinstance(value, type)
 
 
-def leaves(tree: Tree) -> Iterator[Any]:
-    """The float leaves. A node that is reached twice is entered once."""
-    pending, seen = [tree], {}
+def _parts(tree: Tree, is_end: Callable[[Any], bool]) -> Iterator[Any]:
+    """The nodes and leaves, short of what the ends hold. Each node comes once."""
+    pending = [tree]
+    seen: dict[int, Any] = {}
     while pending:
         value = pending.pop()
-        if is_leaf(value):
+        if is_end(value):
             yield value
         elif type(value) not in _PLAIN and id(value) not in seen:
-            seen[id(value)] = value
+            yield seen.setdefault(id(value), value)
             pending += reversed(children(value).values())
+
+
+def leaves(tree: Tree) -> Iterator[Any]:
+    """The float leaves. A node that is reached twice is entered once."""
+    return filter(is_leaf, _parts(tree, is_leaf))
 
 
 def has_leaves(tree: Tree) -> bool:
     return any(True for _ in leaves(tree))
+
+
+def require_tree(tree: Tree) -> None:
+    """Refuse what a gradient cannot mirror. It has a part for each path that leads to a leaf."""
+    pending: list[tuple[Any, tuple[int, ...]]] = [(tree, ())]
+    seen: dict[int, Any] = {}
+    repeats = 0
+    while pending:
+        node, above = pending.pop()
+        key = id(holder(node))
+        if is_leaf(node) or type(node) in _PLAIN or key in above:
+            continue
+        if key in seen or len(above) >= DEEPEST:
+            if not has_leaves(node):
+                continue
+            repeats += 1
+            if len(above) >= DEEPEST or repeats > MOST_REPEATS + 10 * len(seen):
+                raise DifferentiationError(
+                    f"the objects in a {type(tree).__name__} refer to each other along too many "
+                    "or too long paths",
+                    advice="Pass the numbers alone, and build the objects inside the function.",
+                )
+        seen[key] = node
+        parts = children(node)
+        if isinstance(node, COLLECTIONS) and getattr(node, "__dict__", None):
+            _require_items_alone(node, parts)
+        inside = (*above, key)
+        pending += [(part, inside) for part in parts.values()]
+
+
+def _require_items_alone(collection: Any, items: dict[Any, Any]) -> None:
+    for name, value in vars(collection).items():
+        if value is not items.get(name) and has_leaves(value):
+            raise DifferentiationError(
+                f"a {type(collection).__name__} holds floats in its attribute {name}, and its "
+                "gradient has a place only for its items",
+                advice="Make that attribute an item, or hold the items in an attribute.",
+            )
 
 
 def tree_map(fn: Callable[..., Any], tree: Tree, *others: Tree) -> Tree:
@@ -216,19 +295,16 @@ def _mapped(
         return above[id(tree)]
     if not has_leaves(tree):
         return tree
-    parts, theirs = children(tree), [children(other) for other in others]
-    # A node that can hold itself is made first and filled afterwards.
-    fixed = isinstance(tree, tuple | types.MethodType | functools.partial)
-    new = None if fixed else rebuild(tree, parts)
-    above = above if fixed else above | {id(tree): new}
-    for key, part in parts.items():
+    if isinstance(tree, types.MethodType):
+        return types.MethodType(tree.__func__, _mapped(fn, tree.__self__, others, above))
+    theirs, above = [children(other) for other in others], above.copy()
+
+    def change(key: Any, part: Tree) -> Tree:
         if any(key not in other for other in theirs) and has_leaves(part):
             raise ValueError(f"the trees differ: one has nothing at {key!r}")
-        parts[key] = _mapped(fn, part, tuple(other.get(key) for other in theirs), above)
-    if fixed:
-        return rebuild(tree, parts)
-    refill(new, parts)
-    return new
+        return _mapped(fn, part, tuple(other.get(key) for other in theirs), above)
+
+    return remade(tree, change, above)
 
 
 def promoted(argument: Tree) -> Tree:
@@ -249,27 +325,34 @@ def _is_numbers(value: Any) -> bool:
 def _as_floats(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return type(value)(map(_as_floats, value))
-    return (
-        value
-        if is_leaf(value)
-        else value.astype(float)
-        if hasattr(value, "dtype")
-        else float(value)
-    )
-
-
-def with_float_fields(value: Any, above: tuple[int, ...] = ()) -> Any:
-    """The tree with floats for the ints in dataclass fields that are annotated `float`."""
-    if id(value) in above or isinstance(value, types.FunctionType):
+    if is_leaf(value):
         return value
-    old = children(value)
-    new = {key: with_float_fields(part, (*above, id(value))) for key, part in old.items()}
-    for field in dataclasses.fields(value) if is_dataclass(value) else ():
-        part = old.get(field.name)
-        if (
-            field.type in (float, "float")
-            and isinstance(part, int | np.integer)
-            and type(part) is not bool
-        ):
-            new[field.name] = float(part)
-    return value if all(new[key] is old[key] for key in old) else rebuild(value, new)
+    return value.astype(float) if hasattr(value, "dtype") else float(value)
+
+
+def with_float_fields(tree: Tree) -> Tree:
+    """The tree with floats for the ints in dataclass fields that are annotated `float`."""
+    require_tree(tree)
+    return _with_float_fields(tree, {})
+
+
+def _with_float_fields(node: Any, made: dict[int, Any]) -> Any:
+    if id(node) in made:
+        return made[id(node)]
+    if not any(map(_int_fields, _parts(node, lambda x: isinstance(x, types.FunctionType)))):
+        return node
+    if isinstance(node, types.MethodType):
+        return types.MethodType(node.__func__, _with_float_fields(node.__self__, made))
+    names = _int_fields(node)
+    return remade(node, lambda k, x: float(x) if k in names else _with_float_fields(x, made), made)
+
+
+def _int_fields(node: Any) -> list[str]:
+    node = holder(node)
+    return [
+        field.name
+        for field in (dataclasses.fields(node) if is_dataclass(node) else ())
+        if field.type in (float, "float")
+        and isinstance(value := getattr(node, field.name, None), int | np.integer)
+        and type(value) is not bool
+    ]

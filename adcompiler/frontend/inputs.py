@@ -150,6 +150,12 @@ class Inputs:
         test = (devices if devices.any_device(self.live.values()) else np).may_share_memory
         self.require(f"not {self.constant(test)}({one.local}, {other.local})")
 
+    def require_reached_once(self, paths: list[Path]) -> None:
+        """No other path that was taken so far leads to any of these objects."""
+        rest = (path for path in self._reached.values() if path not in paths)
+        these, others = (", ".join(path.local for path in part) for part in (paths, rest))
+        self.require(f"{self.constant(_are_apart)}([{these}], [{others}])")
+
     def load(self, live: Any, path: Path | None) -> Value:
         if path is None:
             if is_constant(live):
@@ -363,6 +369,11 @@ def holds_float(value: Any) -> bool:
     if isinstance(value, tuple):
         return any(map(holds_float, value))
     return isinstance(value, float | complex | np.inexact)
+
+
+def _are_apart(these: list[Any], others: list[Any]) -> bool:
+    ids = set(map(id, these))
+    return len(ids) == len(these) and ids.isdisjoint(map(id, others))
 
 
 def _default_slot(function: types.FunctionType, name: str) -> tuple[str, Any]:

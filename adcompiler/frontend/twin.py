@@ -295,14 +295,16 @@ class _Rewriter:
                 _runtime(x, "Link", self.rewrite(x)) for x in (node.left, *node.comparators)
             )
             return _runtime(node, "untested", self.copied(node, left=left, comparators=rest))
-        if len(node.ops) > 1 or isinstance(node.ops[0], gast.Is | gast.IsNot):
+        op, other = node.ops[0], node.comparators[0]
+        is_identity = isinstance(op, gast.Is | gast.IsNot)
+        if len(node.ops) > 1 or (is_identity and isinstance(other, gast.Constant)):
             return self.copied(node)
-        operands = self.rewrite([node.left, node.comparators[0]])
-        if isinstance(node.ops[0], gast.In | gast.NotIn):
-            found = _runtime(node, "contains", *operands)
+        operands = self.rewrite([node.left, other])
+        if type(op) not in OPERATORS:
+            found = _runtime(node, "identical" if is_identity else "contains", *operands)
             negated = gast.copy_location(gast.UnaryOp(gast.Not(), found), node)
-            return found if isinstance(node.ops[0], gast.In) else negated
-        return self.operator(node, "compare", OPERATORS[type(node.ops[0])], *operands)
+            return found if isinstance(op, gast.Is | gast.In) else negated
+        return self.operator(node, "compare", OPERATORS[type(op)], *operands)
 
     def _Call(self, node: Node) -> Node:
         args = self.rewrite(node.args)

@@ -155,6 +155,7 @@ class _ByValue:
     def __init__(self, whole: Whole) -> None:
         self.whole, self.inputs = whole, whole.inputs
         self.buffers: dict[Buffer, Path] = {}
+        self.containers: dict[Container, Path] = {}
 
     def argument(self, live: Any, path: Path) -> Value:
         value, tree = self.load(live, path, 0)
@@ -181,7 +182,7 @@ class _ByValue:
         floats = type(live) is list and all(isinstance(x, float | np.inexact) for x in live)
         if floats and (packed := inputs.whole_list(live, path)):
             self.whole.leaves.append(packed)
-            return Container(list, packed), packed
+            return self._container(list, packed, path), packed
         parts = structure.children(live)
         if collection:
             if len(parts) > 1024:
@@ -195,7 +196,13 @@ class _ByValue:
         node = Node(live, path, {key: tree for key, (_, tree) in loaded.items()})
         if isinstance(live, tuple):
             return tuple.__new__(type(live), values.values()), node
-        return Container(type(live), list(values.values()) if type(live) is list else values), node
+        content = list(values.values()) if type(live) is list else values
+        return self._container(type(live), content, path), node
+
+    def _container(self, cls: type, content: Value, path: Path) -> Container:
+        container = Container(cls, content)
+        self.containers[container] = path
+        return container
 
     def _leaf(self, var: Var, path: Path) -> Value:
         if var.type.is_inexact:
@@ -209,6 +216,9 @@ class _ByValue:
     def require_no_overlap(self, lowering: Lowering) -> None:
         """A write to a copy must not be one that a plain call would see through another input."""
         inputs = self.inputs
+        changed = [p for c, p in self.containers.items() if lowering.heap.peek(c) is not c.initial]
+        if changed:
+            inputs.require_reached_once(changed)
         arrays = [path for var, path in inputs.paths.items() if var.type.is_array]
         for buffer, path in self.buffers.items():
             if lowering.heap.peek(buffer) is not buffer.initial:

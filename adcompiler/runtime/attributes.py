@@ -5,7 +5,7 @@ from __future__ import annotations
 import types
 from typing import Any
 
-from adcompiler import devices, table
+from adcompiler import devices, origins, table
 from adcompiler.frontend.initialisers import initialiser
 from adcompiler.frontend.protocols import MISSING, find
 from adcompiler.runtime.dispatch import (
@@ -16,7 +16,7 @@ from adcompiler.runtime.dispatch import (
 from adcompiler.runtime.levels import catching
 from adcompiler.runtime.operators import is_plain, set_item
 from adcompiler.runtime.reach import is_active, reaches_active
-from adcompiler.runtime.reports import is_read_by_the_user, refusal
+from adcompiler.runtime.reports import refusal, running_file
 
 # These describe an array or are views of it, and views are tracked by their memory.
 _HARMLESS_ATTRIBUTES = frozenset(
@@ -39,7 +39,7 @@ def attribute(owner: Any, name: str, default: Any = MISSING) -> Any:
     if is_plain(owner):
         return _numeric_attribute(owner, name)
     if test := table.fragility_test(type(owner), name):
-        if is_read_by_the_user() and reaches_active(owner):
+        if not origins.is_library(running_file()) and reaches_active(owner):
             if reason := test(owner):
                 raise refusal(f"{name} would differ from that of a plain call", reason)
     if type(owner) is super:

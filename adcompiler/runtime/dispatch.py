@@ -29,6 +29,7 @@ from adcompiler.runtime.levels import Level, state
 from adcompiler.runtime.looks import watched
 from adcompiler.runtime.reach import may_meet_active, reaches_active
 from adcompiler.runtime.reports import refusal
+from adcompiler.runtime.sharing import compared
 from adcompiler.runtime.sites import MISS, Operation, Site
 from adcompiler.table import Kind
 
@@ -108,6 +109,8 @@ def move(mover: movers.Mover, f: Any, args: tuple[Any, ...], kwargs: dict[str, A
     if not mover.looks:
         return f(*routed, **kwargs)
     routed[mover.iterates] = map(list, routed[mover.iterates])  # being watched is slow
+    if mover.compares:
+        compared(*routed)
     return watched(f, *routed, **kwargs)
 
 

@@ -84,6 +84,12 @@ class Level(Registry):
         self.is_pure = True  # whether all that ran so far could run again unnoticed
         self.roots: Any = ()  # what outlives the call
         self.local_keys: dict[int, Any] = {}  # dicts and caches that may have active keys
+        self.originals: dict[int, Any] = {}  # by the id of a part of an argument, or of its copy
+        self.exposed: set[int] = set()  # the originals for which it showed that they were copied
+
+    def expose(self, value: Any) -> None:
+        if id(value) in self.originals:
+            self.exposed.add(id(self.originals[id(value)]))
 
     def _through_outer(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         with entered(self.outer):

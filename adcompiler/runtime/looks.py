@@ -16,6 +16,7 @@ from adcompiler import origins, structure
 from adcompiler.frontend.twin import is_twin
 from adcompiler.runtime.reach import named_by, reachable, reaches_active
 from adcompiler.runtime.reports import refusal
+from adcompiler.runtime.sharing import compared
 
 _STORES = ("STORE_ATTR", "STORE_SUBSCR", "STORE_SLICE", "STORE_GLOBAL", "STORE_DEREF")
 _FILLING = frozenset({"append", "appendleft", "extend", "insert", "add", "update", "setdefault"})
@@ -34,6 +35,7 @@ def watched(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 def hashed(key: Any) -> Any:
     """The key, once its `__hash__` is seen to keep nothing."""
     if type(key) not in (str, int, float) and type(key).__hash__ is not None:
+        compared(key)
         watched(hash, key)
     return key
 

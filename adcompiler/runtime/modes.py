@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,6 +17,7 @@ from adcompiler.runtime.levels import ForwardLevel, Level, ReverseLevel, entered
 from adcompiler.runtime.memory import Ref, Shadows
 from adcompiler.runtime.reach import reaches
 from adcompiler.runtime.reports import annotate, drop_own_frames, refusal
+from adcompiler.runtime.sharing import Sharing
 from adcompiler.runtime.trees import Mismatch, Outline
 
 
@@ -33,28 +33,17 @@ class Call:
         chosen: Iterable[int],
     ) -> None:
         self.level, self.f, self.kwargs = level, f, kwargs
-        self.given, self.args = list(args), list(args)
-        self.chosen = list(chosen)
-        for at in self.chosen:
-            self.args[at] = trees.by_value(self.given[at], level.perform)
-        self.outlines = [Outline.of(self.args[at]) for at in self.chosen]
-        originals = (leaf for at in self.chosen for leaf in Outline.of(self.given[at]).leaves())
-        copies = (leaf for outline in self.outlines for leaf in outline.leaves())
-        self.arrays = [
-            (original, copy, devices.contents(original))
-            for original, copy in zip(originals, copies, strict=True)
-            if isinstance(original, np.ndarray) or self._is_shared_on_device(original)
-        ]
-        level.roots = f, self.given, kwargs
-
-    def _is_shared_on_device(self, array: Any) -> bool:
-        """Looking for a write waits for the device, so it is done only where one could matter."""
-        if not devices.is_device(array):
-            return False
-        others = [x for at, x in enumerate(self.given) if at not in self.chosen]
-        leaves = (x for at in self.chosen for x in Outline.of(self.given[at]).leaves())
-        overlaps = functools.partial(_overlaps, array)
-        return sum(map(overlaps, leaves)) > 1 or reaches([self.f, self.kwargs, others], overlaps)
+        given, chosen = list(args), list(chosen)
+        self.args = list(given)
+        for at in chosen:
+            structure.require_tree(given[at])
+            self.args[at] = trees.by_value(given[at], level.perform)
+        self.outlines = [Outline.of(self.args[at]) for at in chosen]
+        others = [f, kwargs, *(x for at, x in enumerate(given) if at not in chosen)]
+        self.sharing = Sharing(
+            level, [Outline.of(given[at]) for at in chosen], self.outlines, others
+        )
+        level.roots = f, given, kwargs
 
     def run(self, has_aux: bool) -> tuple[Any, Any]:
         level = self.level
@@ -71,7 +60,8 @@ class Call:
                 raise level.refusal
             if level.interrupted:
                 raise self.refusal(level.interrupted, "Catch it with `try` in Python code instead.")
-            self.check_sharing()
+            if fault := self.sharing.fault():
+                raise self.refusal(*fault)
         if not has_aux:
             return result, None
         if not isinstance(result, tuple | list) or len(result) != 2:
@@ -83,35 +73,6 @@ class Call:
         error = refusal(reason, advice)
         error.location = error.location or location_of(self.f)
         return error
-
-    def check_sharing(self) -> None:
-        """A plain call would have seen, through another input, a write that the copy hid."""
-        others = [
-            self.f,
-            self.kwargs,
-            *(x for at, x in enumerate(self.given) if at not in self.chosen),
-        ]
-        for at, (original, copy, before) in enumerate(self.arrays):
-            overlaps = functools.partial(_overlaps, original)
-            written = devices.contents(copy) != before
-            siblings = (
-                [entry[0] for other, entry in enumerate(self.arrays) if other != at]
-                if written
-                else []
-            )
-            changed = devices.contents(original) != before
-            if changed or (written and reaches([others, siblings], overlaps)):
-                raise self.refusal(
-                    "the function writes to memory that a differentiated argument shares "
-                    "with another input",
-                    "Pass a copy of the argument.",
-                )
-
-
-def _overlaps(array: Any, value: Any) -> bool:
-    if devices.is_device(array):  # CuPy's exact test is a search on the device
-        return devices.may_share_memory(array, value)
-    return isinstance(value, np.ndarray) and np.shares_memory(value, array)
 
 
 class Pullback:

@@ -33,16 +33,18 @@ class Mover:
     iterates: slice = dataclasses.field(default_factory=lambda: slice(0))  # these arguments
     calls: int | None = None  # this argument, and passes on the results
     looks: bool = False  # it compares, hashes or prints objects, and may take a `key=`
+    compares: bool = False  # it looks for its arguments, or their items, among other objects
 
 
 _PLAIN, _FIRST, _ALL, _LOOKING = Mover(), Mover(slice(1)), Mover(slice(None)), Mover(looks=True)
+_SEARCHING = Mover(looks=True, compares=True)
 
 MOVERS: dict[Any, Mover] = {
     **dict.fromkeys(
         (
-            type, isinstance, issubclass, id, callable, range, weakref.ref,
+            type, isinstance, issubclass, callable, range, weakref.ref,
             slice, super, vars, dir, property, staticmethod, classmethod, operator.index,
-            operator.is_, operator.is_not, types.FunctionType.__get__, functools.cmp_to_key,
+            types.FunctionType.__get__, functools.cmp_to_key,
             operator.itemgetter, operator.attrgetter, operator.methodcaller, object.__new__,
             object.__init__, object.__reduce_ex__, copyreg.__newobj__,  # type: ignore[attr-defined]
             functools.partial, functools.wraps, functools.update_wrapper, types.SimpleNamespace,
@@ -57,7 +59,7 @@ MOVERS: dict[Any, Mover] = {
     ),
     **dict.fromkeys(
         (
-            hash, repr, str, ascii, format, operator.contains, warnings.warn,
+            repr, str, ascii, format, warnings.warn,
             heapq.heappush, heapq.heappop, heapq.heapify, heapq.heapreplace, heapq.heappushpop,
             bisect.bisect_left, bisect.bisect_right, bisect.insort_left, bisect.insort_right,
             logging.debug, logging.info, logging.warning, logging.error, logging.Logger.log,
@@ -77,7 +79,9 @@ MOVERS: dict[Any, Mover] = {
         (filter, itertools.filterfalse, itertools.takewhile, itertools.dropwhile),
         Mover(slice(1, 2), calls=0),
     ),
-    **dict.fromkeys((set, frozenset, sorted), Mover(slice(1), looks=True)),
+    **dict.fromkeys((set, frozenset), Mover(slice(1), looks=True, compares=True)),
+    sorted: Mover(slice(1), looks=True),
+    hash: _SEARCHING,
     **dict.fromkeys((heapq.nlargest, heapq.nsmallest), Mover(slice(1, 2), calls=2, looks=True)),
     itertools.groupby: Mover(slice(1), calls=1),
     tuple.__new__: Mover(slice(1, 2)),
@@ -94,17 +98,19 @@ OWNERS: tuple[type, ...] = (
     type({}.items()), type({}.values()), type({}.keys()), types.SimpleNamespace,
 )  # fmt: skip
 _ITERATING_METHODS = {"extend", "extendleft", "__iadd__", "join", "__init__"}
-_LOOKING_METHODS = {"sort", "index", "count", "remove", "add", "discard", "format", "__contains__"}
+_SEARCHING_METHODS = {"index", "count", "remove", "add", "discard", "__contains__"}
 
 
 def method_mover(receiver: Any, name: str) -> Mover | None:
     """For a method written in C; its arguments count from the one after the receiver."""
     if not isinstance(receiver, OWNERS):
         return None
-    if name in _LOOKING_METHODS:
+    if name in ("sort", "format"):
         return _LOOKING
+    if name in _SEARCHING_METHODS:
+        return _SEARCHING
     if isinstance(receiver, set | frozenset) and not name.startswith("_"):
-        return _ALL
+        return Mover(slice(None), looks=True, compares=True)
     sequence = isinstance(receiver, list | set | str | collections.deque)
     return _FIRST if sequence and name in _ITERATING_METHODS else _PLAIN
 

@@ -25,6 +25,7 @@ from adcompiler.runtime.levels import state
 from adcompiler.runtime.looks import hashed, watched
 from adcompiler.runtime.reach import is_active, reaches, reaches_active
 from adcompiler.runtime.reports import refusal
+from adcompiler.runtime.sharing import compared
 
 _OPERATORS = vars(operator)
 _ARRAY_LIKE = (list, tuple, range, collections.deque)
@@ -70,12 +71,17 @@ def compare(name: str, a: Any, b: Any) -> Any:
     if is_plain(a) and is_plain(b):
         return op(a, b)
     result = _overloaded(op, a, b)
-    return watched(op, a, b) if result is MISSING else result
+    if result is not MISSING:
+        return result
+    if type(a) is type(b):
+        compared(a, b)
+    return watched(op, a, b)
 
 
 def contains(item: Any, collection: Any) -> bool:
     if method := special(collection, "__contains__"):
         return truth(call(method, collection, item))
+    compared(item)
     return bool(watched(operator.contains, collection, item))
 
 

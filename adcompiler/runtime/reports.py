@@ -30,13 +30,10 @@ def current_location() -> Location | None:
     return location
 
 
-def is_read_by_the_user() -> bool:
-    """Whether the innermost twin is of the user's code, rather than of a library or a rule."""
+def running_file() -> str:
+    """The file of the innermost twin, or else one of ours."""
     codes = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
-    return any(
-        not origins.is_library(code.co_filename)
-        for code in itertools.islice(filter(is_twin, codes), 1)
-    )
+    return next((code.co_filename for code in codes if is_twin(code)), __file__)
 
 
 def refusal(reason: str, advice: str = RULE_ADVICE) -> DifferentiationError:

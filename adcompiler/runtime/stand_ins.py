@@ -35,6 +35,7 @@ from adcompiler.runtime.operators import (
     binary,
     check_key,
     compare,
+    contains,
     delete_item,
     is_plain,
     item,
@@ -44,6 +45,7 @@ from adcompiler.runtime.operators import (
 )
 from adcompiler.runtime.reach import reaches_active
 from adcompiler.runtime.reports import refusal
+from adcompiler.runtime.sharing import identical, identified
 from adcompiler.runtime.sites import MISS
 from adcompiler.runtime.statements import iterate, routed
 
@@ -159,6 +161,10 @@ STAND_INS: dict[Any, Callable[..., Any]] = {
     setattr: set_attribute,
     delattr: delete_attribute,
     operator.delitem: delete_item,
+    id: lambda value: id(identified(value)),
+    operator.is_: identical,
+    operator.is_not: lambda a, b: not identical(a, b),
+    operator.contains: lambda collection, item: contains(item, collection),
     bool: truth,
     operator.truth: truth,
     operator.not_: lambda value: not truth(value),
@@ -180,6 +186,7 @@ STAND_INS: dict[Any, Callable[..., Any]] = {
     },
     list.__setitem__: _set_in_list,
     dict.get: _keyed(dict.get),
+    dict.pop: _keyed(dict.pop),
     dict.setdefault: _keyed(dict.setdefault),
     collections.OrderedDict: _filling(collections.OrderedDict, 0),
     collections.defaultdict: _filling(collections.defaultdict, 1),

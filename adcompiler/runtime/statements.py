@@ -36,9 +36,20 @@ from adcompiler.runtime.operators import (
 )
 from adcompiler.runtime.reach import reaches, reaches_active
 from adcompiler.runtime.reports import refusal
+from adcompiler.runtime.sharing import identical
 from adcompiler.runtime.sites import MISS, Site
 
-__all__ = ["attribute", "augmented", "binary", "call", "compare", "contains", "hashed", "unary"]
+__all__ = [
+    "attribute",
+    "augmented",
+    "binary",
+    "call",
+    "compare",
+    "contains",
+    "hashed",
+    "identical",
+    "unary",
+]
 
 key = np.s_  # gives back what it is indexed with
 _FRAME_READERS = (locals, globals, vars, breakpoint)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import copy
 import functools
 import operator
 import types
@@ -16,9 +15,7 @@ import numpy as np
 from adcompiler import devices, structure
 from adcompiler.errors import DifferentiationError
 from adcompiler.runtime.memory import Perform
-from adcompiler.structure import Tangent, Tree, children, is_leaf
-
-_COLLECTIONS = (dict, list, tuple, collections.deque)
+from adcompiler.structure import COLLECTIONS, Tangent, Tree, children, is_leaf
 
 
 class Mismatch(Exception):
@@ -36,9 +33,10 @@ class Outline:
     def of(cls, tree: Tree, above: tuple[int, ...] = ()) -> Outline:
         if is_leaf(tree):
             return cls(tree)
-        if id(tree) in above or not (isinstance(tree, _COLLECTIONS) or structure.has_leaves(tree)):
+        node = id(structure.holder(tree))
+        if node in above or not (isinstance(tree, COLLECTIONS) or structure.has_leaves(tree)):
             return cls(None)
-        inside = (*above, id(tree))
+        inside = (*above, node)
         return cls(tree, {key: cls.of(part, inside) for key, part in children(tree).items()})
 
     def leaves(self) -> Iterator[Any]:
@@ -55,10 +53,12 @@ class Outline:
         parts = {key: part.derivative(leaves) for key, part in self.parts.items()}
         value = self.value
         if isinstance(value, dict | list | collections.deque):
-            empty = copy.copy(value)
-            empty.clear()
-            (empty.update(parts) if isinstance(empty, dict) else empty.extend(parts.values()))
-            return empty
+            new = structure.rebuild(value, {})
+            if [*children(new)] != [*parts]:  # it has changed since
+                new.clear()
+                (new.update(parts) if isinstance(new, dict) else new.extend(parts.values()))
+            structure.refill(new, parts)
+            return new
         return (
             structure.rebuild(value, parts)
             if structure.keeps_its_class(value)
@@ -85,7 +85,7 @@ class Outline:
             sequence = isinstance(self.value, list | tuple | collections.deque)
             given = children(derivative)
             if sequence or isinstance(self.value, dict):
-                fits = isinstance(derivative, _COLLECTIONS) and (
+                fits = isinstance(derivative, COLLECTIONS) and (
                     len(given) == len(self.parts) or not sequence
                 )
                 held = f"of {len(self.parts)} items" if sequence else f"with keys {[*self.parts]}"
@@ -111,9 +111,12 @@ def describe(value: Any) -> str:
     return "None" if value is None else f"a {type(value).__name__}"
 
 
-def by_value(tree: Tree, perform: Perform) -> Tree:
-    """A copy whose leaves are new objects, and whose containers and arrays are its own."""
-    return _copy(tree, functools.partial(_copy_leaf, perform), {})
+def by_value(tree: Tree, perform: Perform, keep_sharing: bool = False) -> Tree:
+    """A copy whose leaves are new objects, and whose containers and arrays are its own.
+
+    A node that is reached twice becomes two, unless sharing is kept.
+    """
+    return _copy(tree, functools.partial(_copy_leaf, perform), {}, keep_sharing)
 
 
 def _copy_leaf(perform: Perform, leaf: Any) -> Any:
@@ -150,24 +153,19 @@ def _copy_leaf(perform: Perform, leaf: Any) -> Any:
     return view
 
 
-def _copy(tree: Tree, leaf: Callable[[Any], Any], above: dict[int, Any]) -> Tree:
+def _copy(tree: Tree, leaf: Callable[[Any], Any], made: dict[int, Any], keep_sharing: bool) -> Tree:
     if is_leaf(tree):
         return leaf(tree)
     if devices.is_array(tree):
         return tree.copy("K")
-    if id(tree) in above:
-        return above[id(tree)]
-    if not isinstance(tree, _COLLECTIONS) and not structure.has_leaves(tree):
+    if id(tree) in made:
+        return made[id(tree)]
+    if not isinstance(tree, COLLECTIONS) and not structure.has_leaves(tree):
         return tree
-    parts = children(tree)
-    if isinstance(tree, tuple | types.MethodType | functools.partial):
-        return structure.rebuild(
-            tree, {key: _copy(part, leaf, above) for key, part in parts.items()}
-        )
-    new = structure.rebuild(tree, parts)
-    above = above | {id(tree): new}
-    structure.refill(new, {key: _copy(part, leaf, above) for key, part in parts.items()})
-    return new
+    if isinstance(tree, types.MethodType):
+        return types.MethodType(tree.__func__, _copy(tree.__self__, leaf, made, keep_sharing))
+    made = made if keep_sharing else made.copy()
+    return structure.remade(tree, lambda _, part: _copy(part, leaf, made, keep_sharing), made)
 
 
 def like(leaf: Any, value: Any, perform: Perform) -> Any:

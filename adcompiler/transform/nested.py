@@ -9,7 +9,7 @@ import numpy as np
 from adcompiler import structure
 from adcompiler.errors import DifferentiationError, Unsupported
 from adcompiler.frontend.calls import Calls
-from adcompiler.frontend.values import Array, Container, Value, is_constant, is_numeric
+from adcompiler.frontend.values import Array, Cell, Container, Value, is_constant, is_numeric
 from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import Operand, Var, type_of
 from adcompiler.transform.forward import forward
@@ -28,7 +28,12 @@ def _parts(ctx: Calls, value: Value) -> dict[Any, Value]:
 
 
 def _mapped(
-    ctx: Calls, leaf: Callable[..., Value], tree: Value, *others: Value, other: Any = ...
+    ctx: Calls,
+    leaf: Callable[..., Value],
+    tree: Value,
+    *others: Value,
+    other: Any = ...,
+    linked: bool = False,
 ) -> Value:
     """The tree with `leaf` applied to its numbers and arrays. `other` replaces its other leaves."""
     if is_numeric(tree):
@@ -40,14 +45,20 @@ def _mapped(
     if any(x and x.keys() != ours.keys() for x in theirs):
         raise Unsupported("the tangent does not have the structure of the argument")
     parts = {
-        key: _mapped(ctx, leaf, part, *(x.get(key) for x in theirs), other=other)
+        key: _mapped(ctx, leaf, part, *(x.get(key) for x in theirs), other=other, linked=linked)
         for key, part in ours.items()
     }
     if issubclass(cls, tuple):
         return tuple.__new__(cls, parts.values())
     plain = ctx.is_dict(tree) or cls is list or hasattr(cls, "__dataclass_fields__")
     cls = cls if plain or other is ... else structure.Tangent
-    return Container(cls, list(parts.values()) if cls is list else parts)
+    made = Container(cls, list(parts.values()) if cls is list else parts)
+    if linked:  # so that a change to the copy or to the original is noticed
+        if not isinstance(original := tree, Container):
+            original = Cell()
+            original.path = tree.path
+        made.link(original)
+    return made
 
 
 def _by_value(ctx: Calls, value: Value, as_float: bool) -> Value:
@@ -94,7 +105,7 @@ def gradient(ctx: Calls, derivative: Value, /, *args: Value, **kwargs: Value) ->
     for at in positions:
         before, as_float = len(leaves), is_numeric(args[at])
         shapes.append(_mapped(ctx, lambda x: x, args[at]))
-        arguments[at] = _mapped(ctx, lambda x, f=as_float: own(x, f), args[at])
+        arguments[at] = _mapped(ctx, lambda x, f=as_float: own(x, f), args[at], linked=True)
         if not all(var.type.is_inexact for var in leaves[before:]) or len(leaves) == before:
             raise Unsupported("an inner derivative is taken with respect to ints")
     start = len(ctx.builder.block.statements)
@@ -152,7 +163,7 @@ def tangent(
     pairs = list(zip(ctx.listed(primals), ctx.listed(tangents), strict=False))
     if len(pairs) != ctx.length(primals) or len(pairs) != ctx.length(tangents):
         raise Unsupported("there is not one tangent for each argument")
-    arguments = [x if t is None else _mapped(ctx, own, x, t) for x, t in pairs]
+    arguments = [x if t is None else _mapped(ctx, own, x, t, linked=True) for x, t in pairs]
     start = len(b.block.statements)
     has_aux = ctx.fixed(has_aux)
     value, aux = _split(ctx, ctx.call(f, *arguments), has_aux)
