@@ -164,7 +164,7 @@ def chain(x, steps):
 
 
 def test_packed_tapes_give_the_same_numbers_and_no_exceptions():
-    assert "struct.pack" in ad.source(chain, X, 3)
+    assert ".pack(" in ad.source(chain, X, 3)
     check(chain, X, 2)
     # The root is infinitely steep here, but zero wins.
     assert_allclose(ad.grad(chain)(np.array([0.0, 1.0, 0.0, 0.0]), 1), [1, 0, 0.5, 0])

@@ -3,7 +3,6 @@
 import ast
 import itertools
 import operator
-import struct
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -240,12 +239,12 @@ class _Emitter:
             tape, *values = op.args
             entry = self.speller.operand(values[0] if len(values) == 1 else tuple(values))
             if op.kwargs:
-                entry = self.speller.call(struct.pack, op.kwargs["layout"], *values)
+                entry = self.speller.method(self.packer(op), "pack", *values)
             self.line(ast.unparse(self.speller.method(tape, "append", entry)))
         elif op.fn is p.pop:
             entry = self.speller.method(op.args[0], "pop")
             if op.kwargs:
-                entry = self.speller.call(struct.unpack, op.kwargs["layout"], entry)
+                entry = self.speller.method(self.packer(op), "unpack", entry)
             self.line(f"{', '.join(self.name_all(op.results))} = {ast.unparse(entry)}")
         elif op.fn is p.throw:
             self.line(f"raise {ast.unparse(self.speller.call(*op.args))}")
@@ -256,6 +255,9 @@ class _Emitter:
                 self.line(f"{tuple_of(names)} = {text}" if names else text)
             else:
                 self.assign(names[0], op, text)
+
+    def packer(self, op: Op) -> ast.expr:
+        return ast.Name(self.module.packer(op.kwargs["layout"]))
 
     def handed_on(self, op: Op, old: str) -> str:
         """The name of a spent array that is about to hold something else."""

@@ -7,6 +7,7 @@ import importlib
 import inspect
 import keyword
 import re
+import struct
 import sys
 import types
 from collections.abc import Iterator
@@ -36,6 +37,7 @@ class Module:
         self._helpers: dict[str, str] = {}
         self._names: dict[int, str] = {}
         self._device_names: dict[str, str] = {}
+        self._packers: dict[str, str] = {}
 
     def is_taken(self, name: str) -> bool:
         return name in RESERVED or name in self.namespace or bool(_FACTOR.fullmatch(name))
@@ -74,6 +76,14 @@ class Module:
         if id(value) not in self._names:
             self._names[id(value)] = self._spell(value)
         return self._names[id(value)]
+
+    def packer(self, layout: str) -> str:
+        """The name of the `Struct` for tape entries of this layout."""
+        if layout not in self._packers:
+            name = self.claim(f"ENTRY_{len(self._packers) + 1}", struct.Struct(layout))
+            self._helpers[name] = f"{name} = {self.module('struct', struct)}.Struct({layout!r})"
+            self._packers[layout] = name
+        return self._packers[layout]
 
     def device_reference(self, function: Any) -> str:
         """An expression for the form that a function has on the device."""

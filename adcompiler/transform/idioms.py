@@ -36,6 +36,8 @@ def use_fast_idioms(body: Block) -> None:
                 _gather_once(factor)
         if op.fn is p.add_item and made_by(op.args[2], operator.neg) and uses[op.args[2]] == 1:
             _negate_last(op, op.args[2])
+        if p.AUGMENTED.get(op.fn, op.fn) in p.AUGMENTED.values():
+            _match_floats(op)
         first = op.args[0] if op.args else None
         if isinstance(first, Var) and first.type.form is Form.ARRAY and not op.on_device:
             if first.type.dtype.kind == "f":
@@ -79,6 +81,13 @@ def _negate_last(update: Op, negated: Var) -> None:
     if negated.op and negated.op.derived and update in statements:
         statements.remove(negated.op)
         statements.insert(statements.index(update), negated.op)
+
+
+def _match_floats(op: Op) -> None:
+    """Python is quicker at `2.0 * x` than at `2 * x`, for which it converts the int each time."""
+    kinds = map(type_of, op.args)
+    if any(t.is_scalar and t.dtype == FLOAT.dtype and not t.narrowest for t in kinds):
+        op.args = tuple(float(x) if type(x) is int and abs(x) < 2**31 else x for x in op.args)
 
 
 def _respell(op: Op, array: Var, has_name: bool) -> None:
