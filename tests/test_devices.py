@@ -370,6 +370,36 @@ def test_numbers_of_the_host_mix_with_the_device(f, x, path):
     assert_same(ad.jvp(penalty, *to_device((args, tangents))), ad.jvp(penalty, args, tangents))
 
 
+def in_pieces(a, b, x):
+    for _ in range(3):
+        try:
+            rate = a * math.cos(b)
+            x = np.sin(x * rate)
+        finally:
+            x = x + b
+    return np.sum(x * x) + a * b
+
+
+def test_gradients_of_numbers_are_not_fetched(path):
+    x = cp.array(X)
+    with counted() as counts:
+        found = ad.grad(in_pieces, (0, 1, 2))(0.7, 1.3, x)
+    assert counts["syncs"] <= 1
+    assert all(isinstance(part, cp.ndarray) for part in found)
+    assert_same(found, ad.grad(in_pieces, (0, 1, 2))(0.7, 1.3, X))
+    assert_same(
+        ad.hessian(in_pieces, (0, 1))(0.7, 1.3, x), ad.hessian(in_pieces, (0, 1))(0.7, 1.3, X)
+    )
+    ad.check_grads(in_pieces, 0.7, 1.3, x, argnums=(0, 1))
+
+
+def test_zero_wins_between_the_host_and_the_device(path):
+    def f(a, x):
+        return np.sum(np.where(x > 2, math.sqrt(a) * x, a * x))
+
+    assert_same(ad.vjp(f, 0.0, cp.array(X))[1](1.0)[0], X.sum())
+
+
 def test_a_list_of_arrays_has_a_list_of_gradients(path):
     def f(parts):
         return sum(np.sum(part**2) for part in parts[::2])

@@ -13,7 +13,7 @@ from adcompiler.backend.emit import Style, emit
 from adcompiler.backend.module import Module
 from adcompiler.errors import RULE_ADVICE, DifferentiationError, Unsupported, contained
 from adcompiler.frontend.regions import Region
-from adcompiler.ir import analysis
+from adcompiler.ir import analysis, placement
 from adcompiler.ir import primitives as p
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import (
@@ -140,6 +140,8 @@ class Reverse(Primal):
             *(body.yields[at] for at in self.outputs),
         ]
         seeds = [(target, _seed(target, body)) for target in targets]
+        for _, seed in seeds if region.on_device else ():
+            seed.type = placement.deferred(seed.type)
         exposed = list(variables([*body.params, *body.yields]))
         self.passes = passes = adjoint(region.name, body, self.wrt, seeds, exposed)
         passes.forward.owned, passes.backward.owned = self.owned, {seed for _, seed in seeds}

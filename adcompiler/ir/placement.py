@@ -14,7 +14,7 @@ from adcompiler.ir.inference import Inferred
 from adcompiler.ir.nodes import Operand, Var, map_leaves, type_of, variables
 from adcompiler.ir.shapes import index_parts, is_basic
 from adcompiler.ir.simplify import made_by
-from adcompiler.ir.types import Form
+from adcompiler.ir.types import Form, Type
 from adcompiler.table import Kind, Rule
 
 Call = tuple[tuple[Operand, ...], dict[str, Operand]]
@@ -36,6 +36,11 @@ _INDEXING = (operator.getitem, p.set_item, p.add_item)
 
 def involves_device(operands: Operand) -> bool:
     return any(var.type.on_device for var in variables(operands))
+
+
+def deferred(cotangent: Type) -> Type:
+    """The type of a cotangent that is handed on. A number's may have stayed on the device."""
+    return replace(cotangent, form=Form.ANY, device=True) if cotangent.is_scalar else cotangent
 
 
 def _is_untouched(fn: Any, args: tuple[Operand, ...]) -> bool:

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import devices, structure, support
+from adcompiler import device_support, devices, structure, support
 from adcompiler.backend.shared import Compiled, Forward, Primal, Reverse
 from adcompiler.devices import is_array, is_plain_array, namespace
 from adcompiler.errors import DifferentiationError, Location, Unsupported, note_pass
@@ -238,8 +238,11 @@ class _Pullback:
         variant, written = self.variant, self.region.written
         if not any(map(shadows.has, self.outputs)):
             return
+        if devices.cupy() and self.pull_numbers(shadows, careful):
+            return
+        get = shadows.unfetched if self.region.on_device else shadows.get
         seeds = [
-            blank[0](*blank[1:]) if blank else shadows.get(ref)
+            blank[0](*blank[1:]) if blank else get(ref)
             for ref, blank in zip(self.outputs, self.blanks, strict=True)
         ]
         for at, ref in zip(variant.outputs, self.outputs, strict=True):
@@ -278,6 +281,24 @@ class _Pullback:
                     shadows.perform(operator.setitem, shadow, ..., gradient)
         for at, gradient in gradients.items():
             shadows.add(self.inputs[at], gradient, mine=True)
+
+    def pull_numbers(self, shadows: Shadows, careful: bool) -> bool:
+        """Undo arithmetic on real numbers without fetching its seeds, by scaling its partials."""
+        variant, perform = self.variant, shadows.perform
+        if self.region.on_device or not any(map(shadows.is_deferred, self.outputs)):
+            return False
+        ends = *variant.wrt, *(variant.body.yields[at] for at in variant.outputs)
+        if not all(end.type.is_scalar and not end.type.is_complex for end in ends):
+            return False
+        backward = variant.careful_backward if careful else variant.backward
+        times = device_support.device_times if careful else operator.mul
+        for ref in filter(shadows.has, self.outputs):
+            partials = perform(backward, *(float(r is ref) for r in self.outputs), *self.saved)
+            scale = times if shadows.is_deferred(ref) or not careful else support.times
+            for at, partial in zip(variant.inputs, partials, strict=True):
+                shadows.add(self.inputs[at], perform(scale, shadows.unfetched(ref), partial))
+            shadows.discard(ref)
+        return True
 
 
 class ForwardLevel(Level):

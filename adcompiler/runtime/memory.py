@@ -136,9 +136,19 @@ class Shadows:
     def has(self, ref: Ref) -> bool:
         return (ref.slot if type(ref) is View else ref) in self.values
 
+    def is_deferred(self, ref: Ref) -> bool:
+        """Whether it is a number whose cotangent is on the device, so that `get` would wait."""
+        return type(ref) is Slot and is_device(self.values.get(ref))
+
+    def unfetched(self, ref: Ref) -> Any:
+        return self.values[ref] if self.is_deferred(ref) else self.get(ref)
+
     def get(self, ref: Ref) -> Any:
         """The shadow itself, for an array; zero if there is none yet."""
         if type(ref) is not View:
+            if self.is_deferred(ref):
+                fetched = self.perform(devices.cupy().asnumpy, self.values[ref])
+                self.values[ref] = self.perform(operator.getitem, fetched, ())
             return self.values.get(ref, 0.0) if ref else 0.0
         slot = ref.slot
         if slot not in self.values:
@@ -163,7 +173,9 @@ class Shadows:
         """With `mine`, nothing else refers to the value, so it may become the shadow."""
         values = self.values
         if type(ref) is Slot:
-            values[ref] = self.perform(operator.add, values[ref], value) if ref in values else value
+            if ref in values or is_device(value):  # there it may be a view of another shadow
+                value = self.perform(operator.add, values.get(ref, 0.0), value)
+            values[ref] = value
         elif type(ref) is list:
             for part, item in zip(ref, value, strict=True):
                 self.add(part, item)

@@ -119,7 +119,12 @@ class Pullback:
             annotate(error)
             raise
         leaves = (leaf for outline in self.arguments for leaf in outline.leaves())
-        return [read(shadows, ref, leaf) for ref, leaf in zip(self.inputs, leaves, strict=True)]
+        return [
+            perform(devices.cupy().array, shadows.unfetched(ref), np.result_type(leaf))
+            if shadows.is_deferred(ref)
+            else read(shadows, ref, leaf)
+            for ref, leaf in zip(self.inputs, leaves, strict=True)
+        ]
 
 
 def _warn_unless_finite(given: list[Any], derivatives: list[Any]) -> None:

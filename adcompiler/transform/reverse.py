@@ -3,7 +3,7 @@
 import operator
 from dataclasses import replace
 
-from adcompiler.ir import analysis
+from adcompiler.ir import analysis, placement
 from adcompiler.ir import primitives as p
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.inference import Inferred
@@ -20,7 +20,7 @@ from adcompiler.ir.nodes import (
     operations,
     type_of,
 )
-from adcompiler.ir.types import INT, Form, Type
+from adcompiler.ir.types import INT, Type
 from adcompiler.transform import saving
 from adcompiler.transform.partials import added, conform, derivative_type, name_after, pull_back
 from adcompiler.transform.steady import steady_slots
@@ -54,11 +54,6 @@ def reverse(
         sweep.statements(forward, adjoints)
         gradients = [sweep.take(adjoints, var) for var in inputs]
         b.defers = False
-        if exposed is not None:  # other regions take it as a number
-            gradients = [
-                conform(b, g, var) if var.type.is_scalar and type_of(g).device else g
-                for g, var in zip(gradients, inputs, strict=True)
-            ]
     backward = [
         *(t.op for t in sweep.tapes.values() if t.op),
         *block.statements[start + len(forward) :],
@@ -226,9 +221,7 @@ class Sweep:
         return start, b.apply(operator.add, start, b.apply(operator.mul, total, step)), step
 
     def _deferred(self, kind: Type) -> Type:
-        """The type of a cotangent that is handed on, and so may have come from the device."""
-        may_stay = self.b.defers and kind.is_scalar
-        return replace(kind, form=Form.ANY, device=True) if may_stay else kind
+        return placement.deferred(kind) if self.b.defers else kind
 
     def _variable(self, primal: Var, block: Block, actual: Operand = None) -> Var:
         """A cotangent of `primal`, whose value here is known to be that of `actual`."""
