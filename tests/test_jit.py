@@ -4,6 +4,7 @@ Compiling takes seconds, so most kernels here run as plain Python. That checks t
 fusion and their aliasing. What is peculiar to Numba is checked on a few compiled ones.
 """
 
+import itertools
 import linecache
 import math
 import os
@@ -19,6 +20,7 @@ from reference import assert_close, inner, random_like, slope
 
 import adcompiler as ad
 from adcompiler.backend import jit
+from adcompiler.backend.jit import scalars
 from adcompiler.structure import leaves
 
 RNG = np.random.default_rng(0)
@@ -268,6 +270,66 @@ def test_python_ints_never_wrap():
     exported.answers(0.5, 15)
     exported.hands_over(0.5, 70)
     exported.answers(0.5, 3)
+
+
+def test_an_int_given_for_a_float_does_not_wrap():
+    def f(x, scale):
+        return x * (scale * scale)
+
+    exported = Exported(f, 0.5, 2.0)
+    assert exported.entry(0.5, 10**10) == (0.5e20, 1e20)
+    assert not exported.numpy.called
+
+
+def test_each_formula_is_numpys_function_when_numba_compiles_it():
+    formulas = {f: text for f, text in scalars._OF_FLOATS.items() if isinstance(f, np.ufunc)}
+    listed = ", ".join(formulas.values()).format("a", "b", np="np", math="math")
+    compiled = numba.njit(eval(f"lambda a, b: ({listed})"), error_model="numpy")
+    points = [0.0, 0.1, -0.1, 1.0, -1.0, 2.5, -6.0, 1e-20, 700.0, 1e17, np.inf, -np.inf, np.nan]
+    for pair in itertools.product(points, points):
+        with np.errstate(all="ignore"):
+            want = [f(*pair[: f.nin]) for f in formulas]
+        np.testing.assert_allclose(compiled(*pair), want, rtol=1e-14, err_msg=str(pair))
+
+
+def test_floats_are_floored_as_python_does():
+    def f(x, step):
+        return np.sum(x * (x // step) + x % -step) + x[0] * (float(x[0]) // step)
+
+    x = np.array([1.0, -1.0, 0.3, 6.0, 0.0])
+    value, gradient = Exported(f, x, 0.1).answers(x, 0.1)
+    assert (value, gradient[0]) == (pytest.approx(f(x, 0.1)), 9 + 1 + 9)
+
+
+def test_ints_of_either_sign_are_compared_exactly(uncompiled):
+    def f(x, a, b):
+        for i in range(len(x)):
+            x = np.sin(x * x[i])
+        return np.sum(x * (a > b))
+
+    args = V, np.array([2**62 + 1]), np.array([2**62], np.uint64)
+    assert Exported(f, *args).answers(*args)[0] == pytest.approx(f(*args))
+
+
+def test_an_ellipsis_for_no_axis_still_moves_the_indexed_axes_first(uncompiled):
+    def f(cube, at):
+        return np.sum(cube[True:, at, ..., at] * np.arange(3.0))
+
+    args = RNG.normal(size=(4, 3, 3)), np.array([0, 2, 1])
+    assert ad.value_and_grad(f, jit=True)(*args)[0] == pytest.approx(f(*args))
+
+
+def test_a_loop_over_one_array_checks_the_length_of_another(uncompiled):
+    def f(x, m):
+        total = 0.0
+        for i in range(len(x)):
+            total += x[i] * m[i, 0]
+        return total
+
+    exported = Exported(f, V, M)
+    exported.answers(V[:4], M)
+    assert exported.kernel(V, M[:4]) is None
+    assert exported.kernel.failures == ["ValueError()"]
 
 
 def hides_its_errors(x, a, i):

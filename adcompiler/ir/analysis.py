@@ -1,7 +1,7 @@
 """Data-flow analyses: which values carry a derivative, and which code is dead."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from adcompiler import table
@@ -32,6 +32,19 @@ def reachable(edges: Mapping[Any, Iterable[Any]], start: Iterable[T]) -> set[T]:
                 seen.add(node)
                 pending.append(node)
     return seen
+
+
+def overlaps(statements: list[Statement], sources: Callable[[Op], Operand]) -> dict[Var, list[Var]]:
+    """Edges both ways between variables that may share memory, given what each result may share."""
+    pairs = [(var, target) for source, target in moves(statements) for var in variables(source)]
+    for op in operations(statements):
+        pairs += [(source, result) for source in variables(sources(op)) for result in op.results]
+    edges = defaultdict(list)
+    for one, other in pairs:
+        if one.type.is_mutable and other.type.is_mutable:
+            edges[one].append(other)
+            edges[other].append(one)
+    return edges
 
 
 def pushes(statements: list[Statement]) -> dict[Var, Op]:

@@ -173,17 +173,9 @@ class _Saver:
 
 
 def _sharing_memory(statements: list[Statement], values: list[Var]) -> set[Var]:
-    pairs = [
-        (var, target) for source, target in analysis.moves(statements) for var in variables(source)
-    ]
-    for op in operations(statements):
-        sources = op.args[:1] if op.fn in p.UPDATES or op.fn in p.AUGMENTED else op.shares
+    def sources(op: Op) -> Operand:
         if op.fn in (p.make_list, p.append_item) or (op.results and op.results[0].type.item):
-            sources = op.args
-        pairs += [(source, result) for source in variables(sources) for result in op.results]
-    neighbours = defaultdict(list)
-    for one, other in pairs:
-        if one.type.is_mutable and other.type.is_mutable:
-            neighbours[one].append(other)
-            neighbours[other].append(one)
-    return analysis.reachable(neighbours, values)
+            return op.args
+        return op.args[:1] if op.fn in p.UPDATES or op.fn in p.AUGMENTED else op.shares
+
+    return analysis.reachable(analysis.overlaps(statements, sources), values)

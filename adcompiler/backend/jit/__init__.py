@@ -9,7 +9,7 @@ import numpy as np
 from adcompiler import table
 from adcompiler.backend.jit import launch
 from adcompiler.backend.jit.code import Declined, indented, packed
-from adcompiler.backend.jit.writer import Writer, is_large
+from adcompiler.backend.jit.writer import Writer, is_worth_a_call
 from adcompiler.backend.module import Module
 from adcompiler.errors import Location
 from adcompiler.ir import analysis
@@ -21,12 +21,13 @@ from adcompiler.ir.nodes import (
     Op,
     Operand,
     Statement,
+    Var,
     clone,
     operations,
     type_of,
     walk,
 )
-from adcompiler.ir.types import Form
+from adcompiler.ir.types import FLOAT, Form
 from adcompiler.transform.passes import Adjoint
 
 # Compile time grows faster than the size of a kernel, and most of it goes on loops.
@@ -63,10 +64,7 @@ def kernel(
     text = writer.function(name)
     module.functions += [helper for _, helper in writer.code.helpers.values()]
     module.functions.append(text)
-    given = [
-        f"{module.reference(np.ascontiguousarray)}({text})" if var.type.is_array else text
-        for text, var in zip(arguments, writer.body.params, strict=True)
-    ]
+    given = [_handed(module, *pair) for pair in zip(arguments, writer.body.params, strict=True)]
     results = module.claim("results")
     lines = [f"{packed(targets)[1:-1]} = {results}"]
     for target, value in zip(targets, writer.body.yields, strict=True):
@@ -87,6 +85,13 @@ def _fused(passes: Adjoint) -> Function:
     body = Block(params=forward.params, statements=forward.statements + backward.statements)
     body.yields = [*forward.yields[: passes.outputs], *backward.yields]
     return Function("", clone(body, {}))
+
+
+def _handed(module: Module, text: str, param: Var) -> str:
+    """An argument as the kernel needs it. An exported module may be given an int for a float."""
+    if param.type.is_array:
+        return f"{module.reference(np.ascontiguousarray)}({text})"
+    return f"{module.reference(float)}({text})" if param.type == FLOAT else text
 
 
 def _restored(module: Module, name: str, value: Operand) -> str | None:
@@ -112,7 +117,7 @@ def _require_gain(writer: Writer, text: str) -> None:
         if loops and (write := next((op for op in calls if op.fn in p.UPDATES), None)):
             writer.location = write.location
             raise Declined(f"a write in a loop cannot be compiled, as {writer.in_numpy[write]}")
-        calls = [op for op in calls if not is_large(op)]
+        calls = [op for op in calls if not is_worth_a_call(op)]
         if len(calls) * OPERATIONS_PER_CALL > len(ops):
             writer.location = calls[0].location
             raise Declined(f"much of its work is in calls such as {table.name_of(calls[0].fn)}")

@@ -75,7 +75,8 @@ class Nest:
         stored = [(buffer, new) for buffer, new in self.results if buffer.stored]
         lines = self.body + [f"{item(b.name, self.index)} = {b.element}" for b, _ in stored]
         for depth, (i, n) in enumerate(zip(self.index[::-1], self.shape[::-1], strict=True)):
-            lines = [f"for {i} in range({n}):", *indented(lines)]
+            loop = [f"for {i} in range({n}):", *indented(lines)]
+            lines = [f"{i} = 0", *lines] if n == "1" else loop
             if depth == 0:
                 lines = [*self.before_row, *lines, *self.after_row]
         return [*(f"{buffer.name} = {new}" for buffer, new in stored), *lines, *self.after]
@@ -330,4 +331,4 @@ def indented(lines: Iterable[str]) -> list[str]:
 
 
 def raising(test: str, error: str) -> list[str]:
-    return [f"if not {test}:", f"{INDENT}raise {error}"]
+    return [f"if not {test}:", f"{INDENT}raise {error}()"]

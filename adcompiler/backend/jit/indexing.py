@@ -33,7 +33,11 @@ def position(code: Code, index: str, length: str, wraps: bool) -> str:
         from_end = "-" in index
         code.assume(f"{length} >= {int(digits) + (not from_end)}")
         return code.invariant(f"{length} - {digits}") if from_end else digits
-    if code.length(code.stops.get(index, "")) == length:
+    stop = code.length(code.stops.get(index, ""))
+    if stop == length:
+        return index
+    if 0 < (code.examples.get(stop) or 0) <= (code.examples.get(length) or 0):
+        code.assume(f"{stop} <= {length}")  # once, for the whole loop
         return index
     code.check(f"-{length} <= {index} < {length}", "IndexError")
     return index if wraps else code.invariant(_wrapped(index, length), "at")
@@ -144,10 +148,12 @@ def _selection(
     code: Code, array: Value, parts: Parts, value: Value | None = None
 ) -> tuple[Nest, str, Value | None]:
     """A nest of its own over `array[parts]`, and the element of the array that it is at."""
-    parts = _unmasked(code, array, parts)
+    # An ellipsis keeps index arrays apart even where it stands for no axis.
     chosen = [at for at, part in enumerate(parts) if isinstance(part, Value)]
     if chosen != list(range(chosen[0], chosen[-1] + 1)) or None in parts:
         raise Declined("its index arrays are not side by side")
+    parts = _unmasked(code, array, parts)
+    chosen = [at for at, part in enumerate(parts) if isinstance(part, Value)]
     base = viewed(code, array, [slice(None) if isinstance(x, Value) else x for x in parts])
     indices = [arrays.conformed(code, parts[at], INT64) for at in chosen]
     inner = arrays.common_shape(code, indices)
@@ -160,14 +166,13 @@ def _selection(
     for read in (array, *indices):
         if isinstance(read.source, Buffer):  # no write to these may join the nest
             nest.accesses.add((read.source.memory, object(), False))
-    found = []
+    found, tests = [], []
     for index, n in zip(indices, base.shape[first:], strict=False):
-        at = code.name("at")
-        nest.body += [
-            f"{at} = {_wrapped(code.element(index, nest.index[first:after]), n)}",
-            *raising(f"0 <= {at} < {n}", "IndexError"),
-        ]
-        found.append(at)
+        found.append(at := code.name("at"))
+        nest.body.append(f"{at} = {code.element(index, nest.index[first:after])}")
+        nest.body.append(f"{at} = {_wrapped(at, n)}")
+        tests.append(f"(0 <= {at}) & ({at} < {n})")  # each branch is slow to compile
+    nest.body += raising(" & ".join(tests), "IndexError")
     return nest, code.element(base, (*nest.index[:first], *found, *nest.index[after:])), value
 
 

@@ -44,7 +44,8 @@ def dispatcher_of(kernel: Any) -> Any:
     function = types.FunctionType(kernel.__code__, kernel.__globals__ | helpers)
     recipe = outline(dispatcher_of.__code__), outline(interpreted.__code__)
     function = renamed(function, function.__name__, (fingerprint(function), recipe))
-    dispatcher = numba.njit(function, error_model="numpy", no_cfunc_wrapper=True)
+    # Numba's rewrites are slow, and explicit loops need only that `raise` be given an instance.
+    dispatcher = numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, no_rewrites=True)
     dispatcher._cache = types.SimpleNamespace(
         cache_path=None,
         load_overload=lambda signature, context: load(entry_of(dispatcher, signature), context),

@@ -9,12 +9,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.backend.jit import arrays, indexing, scalars
-from adcompiler.backend.jit.code import (
-    Code,
-    Declined,
-    Shape,
-    Value,
-)
+from adcompiler.backend.jit.code import Code, Declined, Shape, Value
 from adcompiler.backend.jit.scalars import INT64
 from adcompiler.backend.spelling import literal
 from adcompiler.ir.nodes import Operand, Var, type_of
@@ -71,13 +66,9 @@ class Operands:
 
     def parts(self, index: Operand) -> indexing.Parts:
         def bound(x: Operand) -> int | str | None:
-            return (
-                self.integer(x)
-                if isinstance(x, Var)
-                else x
-                if x is None
-                else int(self.integer(x).strip("()"))
-            )
+            if isinstance(x, int | np.integer):
+                return int(x)
+            return None if x is None else self.integer(x)
 
         def part(x: Operand) -> Any:
             if isinstance(x, slice):

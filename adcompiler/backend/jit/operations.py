@@ -10,14 +10,7 @@ import numpy as np
 
 from adcompiler import support
 from adcompiler.backend.jit import arrays, indexing, scalars
-from adcompiler.backend.jit.code import (
-    Buffer,
-    Declined,
-    Index,
-    Value,
-    packed,
-    raising,
-)
+from adcompiler.backend.jit.code import Buffer, Declined, Index, Value, packed, raising
 from adcompiler.backend.jit.operands import Items, Operands
 from adcompiler.backend.jit.scalars import BOOL, INT64
 from adcompiler.ir import primitives as p

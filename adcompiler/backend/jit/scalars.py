@@ -32,6 +32,7 @@ _ADD = _each("{0} + {1}", operator.add, np.add) | _each("{0} - {1}", operator.su
 _MULTIPLY = _each("{0} * {1}", operator.mul, np.multiply) | {np.square: "{0} * {0}"}
 _SIGN = _each("-{0}", operator.neg, np.negative) | _each("abs({0})", abs, operator.abs, np.absolute)
 _MODULO = _each("{0} % {1}", operator.mod, np.remainder)
+# Numba's `np.floor_divide` rounds the quotient first, and so makes 10 of 1.0 // 0.1.
 _FLOOR_DIVIDE = _each("{0} // {1}", operator.floordiv, np.floor_divide)
 _POWER = _each("{0} ** {1}", operator.pow, np.power, math.pow)
 _DIVIDE = _each("{0} / {1}", operator.truediv, np.divide)
@@ -48,9 +49,7 @@ _TOTAL = {  # these never raise
     **_each("abs({0})", np.fabs, math.fabs),
 }  # fmt: skip
 _OF_FLOATS = {
-    **_TOTAL, **_POWER, **_DIVIDE,
-    **dict.fromkeys(_MODULO, "{np}.remainder({0}, {1})"),
-    **dict.fromkeys(_FLOOR_DIVIDE, "{np}.floor_divide({0}, {1})"),
+    **_TOTAL, **_POWER, **_DIVIDE, **_MODULO, **_FLOOR_DIVIDE,
     **{getattr(m, f): f"{{math}}.{f}({{0}})" for f in _SAME_NAME.split() for m in (np, math)},
     **{getattr(np, f"arc{f}"): f"{{math}}.a{f}({{0}})" for f in _ARCS.split()},
     **{getattr(math, f"a{f}"): f"{{math}}.a{f}({{0}})" for f in _ARCS.split()},
@@ -156,6 +155,8 @@ def assignment(code: Code, op: Op, values: list[Value], name: str, texts: list[s
         first, second = (converted(code, x, value.dtype, dtype) for x, value in (a, b))
         return [f"{name} = {first} if {test} else {second}"]
     if fn in _TESTS:
+        if _common(op).kind == "f" and all(value.dtype.kind in "iu" for value in values):
+            raise Declined("no type holds both of the ints that it compares")
         return [f"{name} = {spelt(_TESTS[fn], operands(_common(op)))}"]
     if dtype == BOOL:
         return [f"{name} = {spelt(_OF_BOOLS.get(fn), operands(BOOL))}"]

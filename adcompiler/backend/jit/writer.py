@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,6 @@ from adcompiler.ir.nodes import (
     Loop,
     Op,
     Operand,
-    Statement,
     Var,
     definitions,
     operands_of,
@@ -36,16 +34,16 @@ from adcompiler.ir.nodes import (
 )
 from adcompiler.ir.types import Dim, Form
 
-LARGE = 4096  # elements, beside which the cost of a call to NumPy is small
+WORTH_A_CALL = 4096  # elements, beside which the cost of a call to NumPy is small
 _VECTORISED: dict[Any, tuple[Any, ...]] = {
     FLOAT64: (np.tanh,),
     FLOAT32: (np.tanh, np.exp, np.log, np.sin, np.cos),
 }
 
 
-def is_large(op: Op) -> bool:
+def is_worth_a_call(op: Op) -> bool:
     values = (*variables(op.args), *op.results)
-    return any((size_of(var.type.dims) or 0) >= LARGE for var in values)
+    return any((size_of(var.type.dims) or 0) >= WORTH_A_CALL for var in values)
 
 
 class Writer:
@@ -131,7 +129,7 @@ class Writer:
         elif op.fn is p.pop:
             self.pop(op)
         elif op.fn is p.throw:
-            code.add("raise ValueError")
+            code.add("raise ValueError()")
         else:
             try:
                 self.known[op.results[0]] = self.translated(op)
@@ -145,7 +143,7 @@ class Writer:
         if method is None or op.packing or not op.results:
             raise Declined("it has no translation to loops")
         result = op.results[0]
-        if op.fn in _VECTORISED.get(result.type.dtype, ()) and is_large(op):
+        if op.fn in _VECTORISED.get(result.type.dtype, ()) and is_worth_a_call(op):
             raise Declined("NumPy computes it with vector instructions")
         call = Call(self.of, op, self.memory[result])
         try:
@@ -298,13 +296,8 @@ class Writer:
 def _span(code: Code, bounds: list[str], reverse: bool) -> str:
     start, stop, step = bounds
     if not reverse:
-        return (
-            f"range({start}, {stop}, {step})"
-            if step != "1"
-            else f"range({start}, {stop})"
-            if start != "0"
-            else f"range({stop})"
-        )
+        needed = bounds if step != "1" else [stop] if start == "0" else [start, stop]
+        return f"range({', '.join(needed)})"
     if step == "1":
         return f"range({stop} - 1, {int(start) - 1 if start.isdigit() else f'{start} - 1'}, -1)"
     last = code.define("last", f"{start} + (len(range({start}, {stop}, {step})) - 1) * {step}")
@@ -325,19 +318,14 @@ def _admit(var: Var, is_input: bool) -> None:
 
 def _memories(body: Block, in_place: set[Op]) -> dict[Var, object]:
     """A token for each variable, which is the same for those that may overlap."""
-    statements: list[Statement] = body.statements
-    pairs = [(var, to) for source, to in analysis.moves(statements) for var in variables(source)]
-    for op in operations(statements):
+
+    def sources(op: Op) -> Operand:
         listed = any(var.type.item for var in (*op.results, *variables(op.args)))
-        sources = op.args if listed else op.args[:1] if op in in_place else op.shares
-        pairs += [(source, result) for source in variables(sources) for result in op.results]
-    neighbours = defaultdict(list)
-    for one, other in pairs:
-        if one.type.is_mutable and other.type.is_mutable:
-            neighbours[one].append(other)
-            neighbours[other].append(one)
+        return op.args if listed else op.args[:1] if op in in_place else op.shares
+
+    neighbours = analysis.overlaps(body.statements, sources)
     tokens: dict[Var, object] = {}
-    for var in (*body.params, *definitions(statements)):
+    for var in (*body.params, *definitions(body.statements)):
         if var not in tokens:
             tokens |= dict.fromkeys(analysis.reachable(neighbours, [var]), object())
     return tokens
