@@ -42,6 +42,10 @@ def check_grads(f: Callable[..., Any], /, *args: Any, argnums: Argnums = 0, orde
     rng = np.random.default_rng(0)
     for level in range(1, order + 1):
         result = function(*trees.by_value(arguments, plainly))
+        if not structure.has_leaves(result):
+            raise ValueError(
+                f"the function returned {trees.describe(result)}, with no floats to check"
+            )
         weights = [_direction(leaf, rng, 1.0) for leaf in Outline.of(result).leaves()]
         scalar = functools.partial(_weighted, function, weights)
         precision = max(

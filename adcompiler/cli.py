@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import functools
 import importlib
 import inspect
 import io
@@ -136,15 +137,8 @@ def _check(f: Any, examples: tuple[Any, ...], argnums: Any, has_aux: bool, jit: 
         symbolic, keywords = stand_ins(f, each(argnums))
         if keywords or any(not isinstance(x, Symbolic | float) for x in symbolic):
             raise WrongCall("give example arguments with --args")
-        examples = tuple(
-            rng.uniform(0.5, 1.5)
-            if isinstance(x, float)
-            else rng.uniform(0.5, 1.5, 4)
-            if x.type.is_array
-            else 3
-            for x in symbolic
-        )
-    value = (lambda *args: f(*args)[0]) if has_aux else f
+        examples = tuple(_example(x, rng) for x in symbolic)
+    value = functools.partial(_without_aux, f) if has_aux else f
     check_grads(value, *examples, argnums=argnums)
     if jit:
         plain, compiled = (grad(value, argnums, jit=flag)(*examples) for flag in (False, True))
@@ -152,6 +146,19 @@ def _check(f: Any, examples: tuple[Any, ...], argnums: Any, has_aux: bool, jit: 
         if not all(np.allclose(a, b, equal_nan=True) for a, b in pairs):
             raise AssertionError("the gradient with --jit differs from the one without")
     return "The first and second derivatives agree with finite differences.\n"
+
+
+def _example(stand_in: Symbolic | float, rng: np.random.Generator) -> Any:
+    if isinstance(stand_in, float):
+        return rng.uniform(0.5, 1.5)
+    return rng.uniform(0.5, 1.5, 4) if stand_in.type.is_array else 3
+
+
+def _without_aux(f: Any, /, *args: Any) -> Any:
+    result = f(*args)
+    if not isinstance(result, tuple | list) or len(result) != 2:
+        raise WrongCall("with --has-aux the function has to return a pair")
+    return result[0]
 
 
 def _rules(text: str) -> int:

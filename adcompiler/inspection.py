@@ -13,7 +13,7 @@ from adcompiler.backend import shared
 from adcompiler.backend.standalone import Standalone, title_of
 from adcompiler.derivatives import grad
 from adcompiler.errors import DifferentiationError, Location, Unsupported
-from adcompiler.examples import stand_ins
+from adcompiler.examples import FLOAT_VECTOR, stand_ins
 from adcompiler.frontend import whole
 from adcompiler.frontend.inputs import Symbolic
 from adcompiler.frontend.regions import Region, lower_call
@@ -75,7 +75,16 @@ class _Subject:
         self.for_device = backend == "cupy"
         if self.for_device and not devices.any_device(structure.leaves(examples)):
             self.can_run = False  # it would run on the host
-        args, kwargs = (examples, {}) if examples else stand_ins(f, each(gradient.argnums))
+        if examples:
+            self._prepare(gradient, order, examples, {})
+            return
+        self._prepare(gradient, order, *stand_ins(f, each(gradient.argnums)))
+        try:
+            self.standalone()
+        except (Unsupported, DifferentiationError):  # many functions need to know the rank
+            self._prepare(gradient, order, *stand_ins(f, each(gradient.argnums), FLOAT_VECTOR))
+
+    def _prepare(self, gradient: Gradient, order: int, args: Any, kwargs: Any) -> None:
         self.f, self.args, self.kwargs, self.argnums = gradient.prepared(args, kwargs)
         for _ in range(order - 1):
             self.f = _Summed(grad(self.f, self.argnums))

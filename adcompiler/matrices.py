@@ -17,24 +17,32 @@ from adcompiler.frontend.whole import location_of
 from adcompiler.runtime import dispatch, modes
 from adcompiler.runtime.dispatch import call
 from adcompiler.runtime.gradient import Argnums, Gradient, each
+from adcompiler.runtime.levels import state
 from adcompiler.runtime.trees import Outline
 
 MODES = ("auto", "forward", "reverse")
 Blocks = list[list[Any]]  # one for each pair of leaves
+Rest = tuple[Any, ...]  # a function, its arguments before and after one, and its keywords
 
 
 class Jacobian:
     def __init__(self, gradient: Any, mode: str) -> None:
-        self.gradient, self.mode = (
-            gradient,
-            mode,
-        )  # the Gradient only holds the function and argnums
+        self.gradient = gradient  # it only holds the function and the options
+        self.mode = mode
+
+    def __repr__(self) -> str:
+        return f"jacobian({self.gradient.function!r})"
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         gradient: Gradient = self.gradient
         f, args, kwargs, argnums = gradient.prepared(args, kwargs)
         gradient.require_leaves(f, args, argnums)
         chosen = each(argnums)
+        if gradient.jit and isinstance(argnums, int) and state.level is None:
+            before, after = args[:argnums], args[argnums + 1 :]
+            matrix = _by_kernels(self.mode, args[argnums], (f, before, after, kwargs))
+            if matrix is not None:
+                return matrix
         x = Outline.of(tuple(args[at] for at in chosen))
 
         def push(tangent: Any) -> Any:
@@ -60,6 +68,63 @@ class Jacobian:
             )
         rows = (x.derivative(iter(row)) for row in blocks)
         return y.derivative(row if isinstance(argnums, tuple) else row[0] for row in rows)
+
+
+def _by_kernels(mode: str, x: Any, rest: Rest) -> Any:
+    """Each row or column as a gradient, which Numba can take whole. None if that will not do."""
+    if type(x) is not np.ndarray or x.dtype.kind != "f" or not x.size:
+        return None
+    if not _is_repeatable(x, rest):
+        return None
+    y = _RESULT(0.0, x, rest)[1]
+    if not (isinstance(y, np.ndarray | np.floating) and y.dtype.kind == "f" and y.size):
+        return None
+    if mode == "reverse" or (mode == "auto" and y.size <= x.size):
+        rows = np.stack([_ROW(x, weights, rest) for weights in _basis(y)])
+        return rows.reshape(y.shape + x.shape)[()]
+    columns = np.stack([_COLUMN(np.ones_like(y), x, v, rest) for v in _basis(x)], axis=-1)
+    # The kernel cannot tell whether the value is finite too, and so whether to warn.
+    return columns.reshape(y.shape + x.shape)[()] if np.isfinite(columns).all() else None
+
+
+def _is_repeatable(x: Any, rest: Rest) -> bool:
+    """Whether the call is one region that changes nothing outside, and reaches `x` only once."""
+    site = dispatch.site_for((_on_a_copy, location_of(rest[0])), "jacobian")
+    if type(found := site.match(_on_a_copy, (x, rest), {})) is not tuple:
+        return False
+    region, inputs, *_ = found
+    paths = sum(np.may_share_memory(x, leaf) for leaf in structure.leaves(inputs))
+    return paths <= 1 and not (region.has_effects or region.written or region.on_device)
+
+
+def _basis(like: Any) -> Iterator[Any]:
+    outline = Outline.of(np.asarray(like))
+    return (_one_hot(outline, 0, element, 1) for element in range(like.size))
+
+
+def _applied(rest: Rest, x: Any) -> Any:
+    f, before, after, options = rest
+    return f(*before, x, *after, **options)
+
+
+def _on_a_copy(x: Any, rest: Rest) -> Any:
+    return _applied(rest, x.copy("K"))
+
+
+def _as_aux(unused: float, x: Any, rest: Rest) -> Any:
+    return unused, _on_a_copy(x, rest)
+
+
+def _weighted(x: Any, weights: Any, rest: Rest) -> Any:
+    return np.sum(weights * _applied(rest, x))
+
+
+def _weighted_tangent(weights: Any, x: Any, tangent: Any, rest: Rest) -> Any:
+    return np.sum(weights * jvp(functools.partial(_applied, rest), (x.copy("K"),), (tangent,))[1])
+
+
+_RESULT = Gradient(_as_aux, 0, has_aux=True, jit=True, with_value=False)
+_ROW, _COLUMN = (Gradient(g, 0, False, True, False) for g in (_weighted, _weighted_tangent))
 
 
 def _size(outline: Outline) -> int:

@@ -7,7 +7,9 @@ import site
 import sys
 import sysconfig
 import types
+import weakref
 from collections.abc import Callable
+from typing import Any
 
 _PACKAGE = os.path.dirname(__file__)
 _OWN = (_PACKAGE + os.sep, os.path.realpath(os.path.join(_PACKAGE, "rules")) + os.sep)
@@ -55,8 +57,18 @@ def is_library_class(cls: type, exempt: Callable[[str], bool] = is_library) -> b
     return builtin or exempt(getattr(module, "__file__", None) or "")
 
 
-def register(title: str, text: str) -> str:
-    """A file name under which tracebacks, debuggers and the front end find generated text."""
+class _Lease:
+    """Lies among the globals of generated code, and so lasts as long as its functions."""
+
+
+def register(title: str, text: str, namespace: dict[str, Any] | None = None) -> str:
+    """A file name under which tracebacks, debuggers and the front end find generated text.
+
+    If the text is to run in a namespace, it is forgotten together with that.
+    """
     filename = f"{GENERATED}{next(_serial)}: {title}>"
     linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
+    if namespace is not None:
+        lease = namespace.setdefault("__lease__", _Lease())
+        weakref.finalize(lease, linecache.cache.pop, filename, None).atexit = False
     return filename

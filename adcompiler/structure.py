@@ -141,7 +141,7 @@ def _has(value: Any, name: str) -> bool:
     return True
 
 
-@functools.cache
+@functools.lru_cache(maxsize=1024)
 def _slots(cls: type) -> list[str]:
     members = (item for base in reversed(cls.__mro__) for item in vars(base).items())
     return [name for name, member in members if isinstance(member, types.MemberDescriptorType)]

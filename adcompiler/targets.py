@@ -46,6 +46,8 @@ def load(target: str) -> tuple[types.ModuleType, Any]:
 def _import(place: str) -> types.ModuleType:
     path = Path(place)
     is_file = path.suffix == ".py" or os.sep in place or "/" in place or path.is_file()
+    if path.suffix == ".ipynb":
+        raise WrongCall(f"{place} is a notebook; call adcompiler.source or check_grads inside it")
     if is_file and not path.is_file():
         raise WrongCall(f"there is no file {place}")
     try:

@@ -150,6 +150,9 @@ def test_refusals_and_failed_checks(run, words, expected):
         (["dump", "model.py:energy", "-o", "model.py"], "another file"),
         (["dump", "model.py:energy", "-o", "absent/out.py"], "cannot be written"),
         (["dump", "model.py:Spring.energy"], "example arguments"),
+        (["dump", "work.ipynb:f"], "is a notebook"),
+        (["check", "model.py:energy", "--has-aux"], "has to return a pair"),
+        (["check", "builtins:print", "--args", "1.0"], "returned None"),
     ],
 )
 def test_wrong_calls(run, words, expected):

@@ -257,3 +257,9 @@ def test_large_functions_within_the_limits(tmp_path, lines, slope):
 def test_functions_beyond_the_limits_are_refused(tmp_path, lines):
     with pytest.raises(ad.DifferentiationError, match="limit"):
         ad.grad(written(tmp_path, lines))(1.5)
+
+
+def test_labelled_data_is_refused_with_the_way_to_convert_it():
+    series = type("Series", (), {"__module__": "pandas", "__array__": lambda *_, **__: X})()
+    with pytest.raises(ad.DifferentiationError, match=r"pandas.*to_numpy"):
+        ad.grad(lambda x: np.sum(x - series))(X)

@@ -19,6 +19,7 @@ import pytest
 from reference import assert_close, inner, random_like, slope
 
 import adcompiler as ad
+from adcompiler import matrices
 from adcompiler.backend import jit
 from adcompiler.backend.jit import scalars
 from adcompiler.structure import leaves
@@ -516,3 +517,39 @@ def test_numba_is_imported_only_on_demand():
 def test_without_numba_the_message_says_how_to_get_it():
     with mock.patch.dict(sys.modules, numba=None), pytest.raises(ImportError, match="pip install"):
         ad.grad(cube, jit=True)(2.0)
+
+
+def running_product(x, scale):
+    for i in range(1, len(x)):
+        x[i] *= scale * x[i - 1]
+    return x[1:]
+
+
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+def test_jacobians_and_hessians_come_from_kernels(uncompiled, mode):
+    x = np.array([2.0, 3.0, 5.0])
+    with mock.patch.object(matrices.modes, "Call", side_effect=AssertionError("it ran in NumPy")):
+        found = ad.jacobian(running_product, mode=mode, jit=True)(x, scale=1.0)
+        second = ad.hessian(lambda k, x: running_product(x.copy(), k)[-1], 1, jit=True)(1.0, x)
+    np.testing.assert_allclose(found, [[3, 2, 0], [15, 10, 6]])
+    np.testing.assert_allclose(second, [[0, 5, 3], [5, 0, 2], [3, 2, 0]])
+
+
+def test_a_jitted_jacobian_keeps_the_meaning_of_a_plain_one(uncompiled, capsys):
+    x, calls = np.array([0.0, 4.0]), np.zeros(1)
+
+    def prints(x):
+        print("once")
+        return 2 * x
+
+    def counts(x):
+        calls[0] += 1
+        return 2 * x
+
+    for f in (prints, counts):
+        np.testing.assert_allclose(ad.jacobian(f, jit=True)(x), 2 * np.eye(2))
+    assert (capsys.readouterr().out, calls[0]) == ("once\n", 1)
+    with pytest.raises(ad.DifferentiationError, match="shares"):
+        ad.jacobian(lambda y: running_product(y, 2.0) * x, mode="forward", jit=True)(x)
+    with pytest.warns(RuntimeWarning, match="not finite"), np.errstate(all="ignore"):
+        ad.jacobian(lambda y: np.sqrt(y), mode="forward", jit=True)(x)

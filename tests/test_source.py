@@ -122,6 +122,18 @@ def test_without_examples_any_rank_will_do(export):
         assert_allclose(entry(x, stiffness=3.0)[1], 6 * x / np.cosh(x * x) ** 2)
 
 
+def test_without_examples_code_that_needs_a_rank_is_for_vectors(export):
+    def roughness(x):
+        u = x.copy()
+        u[0] = 0.0
+        return np.sum(np.diff(np.concatenate([u, u[:1]])) ** 2)
+
+    entry = export(roughness)
+    assert_allclose(entry(np.array([7.0, 1.0, 3.0]))[1], [0, -2, 10])
+    with pytest.raises(TypeError):
+        entry(np.ones((2, 2)))
+
+
 def test_annotations_give_the_types(export):
     def grown(rates: Rates, steps: int):
         return np.sum(rates.start) * rates.growth**steps

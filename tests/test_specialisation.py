@@ -1,6 +1,8 @@
 """Compiled code is reused only where all that it assumed still holds."""
 
 import copy
+import dataclasses
+import linecache
 import warnings
 
 import numpy as np
@@ -10,6 +12,8 @@ from reference import check
 from scipy import fft, sparse
 
 import adcompiler as ad
+from adcompiler import caches, origins
+from adcompiler.runtime import dispatch
 
 X = np.array([0.6, 1.2, 0.9, 1.4])
 
@@ -145,3 +149,22 @@ def test_idioms_for_large_arrays(axis):
     text = ad.source(f, a, a[0], argnums=(0, 1))
     assert all(word in text for word in ("einsum", "sum_of_rows", "ascontiguousarray"))
     check(f, a, a[0], order=1)
+
+
+def test_code_for_functions_that_are_gone_is_forgotten(monkeypatch):
+    def f(x):
+        @dataclasses.dataclass
+        class Local:
+            y: float
+
+        return Local(x).y * x
+
+    kept = caches.Recent()
+    monkeypatch.setattr(caches, "MOST_ENTRIES", 8)
+    monkeypatch.setattr(dispatch, "_sites", kept)
+    assert [ad.grad(f)(x) for x in range(20)] == list(range(0, 40, 2))
+    assert len(kept) == 8
+    name = origins.register("sample", "pass", namespace := {})
+    assert linecache.getline(name, 1) == "pass"
+    namespace.clear()
+    assert name not in linecache.cache

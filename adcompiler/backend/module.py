@@ -176,7 +176,7 @@ class Module:
     def load(self) -> dict[str, Any]:
         """Run the functions' text. What the rest of the text would import is already bound."""
         head = self._head()
-        filename = origins.register(self.title, self.text)
+        filename = origins.register(self.title, self.text, self.namespace)
         text = "\n" * (head.count("\n") + 3 if head else 0) + "\n\n\n".join(self.functions)
         self.namespace |= {"__builtins__": builtins, "__locations__": self.locations}
         exec(compile(text, filename, "exec", dont_inherit=True), self.namespace)

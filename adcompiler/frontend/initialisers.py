@@ -16,7 +16,7 @@ def initialiser(cls: type) -> Any:
     return _dataclass_init(owner, init) if generated and dataclasses.is_dataclass(owner) else init
 
 
-@functools.cache
+@functools.lru_cache(maxsize=1024)
 def _dataclass_init(cls: Any, init: types.FunctionType) -> Any:
     code = init.__code__
     this, *names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
@@ -48,6 +48,6 @@ def _dataclass_init(cls: Any, init: types.FunctionType) -> Any:
     params = [f"{name}=_default_{name}" if name in defaults else name for name in names]
     params[positional:positional] = ["*"] if code.co_kwonlyargcount else []
     text = "\n    ".join([f"def __init__({', '.join([this, *params])}):", *(lines or ["pass"])])
-    filename = origins.register(f"{cls.__name__}.__init__", text + "\n")
+    filename = origins.register(f"{cls.__name__}.__init__", text + "\n", namespace)
     exec(compile(text, filename, "exec"), namespace)
     return namespace["__init__"]

@@ -356,7 +356,7 @@ class Inputs:
             + f"        return miss\n    return {result}\n"
         )
         namespace = {**self.constants, **names, "miss": miss, "__name__": __name__}
-        exec(compile(text, origins.register("guard", text), "exec"), namespace)
+        exec(compile(text, origins.register("guard", text, namespace), "exec"), namespace)
         guard: Callable[..., Any] = namespace["guard"]
         return guard
 

@@ -36,6 +36,7 @@ DELEGATED: dict[Any, str] = {
     abs: "__abs__", float: "__float__", complex: "__complex__", len: "__len__", round: "__round__",
     int: "__int__", divmod: "__divmod__",
 }  # fmt: skip
+_UFUNC_OPTIONS = {"out": None, "where": True, "dtype": None, "casting": "same_kind"}
 
 
 def method_names(op: Callable[..., Any]) -> tuple[str, str]:
@@ -60,24 +61,27 @@ def without_output(rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         return None
     if isinstance(fn, np.ufunc) and fn.nout == 1 and len(args) == fn.nin + 1:
         args, kwargs = args[:-1], kwargs | {"out": args[-1]}
-    if "out" not in kwargs and not (isinstance(fn, np.ufunc) and "dtype" in kwargs):
+    options = _UFUNC_OPTIONS if isinstance(fn, np.ufunc) else ("out",)
+    if kwargs.keys().isdisjoint(set(options) - {"where"}):
         return None
     rest = dict(kwargs)
-    out = rest.pop("out", None)
-    out = out[0] if isinstance(out, tuple) and len(out) == 1 else out
-    if not isinstance(fn, np.ufunc):
-        return (out, True, None, *args), rest
-    return (out, rest.pop("where", True), rest.pop("dtype", None), *args), rest
+    out, *how = (
+        rest.pop(name, default) if name in options else default
+        for name, default in _UFUNC_OPTIONS.items()
+    )
+    return (out[0] if isinstance(out, tuple) and len(out) == 1 else out, *how, *args), rest
 
 
-def call_into(fn: Any, out: Any, where: Any, dtype: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """What `out=`, and a ufunc's `where=` and `dtype=`, mean. It is compiled like user code."""
+def call_into(
+    fn: Any, out: Any, where: Any, dtype: Any, casting: Any, /, *args: Any, **kwargs: Any
+) -> Any:
+    """What `out=` and a ufunc's other options mean. It is compiled like user code."""
     if dtype is not None:
         args = tuple(np.asarray(arg).astype(dtype) for arg in args)
     result = fn(*args, **kwargs)
     if out is None:
         return result
-    if not np.can_cast(np.result_type(result), out.dtype, "same_kind"):
-        raise TypeError("cannot cast the result to the dtype of out= with casting rule 'same_kind'")
+    if not np.can_cast(np.result_type(result), out.dtype, casting):
+        raise TypeError(f"cannot cast the result to the dtype of out= with the rule {casting!r}")
     out[...] = result if where is True else np.where(where, result, out)
     return out

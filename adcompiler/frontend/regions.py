@@ -59,6 +59,9 @@ class Stretch:
     shared: set[str]  # those that it assigns, and that a closure can see
     hidden: bool
 
+    def lower(self, region: Region, variables: dict[str, Any]) -> None:
+        _lower_stretch(region, self, variables)
+
 
 def _lowering(region: Region) -> Lowering:
     """A region that is part of a rule for device arrays makes its own arrays there too."""
@@ -103,7 +106,7 @@ def _parameter_names(function: Any) -> list[str]:
     return list(code.co_varnames[: code.co_argcount]) if code else []
 
 
-def lower_stretch(region: Region, stretch: Stretch, variables: dict[str, Any]) -> None:
+def _lower_stretch(region: Region, stretch: Stretch, variables: dict[str, Any]) -> None:
     """The guard takes the function's `variables`. The result is a dict of those assigned."""
     inputs = region.inputs
     lowering = _lowering(region)

@@ -15,6 +15,7 @@ from typing import Any
 import gast
 
 from adcompiler import notebooks, origins
+from adcompiler.caches import Recent
 from adcompiler.errors import Unsupported
 from adcompiler.frontend.fingerprints import counterpart
 
@@ -26,7 +27,7 @@ _TOO_DEEP = (
     "elif; split it up"
 )
 # Keyed by identity: equal code objects can come from different files.
-_found: dict[int, tuple[types.CodeType, Node | str]] = {}
+_found: Recent[int, tuple[types.CodeType, Node | str]] = Recent()
 
 
 def is_name(text: str) -> bool:
@@ -38,17 +39,16 @@ def is_name(text: str) -> bool:
 def definition(function: types.FunctionType) -> Node:
     """The `def` or `lambda` that a function was compiled from."""
     code = function.__code__
-    if id(code) not in _found:
+    if not (entry := _found.get(id(code))):
         found = _search(code, function.__globals__)
         if isinstance(found, str):
             if os.path.isfile(code.co_filename):  # a quick edit can leave its size and time alike
                 linecache.cache.pop(code.co_filename, None)
             found = _search(code, function.__globals__)
-        _found[id(code)] = code, found
-    found = _found[id(code)][1]
-    if isinstance(found, str):
-        raise Unsupported(found)
-    return found
+        entry = _found[id(code)] = code, found
+    if isinstance(entry[1], str):
+        raise Unsupported(entry[1])
+    return entry[1]
 
 
 def _search(code: types.CodeType, namespace: dict[str, Any]) -> Node | str:

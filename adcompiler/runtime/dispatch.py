@@ -18,17 +18,18 @@ import numpy as np
 
 from adcompiler import devices, origins, structure, table
 from adcompiler.backend.shared import COMPILING
+from adcompiler.caches import Recent
 from adcompiler.errors import DifferentiationError, Unsupported
 from adcompiler.frontend import protocols, twin
 from adcompiler.frontend.initialisers import initialiser
 from adcompiler.frontend.inputs import LONGEST_UNROLLED
 from adcompiler.frontend.protocols import find
-from adcompiler.frontend.regions import lower_call, lower_stretch
+from adcompiler.frontend.regions import lower_call
 from adcompiler.runtime import device_calls, movers
 from adcompiler.runtime.levels import Level, state
 from adcompiler.runtime.looks import watched
 from adcompiler.runtime.reach import may_meet_active, reaches_active
-from adcompiler.runtime.reports import refusal
+from adcompiler.runtime.reports import advise_on_tables, refusal
 from adcompiler.runtime.sharing import compared
 from adcompiler.runtime.sites import MISS, Operation, Site
 from adcompiler.table import Kind
@@ -45,8 +46,8 @@ _C_METHODS = (types.BuiltinFunctionType, types.MethodWrapperType)
 _C_DESCRIPTORS = (types.MethodDescriptorType, types.WrapperDescriptorType)
 _UNSEEN_ITERABLES = (np.flatiter, np.nditer, np.ndenumerate, np.broadcast, memoryview)
 _MANAGER: type[Any] = type(contextlib.contextmanager(iter)(()))
-_sites: dict[Any, Any] = {}
-_twins: dict[Any, Any] = {}
+_sites: Recent[Any, Site] = Recent()
+_twins: Recent[tuple[int, int], Any] = Recent()
 
 
 def call(f: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -157,39 +158,25 @@ def _by_next(iterator: Any) -> Iterator[Any]:
 
 
 def site_for(key: Any, name: str, kind: type[Site] = Site, primitive: bool = False) -> Any:
-    if (key, kind, primitive) not in _sites:
-        _sites[key, kind, primitive] = kind(
-            name, _CALL, functools.partial(lower_call, primitive=primitive)
-        )
-    return _sites[key, kind, primitive]
+    if not (site := _sites.get((key, kind, primitive))):
+        lower = functools.partial(lower_call, primitive=primitive)
+        site = _sites[key, kind, primitive] = kind(name, _CALL, lower)
+    return site
 
 
 def twin_of(f: types.FunctionType) -> Any:
     """The twin's code, and the cells that connect it to the runtime."""
-    key = id(f.__code__), id(f.__globals__)
-    if key not in _twins:
+    held = f.__code__, f.__globals__  # so that their ids stay theirs
+    if not (entry := _twins.get(key := (id(f.__code__), id(f.__globals__)))):
         with COMPILING:
             made = twin.make_twin(f)
             sites = [
-                Site(
-                    f"{f.__name__}_line_{s.node.lineno}",
-                    "variables",
-                    functools.partial(_lower_stretch, s),
-                )
+                Site(f"{f.__name__}_line_{s.node.lineno}", "variables", s.lower)
                 for s in made.stretches
             ]
             cells = {twin.RUNTIME: RUNTIME, twin.SITES: types.CellType(sites), twin.LOCALS: _LOCALS}
-            _twins[key] = (
-                made,
-                cells,
-                f.__code__,
-                f.__globals__,
-            )  # held, so that the ids stay theirs
-    return _twins[key][:2]
-
-
-def _lower_stretch(stretch: Any, region: Any, variables: dict[str, Any]) -> None:
-    lower_stretch(region, stretch, variables)
+            entry = _twins[key] = made, cells, held
+    return entry[:2]
 
 
 def _call_python(level: Level, f: types.FunctionType, args: Any, kwargs: Any) -> Any:
@@ -317,6 +304,7 @@ def operate(level: Level, f: Any, args: Any, kwargs: Any, primitive: bool = Fals
 
 def refuse(error: DifferentiationError, f: Any, args: Any, kwargs: Any) -> Any:
     """Raise the error. Only `explain` goes on, so that it can list the refusals that follow."""
+    advise_on_tables(error, args)
     if not state.observer or not state.level:
         raise error
     state.observer.refusals.append(error)

@@ -11,6 +11,7 @@ from adcompiler import structure, table
 from adcompiler.backend import jit as numba_backend
 from adcompiler.backend.shared import COMPILING
 from adcompiler.backend.standalone import Standalone, standalone
+from adcompiler.caches import Recent
 from adcompiler.errors import DifferentiationError, Unsupported, contained
 from adcompiler.frontend import whole
 from adcompiler.ir import analysis
@@ -23,7 +24,7 @@ from adcompiler.runtime.sites import MISS, MOST_VARIANTS
 Argnums = int | tuple[int, ...]
 NOT_ONE_REGION = object()
 # Guards, by the function's code and the options. They serve every closure with that code.
-_compiled: dict[Any, list[Callable[..., Any]]] = {}
+_compiled: Recent[Any, list[Callable[..., Any]]] = Recent()
 
 
 class Gradient:

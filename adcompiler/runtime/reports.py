@@ -12,6 +12,8 @@ from adcompiler.errors import RULE_ADVICE, DifferentiationError, Location, note_
 from adcompiler.frontend.twin import is_twin
 from adcompiler.runtime.levels import state
 
+_TABLES = frozenset({"pandas", "xarray", "polars"})
+
 
 def current_location() -> Location | None:
     """The chain of the user's calls that is running now."""
@@ -53,6 +55,19 @@ def _library_entry(location: Location | None) -> str:
     inside = list(itertools.takewhile(lambda place: origins.is_library(place.filename), places))
     is_public = inside and not inside[-1].function.startswith(("_", "<"))
     return inside[-1].function if is_public else ""
+
+
+def advise_on_tables(error: DifferentiationError, operands: tuple[object, ...]) -> None:
+    """Where labelled data met an active value, the way out is a conversion and not a rule."""
+    files = (place.filename for place in error.location.chain()) if error.location else ()
+    folders = {part for file in filter(origins.is_library, files) for part in file.split(os.sep)}
+    homes = {type(operand).__module__.partition(".")[0] for operand in operands}
+    if met := sorted(_TABLES & (folders | homes)):
+        error.advice = (
+            f"The objects of {met[0]} cannot hold a derivative. Take arrays from them with "
+            ".to_numpy() before they meet an active value."
+        )
+        error.args = error.reason, error.location, error.advice
 
 
 def drop_own_frames(error: BaseException) -> None:

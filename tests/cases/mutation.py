@@ -132,6 +132,13 @@ def out_argument_is_also_an_input(x):
     return score(same)
 
 
+@case(vector)
+def out_argument_with_a_casting_rule(x):
+    bins = np.zeros(len(x), int)
+    np.multiply(x, 0.1, out=bins, casting="unsafe")
+    return score(np.add(x * x, bins, casting="same_kind"))
+
+
 @case(matrix)
 def fill_diagonal_overwrites(a):
     b = a @ a.T
