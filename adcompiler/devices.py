@@ -173,6 +173,12 @@ def original(function: Any) -> Any:
         return None
 
 
+def compiled_as(original: Any) -> Any:
+    """What to compile for a function of CuPy's; None where SciPy's source would be all there is."""
+    is_known = table.lookup(original) or not table.name_of(original).startswith("scipy.")
+    return table.DEVICE_FORMS.get(original, original if is_known else None)
+
+
 def _index() -> None:
     for host, ours in HELPERS.items():
         # A copy may be of a number, which has to stay one.

@@ -77,6 +77,8 @@ RULES: dict[Any, Rule] = {}
 # What `x.NAME` means for an array or a number: a function of `x`, and of the call's arguments.
 METHODS: dict[str, Fn] = {}
 ATTRIBUTES: dict[str, Fn] = {}
+# What CuPy's form of a SciPy function is compiled as, where the host's entry will not do.
+DEVICE_FORMS: dict[Any, Fn] = {}
 # Attributes that differentiation can change, by class: their names, and a test of an instance that
 # gives a reason if the author's code must not read them.
 FRAGILE_ATTRIBUTES: dict[type, tuple[frozenset[str], Callable[[Any], str | None]]] = {}
@@ -225,6 +227,16 @@ def restate(*targets: Fn) -> Callable[[F], F]:
                 raise ValueError(f"{name_of(target)} is restated twice")
             rule.restatement = restatement
         return restatement
+
+    return register
+
+
+def device_form(target: Fn) -> Callable[[F], F]:
+    """Compile CuPy's form of this through the decorated function. NotImplemented refuses a call."""
+
+    def register(form: F) -> F:
+        DEVICE_FORMS[target] = form
+        return form
 
     return register
 

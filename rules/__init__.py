@@ -56,7 +56,7 @@ TOPICS: dict[str, tuple[str, ...]] = {
         "scipy_incomplete",
     ),
     "scipy.spatial.distance": ("scipy_distance",),
-    "scipy.ndimage": ("scipy_ndimage",),
+    "scipy.ndimage": ("scipy_ndimage", "cupy_ndimage"),
     "scipy.sparse": ("scipy_sparse", "scipy_sparse_kernels"),
     "scipy.sparse.linalg": ("scipy_sparse_linalg",),
     "scipy.interpolate": ("scipy_interpolate",),

@@ -22,6 +22,16 @@ linear(
 )
 
 
+@restate(np.bincount)
+def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
+    """Finding the length waits for a device, so there it is done apart from the weights."""
+    if not is_device(weights):
+        return NotImplemented
+    if weights.shape != x.shape:
+        raise ValueError("The weights and list don't have the same length.")
+    return p.add_item(np.zeros(len(np.bincount(x, minlength=minlength))), x, weights)
+
+
 def end_shares(edges: Any) -> Any:
     """How far each of some evenly spaced edges moves with the first, and with the last."""
     rising = np.arange(len(edges)) / (len(edges) - 1)

@@ -158,8 +158,8 @@ def unique_values(x: Any) -> Any:
     return np.unique(x, equal_nan=False)
 
 
-def neighbours(a: Any, q: Any, axis: Any, method: Any) -> Any:
-    """The flat places of the two values that each quantile lies between, ignoring NaNs.
+def neighbours(a: Any, q: Any, axis: Any, method: Any, skips_nan: bool) -> Any:
+    """The flat places of the two values that each quantile lies between.
 
     Also `offset` and `slope`, such that it lies `offset + slope * q` of the way between them.
     """
@@ -170,8 +170,8 @@ def neighbours(a: Any, q: Any, axis: Any, method: Any) -> Any:
     places = places.reshape(math.prod(kept), -1)
     values = a.ravel()[places]
     places = np.take_along_axis(places, np.argsort(values), -1)
-    n = np.maximum(np.sum(~np.isnan(values), -1), 1)
-    shape, q = np.shape(q) + kept, np.asarray(q, like=a).reshape(-1, 1)
+    n = np.maximum(np.sum(~(np.isnan(values) & skips_nan), -1), 1)
+    shape, levels, q = np.shape(q) + kept, np.ravel(q), np.asarray(q, like=a).reshape(-1, 1)
     # The two constants by which Hyndman and Fan define each of the continuous methods.
     continuous = {
         "interpolated_inverted_cdf": (0, 1),
@@ -189,8 +189,8 @@ def neighbours(a: Any, q: Any, axis: Any, method: Any) -> Any:
         slope = slope * (rank == free)
     else:
         rank = slope = np.zeros((len(q), len(n)), like=a)
-        for length in np.unique(n).tolist():
-            found = np.quantile(np.arange(length, like=a), q.ravel(), method=method)
+        for length in np.unique(n).tolist() if skips_nan else [places.shape[-1]]:
+            found = np.quantile(np.arange(length, like=a), levels, method=method)
             rank = np.where(n == length, found[:, None], rank)
     below = np.minimum(rank.astype(int), np.maximum(n - 2, 0))
     rows = np.arange(len(n))
@@ -206,13 +206,13 @@ def against_results(q: Any, results: Any) -> Any:
     return q if np.ndim(q) == 0 else q[(...,) + (None,) * (np.ndim(results) - np.ndim(q))]
 
 
-def quantile_partials(whole: int) -> Any:
+def quantile_partials(whole: int, skips_nan: bool) -> Any:
     """The rules for quantiles whose `q` runs from 0 to `whole`."""
 
     def located(
         a: Any, q: Any, axis: Any = None, *, method: str = "linear", keepdims: bool = False
     ) -> Any:
-        lower, upper, offset, slope = neighbours(np.asarray(a), q / whole, axis, method)
+        lower, upper, offset, slope = neighbours(np.asarray(a), q / whole, axis, method, skips_nan)
         return lower, upper, offset + slope * against_results(q / whole, slope), slope / whole
 
     def values_vjp(
@@ -248,8 +248,7 @@ def quantile_partials(whole: int) -> Any:
     return {"a": (values_vjp, values_jvp), "q": (levels_vjp, levels_jvp)}
 
 
-QUANTILE = quantile_partials(1)
-quantile_vjp, quantile_jvp = QUANTILE["a"]
+quantile_vjp, quantile_jvp = quantile_partials(1, True)["a"]
 
 
 def median_vjp(g: Any, y: Any, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
@@ -264,7 +263,9 @@ def quantile_like(a: Any, q: Any, *args: Any, **options: Any) -> Any:
     return np.quantile(a, 0 * q, *args, **options)
 
 
-general((np.quantile, np.nanquantile), QUANTILE, typed_as=quantile_like)
-general((np.percentile, np.nanpercentile), quantile_partials(100))
+general(np.quantile, quantile_partials(1, False), typed_as=quantile_like)
+general(np.nanquantile, quantile_partials(1, True), typed_as=quantile_like)
+general(np.percentile, quantile_partials(100, False))
+general(np.nanpercentile, quantile_partials(100, True))
 general((np.median, np.nanmedian), {"a": (median_vjp, median_jvp)}, shape="reduced")
 portable(reordered, occurrences, first_places, neighbours)

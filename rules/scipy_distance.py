@@ -8,7 +8,7 @@ from scipy.spatial import distance
 
 from adcompiler.controls import stop_gradient
 from adcompiler.rules.scipy_common import as_written
-from adcompiler.table import general, restate
+from adcompiler.table import device_form, general, restate
 
 
 def centred(a: Any, b: Any) -> tuple[Any, Any]:
@@ -155,3 +155,34 @@ def squareform(X: Any, force: str = "no", checks: bool = True) -> Any:
         return x[np.triu_indices(len(x), 1)]
     positions = distance.squareform(np.arange(1, len(x) + 1), force, checks)
     return np.concatenate([np.zeros(1, x.dtype), x])[positions]
+
+
+ON_DEVICE = (
+    "canberra",
+    "chebyshev",
+    "cityblock",
+    "correlation",
+    "cosine",
+    "euclidean",
+    "minkowski",
+    "sqeuclidean",
+)
+
+
+@device_form(distance.cdist)
+def device_cdist(XA: Any, XB: Any, metric: str = "euclidean", *, p: Any = 2.0) -> Any:
+    """CuPy's ignores every option but `p`, and keeps single precision."""
+    if metric not in ON_DEVICE or XA.dtype.kind != "f":
+        return NotImplemented
+    options = {"p": p} if metric == "minkowski" else {}
+    found = distance.cdist(np.asarray(XA, float), np.asarray(XB, float), metric, **options)
+    return found.astype(XA.dtype)
+
+
+@device_form(distance.pdist)
+def device_pdist(X: Any, metric: str = "euclidean", *, p: Any = 2.0) -> Any:
+    square = device_cdist(X, X, metric, p=p)
+    return square if square is NotImplemented else square[np.triu_indices(len(X), 1)]
+
+
+device_form(distance.euclidean)(lambda u, v: np.linalg.norm(u - v))

@@ -1,11 +1,12 @@
 """SciPy's gamma and beta functions, their logarithms and their derivatives."""
 
+import math
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from adcompiler.table import constant, elementwise, restate
+from adcompiler.table import constant, device_form, elementwise, restate
 
 ASYMPTOTIC = 1e3  # from here on, three terms of digamma's series are exact to rounding
 
@@ -62,3 +63,13 @@ elementwise(
     lambda g, a, b: -g * digamma_rise(a, b),
     lambda g, a, b: -g * digamma_rise(b, a),
 )
+
+
+@device_form(special.multigammaln)
+def multigammaln(a: Any, d: int) -> Any:
+    if np.any(np.less_equal(a, (d - 1) / 2)):
+        raise ValueError("condition a > 0.5 * (d-1) not met")
+    total = d * (d - 1) / 4 * math.log(math.pi)
+    for k in range(d):
+        total = total + special.gammaln(a - k / 2)
+    return total

@@ -15,7 +15,7 @@ from adcompiler.rules.matrices import (
     resized,
 )
 from adcompiler.rules.scipy_solvers import checked
-from adcompiler.table import constant, general, refuse, restate
+from adcompiler.table import constant, device_form, general, refuse, restate
 
 
 @restate(scipy.linalg.det)
@@ -231,3 +231,16 @@ def hankel(c: Any, r: Any = None) -> Any:
 def solve_toeplitz(c_or_cr: Any, b: Any, check_finite: bool = True) -> Any:
     dense = toeplitz(*c_or_cr) if isinstance(c_or_cr, tuple) else toeplitz(c_or_cr)
     return np.linalg.solve(checked(dense, check_finite), checked(b, check_finite))
+
+
+@device_form(scipy.linalg.companion)
+def companion(a: Any) -> Any:
+    first = -a[None, 1:] / a[0]
+    return np.concatenate([first, np.eye(len(a) - 2, len(a) - 1, dtype=first.dtype)])
+
+
+@device_form(scipy.linalg.khatri_rao)
+def khatri_rao(a: Any, b: Any) -> Any:
+    if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[1]:
+        raise ValueError("a and b must be matrices with the same number of columns")
+    return np.reshape(a[:, None] * b[None], (-1, a.shape[1]))

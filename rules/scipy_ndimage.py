@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import _nd_image as kernels
 
 from adcompiler.rules.scipy_common import restate_in
-from adcompiler.table import linear
+from adcompiler.table import linear, portable
 
 # NumPy's names for the ways to extend an array, by the kernels' codes for them.
 PADDING: Any = ("edge", "wrap", "symmetric", "reflect", "constant", "wrap", "constant")
@@ -25,18 +25,22 @@ def undo_sums(g: Any, x: Any, weights: Any) -> Any:
 
 
 linear(sliding_sums, {"x": undo_sums, "weights": lambda g, x, weights: sliding_sums(x, g)})
+portable(sliding_sums)
+
+
+def correlation(x: Any, weights: Any, padding: Any, cval: Any, origins: Any) -> Any:
+    before = [weights.shape[axis] // 2 + origins[axis] for axis in range(x.ndim)]
+    margins = tuple((before[at], weights.shape[at] - 1 - before[at]) for at in range(x.ndim))
+    padded = np.pad(x, margins, padding)
+    if padding == "constant":
+        padded = np.where(np.pad(np.ones(x.shape, bool), margins), padded, cval)
+    return sliding_sums(padded, weights)
 
 
 @restate_in(kernels, "correlate")
 def correlate(x: Any, weights: Any, out: Any, mode: int, cval: Any, origins: Any, /) -> None:
-    if x.size == 0:
-        return
-    before = [weights.shape[axis] // 2 + origins[axis] for axis in range(x.ndim)]
-    margins = tuple((before[at], weights.shape[at] - 1 - before[at]) for at in range(x.ndim))
-    padded = np.pad(x, margins, PADDING[mode])
-    if PADDING[mode] == "constant":
-        padded = np.where(np.pad(np.ones(x.shape, bool), margins), padded, cval)
-    out[...] = sliding_sums(padded, weights)
+    if x.size:
+        out[...] = correlation(x, weights, PADDING[mode], cval, origins)
 
 
 @restate_in(kernels, "correlate1d")

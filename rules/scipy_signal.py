@@ -8,7 +8,7 @@ import scipy.signal
 from adcompiler.rules.einsum import fitted
 from adcompiler.rules.matrices import as_tuple, conjugated, resized
 from adcompiler.rules.signals import centred
-from adcompiler.table import general, linear, restate
+from adcompiler.table import device_form, general, linear, restate
 
 
 def as_full(g: Any, a: Any, b: Any, axes: Any = None) -> Any:
@@ -161,3 +161,39 @@ def sosfilt(sos: Any, x: Any, axis: int = -1, zi: Any = None) -> Any:
             x, state = scipy.signal.lfilter(sos[at, :3], sos[at, 3:], x, axis, zi[at])
             states.append(state)
     return x if zi is None else (x, np.stack(states))
+
+
+# CuPy's state `zi` holds past inputs and outputs, which is not what SciPy's holds.
+@device_form(scipy.signal.lfilter)
+def stateless_lfilter(b: Any, a: Any, x: Any, axis: int = -1, zi: None = None) -> Any:
+    return scipy.signal.lfilter(b, a, x, axis) if zi is None else NotImplemented
+
+
+@device_form(scipy.signal.sosfilt)
+def stateless_sosfilt(sos: Any, x: Any, axis: int = -1, zi: None = None) -> Any:
+    if zi is not None:
+        return NotImplemented
+    for at in range(len(sos)):
+        x = scipy.signal.lfilter(sos[at, :3], sos[at, 3:], x, axis)
+    return x
+
+
+@device_form(scipy.signal.hilbert)
+def hilbert(x: Any, N: Any = None, axis: int = -1) -> Any:
+    if np.iscomplexobj(x):
+        raise ValueError("x must be real.")
+    spectrum = np.moveaxis(np.fft.fft(x, N, axis), axis, -1)
+    k = np.arange(spectrum.shape[-1])
+    gains = (1 + np.sign(k * (len(k) - 2 * k))).astype(spectrum.dtype)
+    return np.moveaxis(np.fft.ifft(spectrum * gains), -1, axis)
+
+
+@device_form(scipy.signal.detrend)
+def detrend(data: Any, axis: int = -1, type: str = "linear") -> Any:
+    if type not in ("linear", "l", "constant", "c"):
+        raise ValueError("Trend type must be 'linear' or 'constant'.")
+    rest = np.moveaxis(data - np.mean(data, axis, keepdims=True), axis, -1)
+    if type[0] == "l":
+        t = (np.arange(rest.shape[-1]) - (rest.shape[-1] - 1) / 2).astype(rest.dtype)
+        rest = rest - (rest @ t)[..., None] * t / np.where(t @ t == 0, 1, t @ t)
+    return np.moveaxis(rest, -1, axis)

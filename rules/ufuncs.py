@@ -119,10 +119,12 @@ def logsumexp(array: Any, axis: Any = 0, *, initial: Any = None, **options: Any)
 
 def members(length: int, indices: Any) -> Any:
     """Each position that `reduceat` reads, the result that it goes into, and where each starts."""
-    starts = np.asarray(indices, int)
+    starts = (indices if hasattr(indices, "astype") else np.array(indices)).astype(int)
     sizes = np.maximum(np.append(starts[1:], length) - starts, 1)
-    owners, firsts = np.repeat(np.arange(len(starts)), sizes), np.cumsum(sizes) - sizes
-    return np.arange(len(owners)) + (starts - firsts)[owners], owners, firsts
+    ends = np.cumsum(sizes)
+    steps = np.arange(int(np.sum(sizes)), like=starts)
+    owners, firsts = np.searchsorted(ends, steps, "right"), ends - sizes
+    return steps + (starts - firsts)[owners], owners, firsts
 
 
 def undo_segment_sums(g: Any, array: Any, indices: Any, axis: int = 0, dtype: Any = None) -> Any:
@@ -152,6 +154,7 @@ def segments_like(array: Any, indices: Any, axis: int = 0, dtype: Any = None) ->
 
 
 constant(members)
+portable(members)
 linear(np.add.reduceat, {"array": undo_segment_sums}, jointly=True, typed_as=segments_like)
 general(
     (np.maximum.reduceat, np.minimum.reduceat),

@@ -4,7 +4,6 @@ Each function is tried on its first sample that CuPy can run, or on all if ADCOM
 """
 
 import collections
-import dataclasses
 import importlib
 import os
 import pkgutil
@@ -13,8 +12,8 @@ import numpy as np
 import pytest
 import samples
 from device import ON_GPU, counted, cp, installed, to_host
+from device import samples as device_samples
 from reference import assert_close, copied, inner, random_like, slope
-from samples import real
 
 import adcompiler as ad
 from adcompiler import devices, rules, table
@@ -27,27 +26,29 @@ for topic in pkgutil.iter_modules(samples.__path__):
 table.load()
 
 ALL = bool(os.environ.get("ADCOMPILER_ALL"))
-SAMPLES = collections.defaultdict(list)
+SAMPLES, LACKING = collections.defaultdict(list), {}
 with installed():
-    for one in samples.SAMPLES:
+    for one in (*samples.SAMPLES, *device_samples.SAMPLES):
         name = table.name_of(one.target)
-        if devices.counterpart(one.target) or name.startswith("operator."):
+        is_scalar_type = isinstance(one.target, type) and issubclass(one.target, np.generic)
+        if name.startswith("operator.") or not (is_scalar_type or devices.lack(one.target)):
             SAMPLES[name].append(one)
-# The shared samples of these pass something that CuPy does not take.
-PLAINER = {
-    **dict.fromkeys(
-        ("scipy.fft.fft", "scipy.fft.ifft", "scipy.fft.irfft", "scipy.fft.hfft"), (real(4),)
-    ),
-    **dict.fromkeys(("numpy.nancumsum", "numpy.nancumprod", "numpy.trim_zeros"), (real(4),)),
-    "numpy.heaviside": (real(4), real(4, seed=1)),
-    "numpy.compress": (np.array([True, False, True]), real(3)),
+        elif name.rpartition(".")[0] in devices.MODULES or name.endswith(("reduce", "accumulate")):
+            if not one.via and devices.lack(one.target) and isinstance(one.args[0], np.ndarray):
+                LACKING.setdefault(name, one)
+# CuPy has these names, but they cannot be given a float array, or give nothing of it back.
+USELESS = ("numpy.subtract.at", "numpy.ndarray.__array__", "numpy.broadcast")
+# How much more a rule may wait than the function and one check. docs/gpu.md gives the reasons.
+WAITING = {
+    "scipy.linalg.expm": 2,
+    **dict.fromkeys(("numpy.quantile", "numpy.add.reduceat", "numpy.poly"), 1),
+    "numpy.vander": 1,  # at 0, where zero has to win
+    # A sample of each has the gradient of an array of the host, made of Python numbers.
+    **{
+        f"numpy.{name}": 1
+        for name in ("ediff1d", "fromfunction", "histogram", "meshgrid", "percentile")
+    },
 }
-for name, args in PLAINER.items():
-    SAMPLES[name].append(dataclasses.replace(SAMPLES[name][0], args=args, kwargs={}, via=None))
-
-
-# The rules of these wait for the device more often than a plain call does.
-WAITING = {"numpy.bincount", "numpy.trim_zeros", "scipy.linalg.expm"}
 
 
 @pytest.fixture(autouse=True)
@@ -81,7 +82,11 @@ def call_on_device(one):
     wanted = floats((one.via or one.target)(*copied(one.args), **one.kwargs))
     # It differs where the device leaves a result undefined.
     same = all(np.allclose(to_host(x), y) for x, y in zip(found, wanted, strict=True))
-    return (f, options, counts["syncs"]) if same and devices.any_device(found) else None
+    return (
+        (f, options, counts["syncs"])
+        if same and devices.any_device((found, uploaded(one.args)))
+        else None
+    )
 
 
 def weighted(f, options, weights):
@@ -139,16 +144,19 @@ def check_on_device(one, f, options):
 @pytest.mark.parametrize("name", SAMPLES)
 def test_rule(name):
     calls = [(one, found) for one in SAMPLES[name] if (found := call_on_device(one))]
-    if not calls:
-        pytest.skip("no sample is a call on arrays that CuPy can make")
-    for at, (one, (f, options, plain_waits)) in enumerate(calls[: None if ALL else 1]):
-        try:
-            waits = check_on_device(one, f, options)
-        except ad.DifferentiationError as error:
-            # A later sample may have an argument that the device does not take.
-            if at and "CuPy" in error.reason:
-                continue
-            raise
-        # Outside one region, the gradient of a Python number is fetched.
-        allowed = plain_waits + 1 + sum(isinstance(x, float | complex) for x in leaves(one.args))
-        assert ON_GPU or name in WAITING or waits <= allowed, "it waits for the device"
+    assert bool(calls) != (name in USELESS), "no sample is a call that CuPy can make"
+    for one, (f, options, plain_waits) in calls[: None if ALL else 1]:
+        waits = check_on_device(one, f, options)
+        assert ON_GPU or waits <= plain_waits + 1 + WAITING.get(name, 0), "it waits for the device"
+
+
+@pytest.mark.parametrize("name", LACKING)
+def test_what_cupy_lacks_is_refused_by_name(name):
+    one = LACKING[name]
+
+    def f(*args):
+        return one.target(*args, **one.kwargs)
+
+    with counted() as counts, pytest.raises(ad.DifferentiationError, match=f"CuPy.* {name}"):
+        ad.vjp(f, *uploaded(one.args))
+    assert not counts["transfers"]

@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import numpy as np
 import pytest
 import workloads
-from device import ON_GPU, counted, cp, installed, special, to_device, to_host
+from device import ON_GPU, counted, cp, installed, library, special, to_device, to_host
 from reference import check, one_operation_regions, random_like
 from samples import complex_, real
 
@@ -393,6 +393,21 @@ def test_gradients_of_numbers_are_not_fetched(path):
     ad.check_grads(in_pieces, 0.7, 1.3, x, argnums=(0, 1))
 
 
+def test_an_array_of_numbers_is_made_on_the_device():
+    def f(a, x):
+        xp = cp.get_array_module(x)
+        turn = xp.array([[math.cos(a), -a], [a * a, 1]])
+        return np.sum(np.sin(turn @ x.reshape(2, 3)) * xp.asarray(a))
+
+    x = cp.array(X)
+    with counted() as counts:
+        found = ad.grad(f)(0.7, x)
+    assert counts["syncs"] <= 1
+    assert_same(found, ad.grad(f)(0.7, X))
+    assert_same(ad.grad(ad.grad(f))(0.7, x), ad.grad(ad.grad(f))(0.7, X))
+    assert_same(ad.hvp(f)(0.7, 1.0, x), ad.hvp(f)(0.7, 1.0, X))
+
+
 def test_zero_wins_between_the_host_and_the_device(path):
     def f(a, x):
         return np.sum(np.where(x > 2, math.sqrt(a) * x, a * x))
@@ -475,6 +490,25 @@ def test_what_cupy_lacks_is_refused_by_name(f, name, path):
     with counted() as counts, pytest.raises(ad.DifferentiationError, match=f"CuPy.*{name}"):
         ad.grad(f)(cp.array(X))
     assert not counts["transfers"]
+
+
+@pytest.mark.parametrize(
+    ("module", "call"),
+    [
+        ("signal", lambda m, x: m.lfilter(x[:2], x[2:4], x, -1, x[:2])[0]),
+        ("signal", lambda m, x: m.sosfilt(x[None], x, zi=cp.zeros((1, 4)))[0]),
+        ("signal", lambda m, x: m.savgol_filter(x, 5, 2)),
+        ("ndimage", lambda m, x: m.median_filter(x, 3)),
+        ("ndimage", lambda m, x: m.laplace(x, output=x.copy())),
+        ("spatial.distance", lambda m, x: m.cdist(x[None], x[None] ** 2, w=x)),
+    ],
+)
+def test_what_means_something_else_in_cupy_or_has_no_rule_is_refused(module, call, path):
+    def f(x):
+        return np.sum(call(library(f"cupyx.scipy.{module}"), x))
+
+    with pytest.raises(ad.DifferentiationError, match=f"CuPy's form of scipy.{module}"):
+        ad.grad(f)(cp.array(X))
 
 
 @stand_in_only

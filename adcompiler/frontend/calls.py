@@ -120,8 +120,12 @@ class Calls(Iteration):
 
     def _call_cupy(self, original: Any, args: tuple[Value, ...], kwargs: dict[str, Value]) -> Value:
         """A function of CuPy's is the host's, with its result on the device."""
-        with self.builder.placing(True):
-            result = self.call(self.inputs.load(original, None), *args, **kwargs)
+        form, result = devices.compiled_as(original), NotImplemented
+        if form:
+            with self.builder.placing(True):
+                result = self.call(self.inputs.load(form, None), *args, **kwargs)
+        if result is NotImplemented:
+            raise Unsupported(f"no rule covers this call of CuPy's {table.name_of(original)}")
         return result if original in devices.ANSWERED_ON_HOST else self._uploaded(result)
 
     def _call_on_device(self, rule: table.Rule, args: Any, kwargs: dict[str, Value]) -> Value:

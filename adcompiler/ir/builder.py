@@ -100,6 +100,8 @@ class Builder:
             rule = table.Rule(fn, table.Kind.REFUSED)
         if rule.kind is table.Kind.TYPE_QUERY:
             return answer(rule, args, kwargs)
+        if fn is p.to_device and (numbers := placement.packed_numbers(args[0])):
+            return self.emit(np.array, numbers, {}, infer(rule, args, kwargs)).value
         effect = rule.kind is table.Kind.EFFECT
         if rule.kind is table.Kind.ELEMENTWISE or rule.shape == "broadcast":
             lengths.align(*(type_of(arg).dims for arg in args))

@@ -28,9 +28,9 @@ _TAKE_NUMBERS = frozenset(
     {"fill_value", "start", "stop", "step", "initial", "value", "constant_values"}
 )
 # Parameters that CuPy itself moves to the device.
-_MOVED = frozenset({"q", "indices"})
+_MOVED = frozenset({"indices"})
 # Parameters that CuPy would have to fetch again.
-_READ_ON_HOST = frozenset({"bins", "range"})
+_READ_ON_HOST = frozenset({"bins", "range", "q"})
 _INDEXING = (operator.getitem, p.set_item, p.add_item)
 
 
@@ -67,6 +67,14 @@ def without_uploads(rule: Rule, args: tuple[Operand, ...]) -> tuple[Operand, ...
         source[0] if source and type_of(source[0]).is_scalar else arg
         for arg, source in zip(args, sources, strict=True)
     )
+
+
+def packed_numbers(x: Operand) -> tuple[Operand, ...]:
+    """The operands of `np.array`, if it made `x` of numbers, whose cotangents need no fetching."""
+    args = made_by(x, np.array)
+    numbers = list(variables(args))
+    is_packed = numbers and all(var.type.is_scalar for var in numbers) and not x.op.kwargs
+    return args if is_packed and x.type.is_inexact and not x.type.device else ()
 
 
 def _mask_rank(part: Operand) -> int:

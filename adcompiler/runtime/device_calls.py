@@ -1,6 +1,7 @@
 """Calls made by twins that involve the device. Nothing here runs unless CuPy is imported."""
 
 import functools
+import inspect
 import types
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -62,8 +63,18 @@ class Router:
             raise refusal(str(devices.lack(original)))
         if _is_constant(table.lookup(original), args, kwargs):
             return f(*args, **kwargs)
+        form, name = devices.compiled_as(original), f"CuPy's form of {table.name_of(original)}"
+        if not form:
+            raise refusal(f"no derivative is known for {name}")
+        try:
+            if form is not original:
+                inspect.signature(form).bind(*args, **kwargs)
+        except TypeError as error:
+            raise refusal(f"the rule for {name} does not handle this call: {error}") from None
         with devices.in_rule(True):
-            result = self.call(original, *args, **kwargs)
+            result = self.call(form, *args, **kwargs)
+        if result is NotImplemented:
+            raise refusal(f"the rule for {name} does not handle these arguments")
         return result if original in devices.ANSWERED_ON_HOST else self._uploaded(result)
 
     def _uploaded(self, value: Any) -> Any:

@@ -11,10 +11,8 @@ import adcompiler as ad
 from device import arrays, modules
 
 ON_GPU = bool(os.environ.get("ADCOMPILER_GPU"))
-if ON_GPU:
-    cp, special = map(importlib.import_module, ("cupy", "cupyx.scipy.special"))
-else:
-    cp, special = modules.MODULES["cupy"], modules.MODULES["cupyx.scipy.special"]
+library = importlib.import_module if ON_GPU else modules.MODULES.__getitem__
+cp, special = library("cupy"), library("cupyx.scipy.special")
 
 
 @contextlib.contextmanager

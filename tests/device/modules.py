@@ -81,19 +81,20 @@ ABSENT = {
 }  # fmt: skip
 SAME = """broadcast_shapes get_printoptions isdtype issubdtype iterable mintypecode printoptions
     promote_types set_printoptions typename""".split()  # noqa: SIM905
-# How often each waits for the device, at the least, as read in CuPy's source.
+# How often each waits at the least with its default options, as read in CuPy's source.
 WAITS = {
     name: count
     for count, names in {
         1: """nonzero flatnonzero argwhere unique unique_all unique_counts unique_inverse
             unique_values union1d histogram interp average compress extract delete nanmax nanmin
-            trim_zeros asarray_chkfinite place real_if_close ix_ unravel_index ravel_multi_index
-            choose roots pinv lstsq expm lu lu_factor lu_solve""",
-        2: "bincount polymul polyfit",
+            multigammaln asarray_chkfinite place real_if_close ix_ unravel_index ravel_multi_index
+            choose roots pinv lstsq lu lu_factor lu_solve""",
+        2: "bincount expm polymul polyfit trim_zeros",
         3: "setdiff1d setxor1d intersect1d histogram2d histogramdd",
     }.items()
     for name in names.split()
 }
+CHECKED = ("q", "aweights")  # parameters whose values are tested, which waits too
 # These answer on the host, and take anything.
 QUERIES = """shape ndim size result_type iscomplexobj isrealobj isscalar can_cast common_type
     may_share_memory shares_memory isfortran""".split()  # noqa: SIM905
@@ -101,8 +102,8 @@ QUERIES = """shape ndim size result_type iscomplexobj isrealobj isscalar can_cas
 CONVERTING = """array asarray asanyarray ascontiguousarray asfortranarray fromiter atleast_1d
     atleast_2d atleast_3d""".split()  # noqa: SIM905
 # Parameters that may be arrays of the host.
-ON_HOST = {"indices", "indices_or_sections", "obj", "ind", "pad_width", "shape", "axes", "q"}
-ON_HOST |= {"bins", "range"}
+LENGTHS = {"indices_or_sections", "pad_width", "shape", "axes"}  # and these have to be
+ON_HOST = LENGTHS | {"indices", "obj", "ind", "q", "bins", "range"}
 # The first argument of all other functions has to be on the device.
 FROM_NOTHING = """zeros ones empty full eye identity tri arange linspace logspace indices einsum
     tril_indices triu_indices diag_indices fftfreq rfftfreq kaiser bartlett blackman hamming
@@ -189,11 +190,12 @@ def _function(name, host, home):
         else:
             if found_in([v for k, v in given.items() if k not in ON_HOST], np.ndarray):
                 raise TypeError(f"Unsupported type {np.ndarray}")
-            if found_in([given.get(k) for k in ("indices_or_sections", "pad_width")], ndarray):
+            if found_in([given.get(k) for k in LENGTHS], ndarray):
                 raise TypeError("lengths have to be on the host")
             if name not in FROM_NOTHING and not found_in(first, ndarray):
                 raise TypeError(f"{name} needs a device array, not {type(first)}")
         COUNTS["syncs"] += WAITS.get(name, name == "where" and len(args) == 1)
+        COUNTS["syncs"] += bool(found_in([given.get(k) for k in CHECKED], ndarray))
         try:
             result = _run(host, args, kwargs)
         except np.linalg.LinAlgError:
@@ -241,7 +243,8 @@ def put_along_axis(arr, indices, values, axis):
 
 
 def fromfunction(function, shape, *, dtype=float, **kwargs):
-    return function(*wrapped(np.indices(shape, dtype)), **kwargs)
+    """The function runs on the host."""
+    return wrapped(np.fromfunction(function, shape, dtype=dtype, **kwargs))
 
 
 def get_array_module(*args):
