@@ -87,6 +87,15 @@ def sum_of_outers(pairs: Any) -> Any:
     return np.array([a for a, _ in pairs]).T @ np.array([b for _, b in pairs]) if pairs else 0.0
 
 
+def add_at(array: Any, index: Any, values: Any) -> None:
+    """`np.add.at`, which is many times as quick on flat arrays as on others."""
+    if np.size(values) < 100 + array.size // 32 or not array.flags.c_contiguous:
+        np.add.at(array, index, values)
+        return
+    places = np.arange(array.size).reshape(array.shape)[index]
+    np.add.at(array.reshape(-1), places.ravel(), np.broadcast_to(values, places.shape).ravel())
+
+
 def add_to_windows(grid: Any, x: Any, *corners: Any) -> None:
     """Add `x` to each part of `grid` that has its shape and starts at one of these corners."""
     if not grid.flags.c_contiguous or 2 * x.size <= grid.size or grid.shape[-1] > 4000:
@@ -112,7 +121,10 @@ def last_writes(shape: Any, index: Any) -> Any:
 
 
 def zeros_like_items(items: Any) -> Any:
-    return [np.zeros(np.shape(item), np.result_type(item, 0.0))[()] for item in items]
+    return [
+        type(x)() if isinstance(x, float) else np.zeros(np.shape(x), np.result_type(x, 0.0))[()]
+        for x in items
+    ]
 
 
 def add_items(a: Any, b: Any) -> Any:

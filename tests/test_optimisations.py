@@ -1,11 +1,12 @@
 """The passes that exist for speed or memory change no number, and take effect where they should."""
 
 import tracemalloc
+from collections import namedtuple
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from reference import as_if_large, check
+from reference import as_if_large, check, slope
 
 import adcompiler as ad
 
@@ -238,3 +239,62 @@ def test_stencils_add_to_all_their_windows_at_once(f):
         u = np.sin(np.arange(np.prod(shape))).reshape(shape)
         check(f, u, 0.3, order=1)
         check(f, np.asfortranarray(u), 0.3, order=1)
+
+
+ROWS = np.arange(300) * 7 % 9 - 4
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda a: np.sum(np.sin(a[ROWS]) * W),
+        lambda a: np.sum(np.sin(a[:, ROWS % 4]) * a[:, :1]),
+        lambda a: np.sum(np.sin(a[ROWS[:, None], ROWS[:3] % 4]) * W[:3]),
+        lambda a: np.sum(np.sin(a[ROWS, 1]) * a[ROWS, ROWS[:1] % 4]),
+        lambda a: np.sum(np.sin(a[0][ROWS.reshape(-1, 4) % 4]) * W),
+        lambda a: np.sum(a.reshape(5, 2, 2)[ROWS, :, ROWS % 2] ** 2 * W[:2]),
+    ],
+)
+def test_large_gathers(f, order):
+    check(f, GRID.copy(order))
+
+
+Bond = namedtuple("Bond", "first second length")
+BONDS = [Bond(n % 4, (n + 1 + n % 3) % 4, 0.01 * n) for n in range(200)]
+
+
+def strain(x, bonds):
+    total = 0.0
+    for i, j, length in bonds:
+        total += (abs(x[i] - x[j]) - length) ** 2
+    for n in range(len(bonds) - 1):
+        total += x[bonds[n + 1][0]] * bonds[n][-1]
+    return total
+
+
+def test_a_long_list_of_tuples_is_one_loop():
+    assert "for n in range" in ad.source(strain, X, BONDS)
+    gradient, u = ad.grad(strain), W / 4
+    mixed = [*BONDS, Bond(0, 1, 2)]
+    for bonds in (
+        BONDS,
+        [tuple(bond) for bond in BONDS],
+        BONDS[:3],
+        [],
+        mixed,
+        [*BONDS, [0, 1, 2.0]],
+    ):
+        want = slope(lambda x, bonds=bonds: strain(x, bonds), (X,), (u,))
+        assert_allclose(gradient(X, bonds) @ u, want, rtol=1e-7)
+
+
+def test_a_long_list_of_tuples_may_hold_active_values():
+    def f(x):
+        bonds = []
+        for bond in BONDS[:130]:
+            bonds.append(bond._replace(length=bond.length * x[2]))
+        return strain(x, bonds)
+
+    check(f, X, order=1)
+    check(strain, X, BONDS[:130], order=1)

@@ -293,6 +293,8 @@ class _Emitter:
                 self.augment(target, operator.add, value)
             elif array.type.device:
                 self.scatter_on_device(array, index, value)
+            elif op.derived and (array.type.rank != 1 or type_of(value).rank not in (0, 1)):
+                self.line(ast.unparse(self.speller.call(support.add_at, *op.args)))
             else:
                 at = ast.Attribute(ast.Name(self.module.reference(np.add)), "at")
                 self.line(ast.unparse(self.speller.call(at, array, index, value)))

@@ -86,6 +86,16 @@ class Containers(Control):
             return [self.apply(operator.getitem, value, axis) for axis in range(value.type.rank)]
         return value if isinstance(value, Var) else list(value)
 
+    def rows(self, value: Value) -> Callable[[Operand], Value] | None:
+        """The item at each index, if it is a long list of like tuples from outside."""
+        if not isinstance(value, External) or not value.path:
+            return None
+        columns = self.inputs.columns(value.live, value.path)
+        if not columns:
+            return None
+        cls = type(value.live[0])
+        return lambda index: tuple.__new__(cls, [self.packed_item(c, index) for c in columns])
+
     def static_items(self, value: Value) -> list[Value]:
         items = self.elements(value)
         if isinstance(items, Var):
@@ -159,6 +169,8 @@ class Containers(Control):
             return self.inputs.child(value, key)
         if isinstance(key, Var) and isinstance(value, External) and not self.in_loop():
             raise Unsupported("one item of a list is not worth a guard on all of them")
+        if isinstance(key, Var) and (row := self.rows(value)):
+            return row(key)
         items = self.elements(value)
         if isinstance(key, slice):
             if isinstance(items, Var):

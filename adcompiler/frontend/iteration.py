@@ -49,6 +49,8 @@ class Iteration(Objects):
             return self.over(list(value))
         if not self.is_sequence(value) or self.special(value, "__iter__") is not UNSET:
             raise Unsupported(f"iterating over a {self.class_of(value).__name__} is not compiled")
+        if row := self.rows(value):
+            return Walk((0, self.length(value), 1), row)
         items = self.elements(value)
         if not isinstance(items, Var):
             return self._unchanging(value, self.over(items))

@@ -212,7 +212,7 @@ def _gathered(t: Type, parts: tuple[Operand, ...]) -> Type:
     except (IndexError, ValueError) as error:
         raise Unsupported(f"the index is not valid ({error})") from None
     form = Form.ARRAY if isinstance(result, np.ndarray) else Form.NUMPY
-    return Type(form, t.dtype, unknown(result.ndim))
+    return Type(form, t.dtype, shapes.gathered_dims(t.dims, parts) or unknown(result.ndim))
 
 
 def _list_holding(*types: Type | None) -> Type:

@@ -44,6 +44,19 @@ def indexed_dims(dims: tuple[Dim, ...], index: Operand) -> tuple[Dim, ...] | Non
     return tuple(result)
 
 
+def gathered_dims(dims: Any, parts: tuple[Operand, ...]) -> Dims | None:
+    """The lengths after an index of slices around one run of integer arrays; else None."""
+    places = [at for at, part in enumerate(parts) if not isinstance(part, slice)]
+    kinds = [type_of(parts[at]) for at in places]
+    is_run = places == list(range(places[0], places[-1] + 1))
+    if not is_run or not all(t.is_numeric and t.dtype.kind in "iu" for t in kinds):
+        return None
+    lengths.align(*(t.dims for t in kinds))
+    kept = indexed_dims(dims, tuple(0 if at in places else x for at, x in enumerate(parts)))
+    picked = broadcast(*(t.dims for t in kinds))
+    return None if kept is None else (*kept[: places[0]], *picked, *kept[places[0] :])
+
+
 def _sliced(dim: Dim, part: slice) -> Dim:
     start, stop, step = bounds = part.start, part.stop, part.step
     if not any(isinstance(bound, Var) for bound in bounds):
@@ -135,6 +148,22 @@ def _diagonal(v: Operand, k: Operand = 0) -> Dims | None:
     return (*type_of(v).dims,) * 2 if type_of(v).rank == 1 and k == 0 else None
 
 
+def _identity(n: Operand) -> Dims:
+    return (_length(n),) * 2
+
+
+def _solved(a: Operand, b: Operand) -> Dims | None:
+    return type_of(b).dims if type_of(a).rank == 2 else None
+
+
+def _accumulated(a: Operand, axis: Operand = None) -> Dims | None:
+    return type_of(a).dims if axis is not None or type_of(a).rank == 1 else None
+
+
+def _fourier(a: Operand) -> Dims:
+    return type_of(a).dims
+
+
 def _stacked(items: Operand, *rest: Any, **options: Any) -> Dims | None:
     """Of `np.array` or `np.stack`, given items that are all known to have one shape."""
     if not isinstance(items, list | tuple) or not items or "axis" in options or "ndmin" in options:
@@ -168,6 +197,10 @@ _SPECIAL: dict[Any, Callable[..., Dims | None]] = {
     **dict.fromkeys((operator.matmul, np.matmul, np.dot), _matrix_product),
     **dict.fromkeys((np.zeros, np.ones, np.empty, np.full), _allocated),
     **dict.fromkeys((support.unbroadcast, support.spread, np.broadcast_to), _shaped),
+    **dict.fromkeys((np.eye, np.identity), _identity),
+    **dict.fromkeys((np.cumsum, np.cumprod), _accumulated),
+    **dict.fromkeys((np.fft.fft, np.fft.ifft, np.fft.fft2, np.fft.ifft2), _fourier),
+    np.linalg.solve: _solved,
     np.outer: _outer,
     np.diag: _diagonal,
     np.swapaxes: _swapped,

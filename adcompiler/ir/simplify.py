@@ -323,6 +323,8 @@ def _add_item(b: Target, a: Operand, index: Operand, value: Operand) -> Operand:
 
 def _integer_add(b: Target, x: Operand, y: Operand) -> Operand:
     exact = type_of(x).is_int and type_of(y).is_int
+    if b.derived and type(y) is int and y == 0 and type_of(x).dtype.kind == "i":
+        return x
     if exact and (_is(x, 0) or _is(y, 0)):
         return y if _is(x, 0) else x
     return _arithmetic(b, add, _add, x, y)

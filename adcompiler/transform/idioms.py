@@ -2,13 +2,14 @@
 
 import operator
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
 from adcompiler import support
 from adcompiler.ir import primitives as p
 from adcompiler.ir.lengths import is_large, value_of
-from adcompiler.ir.nodes import Block, Op, Var, operations, reads, type_of, variables
+from adcompiler.ir.nodes import Block, Op, Operand, Var, operations, reads, type_of, variables
 from adcompiler.ir.shapes import is_basic
 from adcompiler.ir.simplify import made_by
 from adcompiler.ir.types import FLOAT, Form
@@ -81,6 +82,7 @@ def _negate_last(update: Op, negated: Var) -> None:
     if negated.op and negated.op.derived and update in statements:
         statements.remove(negated.op)
         statements.insert(statements.index(update), negated.op)
+        negated.name = None
 
 
 def _match_floats(op: Op) -> None:
@@ -88,6 +90,24 @@ def _match_floats(op: Op) -> None:
     kinds = map(type_of, op.args)
     if any(t.is_scalar and t.dtype == FLOAT.dtype and not t.narrowest for t in kinds):
         op.args = tuple(float(x) if type(x) is int and abs(x) < 2**31 else x for x in op.args)
+
+
+def _is_small(factor: Operand) -> bool:
+    kind = type_of(factor)
+    return kind.form is Form.ARRAY and kind.rank in (1, 2) and not is_large(kind.dims)
+
+
+def _start_sooner(product: Op, block: Block) -> None:
+    """On small operands in a loop, `@` and `np.outer` spend most of their time on starting."""
+    left, right = product.args
+    if block.depth and product.fn is operator.matmul:
+        product.fn = np.dot
+    elif block.depth and left.type.rank == right.type.rank == 1:
+        column = Var(replace(left.type, dims=(*left.type.dims, 1)), block)
+        upright = (left, (slice(None), None))
+        column.op = Op(operator.getitem, upright, {}, [column], product.location, shares=(left,))
+        block.statements.insert(block.statements.index(product), column.op)
+        product.fn, product.args = operator.mul, (column, right)
 
 
 def _respell(op: Op, array: Var, has_name: bool) -> None:
@@ -98,6 +118,8 @@ def _respell(op: Op, array: Var, has_name: bool) -> None:
         op.fn = support.mean_of if array.type.dtype == FLOAT.dtype else op.fn
     elif op.fn is p.add_item and op.derived and made_by(array, np.zeros) and is_basic(op.args[1]):
         op.fn = p.set_item
+    elif op.fn in (operator.matmul, np.outer) and op.derived and all(map(_is_small, op.args)):
+        _start_sooner(op, op.results[0].block)
     elif op.fn is np.sum and op.derived and op.kwargs == {"axis": 0} and len(op.args) == 1:
         dims = type_of(array).dims
         if isinstance(dims, tuple) and len(dims) == 2 and (value_of(dims[0]) or 0) >= MANY_ROWS:

@@ -27,6 +27,7 @@ from adcompiler.ir.nodes import (
     free_variables,
     operands_of,
     operations,
+    reads,
     substitute,
     type_of,
     variables,
@@ -62,14 +63,18 @@ def has_only_doubles(statements: list[Statement]) -> bool:
 def unbox(body: Block) -> None:
     """Rewrite each outermost loop of a function, in place."""
     statements: list[Statement] = []
+    used = {*reads(body.statements), *variables(body.yields)}
     for statement in body.statements:
-        before, after = _unbox_loop(statement, body) if isinstance(statement, Loop) else ([], [])
+        before: list[Op] = []
+        after: list[Op] = []
+        if isinstance(statement, Loop):
+            before, after = _unbox_loop(statement, body, used)
         statements += [*before, statement, *after]
     body.statements = statements
     _keep_numpy_semantics(body)
 
 
-def _unbox_loop(loop: Loop, body: Block) -> tuple[list[Op], list[Op]]:
+def _unbox_loop(loop: Loop, body: Block, used: set[Var]) -> tuple[list[Op], list[Op]]:
     arrays = _only_indexed(loop)
     indexing = sum(op.fn in _ELEMENT_ACCESS and op.args[0] in arrays for op in operations([loop]))
     others = sum(
@@ -85,7 +90,7 @@ def _unbox_loop(loop: Loop, body: Block) -> tuple[list[Op], list[Op]]:
     substitute([loop], lists)
     after = []
     for at, result in enumerate(loop.results):
-        if result in arrays:
+        if result in arrays and result in used:
             shape = _new(np.shape, (_source(loop.inits[at]),), Type(Form.SHAPE), body)
             before.insert(0, shape)
             loop.results[at] = inner = Var(_nested(result.type), body, result.name)
