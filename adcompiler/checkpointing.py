@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 from adcompiler.frontend.calls import INTRINSICS, Calls
 from adcompiler.frontend.values import Builtin, Cell, OneShot, Value
 from adcompiler.runtime import dispatch, modes, trees
-from adcompiler.runtime.custom import UserRule, contents
+from adcompiler.runtime.custom import UserRule
 from adcompiler.runtime.levels import ReverseLevel, entered, state
 from adcompiler.runtime.reach import reaches
-from adcompiler.runtime.reports import refusal
 from adcompiler.runtime.sites import MISS
+from adcompiler.runtime.snapshots import require_unchanged, snapshot
 from adcompiler.runtime.trees import Outline
 
 T = TypeVar("T")
@@ -81,11 +81,11 @@ def _run_recompute(f: Any, /, *args: Any, **kwargs: Any) -> Any:
     if reaches([copies], level.is_active):  # through a global, so a second run could not be traced
         return dispatch.call(f, *args, **kwargs)
     refs = [[level.find(leaf) for leaf in Outline.of(given).leaves()]]
-    before = contents(given)
+    before = snapshot(Outline.of(given).leaves())
     y = level.perform(f, *args, **kwargs)
-    if contents(given) != before:
-        reason = "a checkpointed function that is not one region changes what it is given"
-        raise refusal(reason, "Return the new values instead, or remove the checkpoint.")
+    reason = "a checkpointed function that is not one region changes what it is given"
+    advice = "Return the new values instead, or remove the checkpoint."
+    require_unchanged(level, before, Outline.of(given).leaves(), reason, advice)
 
     def rule(_: Any) -> Any:
         return y, functools.partial(_pull_again, copies)

@@ -19,6 +19,7 @@ from adcompiler.runtime.levels import entered, plainly, state
 from adcompiler.runtime.movers import MOVERS, Mover
 from adcompiler.runtime.reach import is_active, reachable, reaches_active
 from adcompiler.runtime.reports import refusal
+from adcompiler.runtime.snapshots import require_unchanged, snapshot
 from adcompiler.transform import nested
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -113,11 +114,11 @@ def _call_natively(f: Any, args: Any, kwargs: Any) -> Any:
     if state.level is None:
         return f(*args, **kwargs)
     watched = [x for x in reachable((f, args, kwargs)) if devices.is_array(x) and is_active(x)]
-    before = [devices.contents(array) for array in watched]
+    before = snapshot(watched)
     with entered(None):
         result = f(*args, **kwargs)
-    if before != [devices.contents(array) for array in watched]:
-        raise refusal("a nondifferentiable function writes to an active array", "Pass it a copy.")
+    reason = "a nondifferentiable function writes to an active array"
+    require_unchanged(state.level, before, watched, reason, "Pass it a copy.")
     return stop_gradient(result) if reaches_active(result) else result
 
 

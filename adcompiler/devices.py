@@ -131,20 +131,16 @@ def finite(*values: Any) -> bool:
     return (device_support.device_finite if any_device(values) else support.finite)(*values)
 
 
-class _Contents:
-    """A copy of a device array, to be compared on the device."""
-
-    def __init__(self, array: Any) -> None:
-        self.array = array.copy()
-
-    def __eq__(self, other: Any) -> bool:
-        a, b = self.array, other.array
-        return a.shape == b.shape and bool(((a == b) | ((a != a) & (b != b))).all())
-
-
 def contents(value: Any) -> Any:
-    """Something that equals a later result for the same array only if that was not changed."""
-    return _Contents(value) if is_device(value) else np.asarray(value).tobytes()
+    """A record of what an array holds now, for `differ`."""
+    return value.copy() if is_device(value) else np.asarray(value).tobytes()
+
+
+def differ(a: Any, b: Any) -> Any:
+    """Whether two results of `contents` do. On the device, the answer stays there."""
+    if is_device(a) and is_device(b):
+        return a.shape != b.shape or ((a != b) & ((a == a) | (b == b))).any()
+    return type(a) is not type(b) or a != b
 
 
 def address(array: Any) -> int:

@@ -334,6 +334,30 @@ def test_the_controls(path):
     assert_same(ad.grad(f)(cp.array(X)), ad.grad(f)(X))
 
 
+def test_watching_for_writes_waits_once_for_all_calls():
+    def cube(x):
+        return x**3
+
+    ad.defvjp(cube)(lambda x: (cube(x), lambda g: (3 * g * x * x,)))
+
+    def f(x, look):
+        for _ in range(4):
+            x = np.sin(cube(x)) + ad.nondifferentiable(look)(x)
+        return np.sum(x)
+
+    def spoil(x):
+        x[0] = 0.0
+        return x[1].copy()
+
+    x = cp.array(X)
+    with counted() as counts:
+        found = ad.grad(f)(x, np.max)
+    assert counts["syncs"] <= 2
+    assert_same(found, ad.grad(f)(X, np.max))
+    with pytest.raises(ad.DifferentiationError, match="writes to an active array"):
+        ad.grad(f)(x, spoil)
+
+
 def test_threads_carry_derivatives_and_processes_are_refused():
     def f(x, executor):
         with executor(2) as pool:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from adcompiler import devices, table
+from adcompiler import table
 from adcompiler.errors import DifferentiationError
 from adcompiler.frontend.whole import location_of
 from adcompiler.runtime import modes, trees
@@ -18,6 +18,7 @@ from adcompiler.runtime.levels import ForwardLevel, Level, ReverseLevel, entered
 from adcompiler.runtime.memory import Shadows
 from adcompiler.runtime.reach import reaches
 from adcompiler.runtime.reports import refusal
+from adcompiler.runtime.snapshots import require_unchanged, snapshot
 from adcompiler.runtime.transposition import transposed
 from adcompiler.runtime.trees import Mismatch, Outline
 
@@ -53,15 +54,15 @@ class UserRule:
             raise self._mistake(self.jvp, f"{what}; add a rule with defvjp")
         if copies is args:
             return level.perform(self.target, *args, **kwargs)
-        before = contents(copies)
+        before = snapshot(Outline.of(copies).leaves())
         with entered(level.outer):
             if isinstance(level, ReverseLevel):
                 y = self.record(level, copies, kwargs, refs)
             else:
                 assert isinstance(level, ForwardLevel)
                 y = self._push(level, copies, kwargs, refs)
-        if contents(copies) != before:
-            raise refusal(f"{name} or its rule changes an argument", "Return a new value instead.")
+        fault = f"{name} or its rule changes an argument", "Return a new value instead."
+        require_unchanged(level, before, Outline.of(copies).leaves(), *fault)
         return y
 
     def record(self, level: ReverseLevel, args: Any, kwargs: Any, refs: Any) -> Any:
@@ -193,7 +194,3 @@ class _Trial:
 
 def _flat_cotangents(rule: UserRule, outlines: list[Outline], pullback: Any, dy: Any) -> Any:
     return rule.cotangents(outlines, pullback(dy)), None
-
-
-def contents(args: Any) -> list[bytes]:
-    return [devices.contents(leaf) for leaf in Outline.of(args).leaves()]

@@ -81,6 +81,8 @@ class Level(Registry):
         self.perform = self._through_outer if self.outer else plainly
         self.refusal: DifferentiationError | None = None  # kept, so that no handler can swallow it
         self.interrupted = ""  # why the tape is incomplete, should the call go on regardless
+        # Refusals that may be due, each with its verdict on the device; None if they cannot wait.
+        self.doubts: dict[tuple[str, ...], Any] | None = None
         self.is_pure = True  # whether all that ran so far could run again unnoticed
         self.roots: Any = ()  # what outlives the call
         self.local_keys: dict[int, Any] = {}  # dicts and caches that may have active keys

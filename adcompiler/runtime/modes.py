@@ -18,6 +18,7 @@ from adcompiler.runtime.memory import Ref, Shadows
 from adcompiler.runtime.reach import reaches
 from adcompiler.runtime.reports import annotate, drop_own_frames, refusal
 from adcompiler.runtime.sharing import Sharing
+from adcompiler.runtime.snapshots import confirmed
 from adcompiler.runtime.trees import Mismatch, Outline
 
 
@@ -47,6 +48,7 @@ class Call:
 
     def run(self, has_aux: bool) -> tuple[Any, Any]:
         level = self.level
+        level.doubts = {}
         with entered(level), room_to_recurse():
             try:
                 result = call(self.f, *self.args, **self.kwargs)
@@ -60,7 +62,7 @@ class Call:
                 raise level.refusal
             if level.interrupted:
                 raise self.refusal(level.interrupted, "Catch it with `try` in Python code instead.")
-            if fault := self.sharing.fault():
+            if fault := confirmed(level.doubts) or self.sharing.fault():
                 raise self.refusal(*fault)
         if not has_aux:
             return result, None

@@ -94,9 +94,9 @@ class Sharing:
 
     def _array_shows(self) -> bool:
         for at, (original, copy, before) in enumerate(self.arrays):
-            if devices.contents(original) != before:
+            if devices.differ(devices.contents(original), before):
                 return True
-            if id(original) in self.level.exposed or devices.contents(copy) != before:
+            if id(original) in self.level.exposed or devices.differ(devices.contents(copy), before):
                 siblings = [entry[0] for other, entry in enumerate(self.arrays) if other != at]
                 if reaches([self.others, siblings], functools.partial(_overlaps, original)):
                     return True
