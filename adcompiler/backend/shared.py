@@ -139,6 +139,9 @@ class Reverse(Primal):
             *(body.params[at] for at in self.totals),
             *(body.yields[at] for at in self.outputs),
         ]
+        ends = *self.wrt, *(body.yields[at] for at in self.outputs)
+        real = all(end.type.is_scalar and not end.type.is_complex for end in ends)
+        self.on_host_numbers = real and not region.on_device
         seeds = [(target, _seed(target, body)) for target in targets]
         for _, seed in seeds if region.on_device else ():
             seed.type = placement.deferred(seed.type)

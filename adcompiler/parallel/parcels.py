@@ -213,8 +213,10 @@ _REDUCERS: dict[type, Any] = {
     type(dataclasses.MISSING): lambda _: (getattr, (dataclasses, "MISSING")),
     Gradient: Gradient.__reduce__,
     # What a tape needs of a region.
-    Compiled: _only("written"),
-    Reverse: _only("inputs", "outputs", "totals", "backward", "careful_backward"),
+    Compiled: _only("written", "on_device"),
+    Reverse: _only(
+        "inputs", "outputs", "totals", "on_host_numbers", "backward", "careful_backward"
+    ),
 }
 
 

@@ -287,10 +287,7 @@ class _Pullback:
     def pull_numbers(self, shadows: Shadows, careful: bool) -> bool:
         """Undo arithmetic on real numbers without fetching its seeds, by scaling its partials."""
         variant, perform = self.variant, shadows.perform
-        if self.region.on_device or not any(map(shadows.is_deferred, self.outputs)):
-            return False
-        ends = *variant.wrt, *(variant.body.yields[at] for at in variant.outputs)
-        if not all(end.type.is_scalar and not end.type.is_complex for end in ends):
+        if not variant.on_host_numbers or not any(map(shadows.is_deferred, self.outputs)):
             return False
         backward = variant.careful_backward if careful else variant.backward
         times = device_support.device_times if careful else operator.mul
