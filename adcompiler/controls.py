@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from adcompiler import devices, structure, table
+from adcompiler import devices, promotion, structure, table
 from adcompiler.frontend.calls import AT_RUN_TIME, INTRINSICS
 from adcompiler.ir import primitives as p
 from adcompiler.runtime import dispatch, trees
@@ -154,7 +154,7 @@ def tree_map(fn: Callable[..., Any], tree: Any, *others: Any) -> Any:
     >>> tree_map(lambda w, g: w - 0.5 * g, {"w": 1.0, "steps": 3}, {"w": 4.0, "steps": None})
     {'w': -1.0, 'steps': 3}
     """
-    return structure.tree_map(fn, structure.with_float_fields(tree), *others)
+    return structure.tree_map(fn, promotion.with_float_fields(tree), *others)
 
 
 def ravel(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
@@ -193,7 +193,7 @@ def _unravel(template: Any, size: int, flat: Any) -> Any:
 
 INTRINSICS[stop_gradient] = nested.stopped
 AT_RUN_TIME |= {hook, _call_natively, structure.children, structure.has_leaves}
-AT_RUN_TIME |= {structure.promoted, structure.with_float_fields, structure.tree_map}
+AT_RUN_TIME |= {promotion.promoted, promotion.with_float_fields, structure.tree_map}
 dispatch.HANDLERS |= {
     p.detached: stop_gradient,
     stop_gradient: stop_gradient,
@@ -201,4 +201,4 @@ dispatch.HANDLERS |= {
     _call_natively: _call_natively,
 }
 MOVERS |= dict.fromkeys((UserRule.cotangents, UserRule.tangents, trees.describe), Mover())
-MOVERS |= dict.fromkeys((structure.promoted, structure.with_float_fields), Mover())
+MOVERS |= dict.fromkeys((promotion.promoted, promotion.with_float_fields), Mover())

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import devices, structure
+from adcompiler import devices, promotion, structure
 from adcompiler.derivatives import grad, jvp
 from adcompiler.errors import DifferentiationError
 from adcompiler.frontend.calls import AT_RUN_TIME
@@ -230,7 +230,7 @@ def hvp(f: Callable[..., Any], *, jit: bool = False) -> Callable[..., Any]:
 
 def _by_forward(gradient: Any, x: Any, v: Any, /, *rest: Any, **options: Any) -> Any:
     function = functools.partial(gradient, **options) if options else gradient
-    x = structure.promoted(x)
+    x = promotion.promoted(x)
     return jvp(function, (x, *rest), (v, *[None] * len(rest)))[1]
 
 

@@ -14,14 +14,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from adcompiler import origins
-from adcompiler.devices import is_array, is_device
-from adcompiler.errors import DifferentiationError
+from adcompiler.devices import is_device
 
 Tree = Any
 COLLECTIONS = (dict, list, tuple, deque)
-DEEPEST, MOST_REPEATS = 250, 20_000
 _SCALARS = frozenset({float, complex})
-_PLAIN = frozenset({int, bool, str, bytes, type(None), range, slice, type, types.ModuleType})
+PLAIN = frozenset({int, bool, str, bytes, type(None), range, slice, type, types.ModuleType})
 
 
 class Tangent:
@@ -88,7 +86,7 @@ def is_leaf(value: Any) -> bool:
 
 def children(value: Any) -> dict[Any, Any]:
     """What a node holds, by index, key or name. Empty for all that is no node."""
-    if type(value) in _PLAIN or isinstance(value, np.ndarray | np.generic | type):
+    if type(value) in PLAIN or isinstance(value, np.ndarray | np.generic | type):
         return {}
     if isinstance(value, dict):
         return dict(value)
@@ -221,7 +219,7 @@ def is_dataclass(value: Any) -> bool:
     return dataclasses.is_dataclass(value) and not isinstance(value, type)
 
 
-def _parts(tree: Tree, is_end: Callable[[Any], bool]) -> Iterator[Any]:
+def contents_of(tree: Tree, is_end: Callable[[Any], bool]) -> Iterator[Any]:
     """The nodes and leaves, short of what the ends hold. Each node comes once."""
     pending = [tree]
     seen: dict[int, Any] = {}
@@ -229,56 +227,18 @@ def _parts(tree: Tree, is_end: Callable[[Any], bool]) -> Iterator[Any]:
         value = pending.pop()
         if is_end(value):
             yield value
-        elif type(value) not in _PLAIN and id(value) not in seen:
+        elif type(value) not in PLAIN and id(value) not in seen:
             yield seen.setdefault(id(value), value)
             pending += reversed(children(value).values())
 
 
 def leaves(tree: Tree) -> Iterator[Any]:
     """The float leaves. A node that is reached twice is entered once."""
-    return filter(is_leaf, _parts(tree, is_leaf))
+    return filter(is_leaf, contents_of(tree, is_leaf))
 
 
 def has_leaves(tree: Tree) -> bool:
     return any(True for _ in leaves(tree))
-
-
-def require_tree(tree: Tree) -> None:
-    """Refuse what a gradient cannot mirror. It has a part for each path that leads to a leaf."""
-    pending: list[tuple[Any, tuple[int, ...]]] = [(tree, ())]
-    seen: dict[int, Any] = {}
-    repeats = 0
-    while pending:
-        node, above = pending.pop()
-        key = id(holder(node))
-        if is_leaf(node) or type(node) in _PLAIN or key in above:
-            continue
-        if key in seen or len(above) >= DEEPEST:
-            if not has_leaves(node):
-                continue
-            repeats += 1
-            if len(above) >= DEEPEST or repeats > MOST_REPEATS + 10 * len(seen):
-                raise DifferentiationError(
-                    f"the objects in a {type(tree).__name__} refer to each other along too many "
-                    "or too long paths",
-                    advice="Pass the numbers alone, and build the objects inside the function.",
-                )
-        seen[key] = node
-        parts = children(node)
-        if isinstance(node, COLLECTIONS) and getattr(node, "__dict__", None):
-            _require_items_alone(node, parts)
-        inside = (*above, key)
-        pending += [(part, inside) for part in parts.values()]
-
-
-def _require_items_alone(collection: Any, items: dict[Any, Any]) -> None:
-    for name, value in vars(collection).items():
-        if value is not items.get(name) and has_leaves(value):
-            raise DifferentiationError(
-                f"a {type(collection).__name__} holds floats in its attribute {name}, and its "
-                "gradient has a place only for its items",
-                advice="Make that attribute an item, or hold the items in an attribute.",
-            )
 
 
 def tree_map(fn: Callable[..., Any], tree: Tree, *others: Tree) -> Tree:
@@ -305,54 +265,3 @@ def _mapped(
         return _mapped(fn, part, tuple(other.get(key) for other in theirs), above)
 
     return remade(tree, change, above)
-
-
-def promoted(argument: Tree) -> Tree:
-    """An argument with floats for the ints that plainly mean real numbers."""
-    if _is_numbers(argument):
-        return _as_floats(argument)
-    return with_float_fields(argument)
-
-
-def _is_numbers(value: Any) -> bool:
-    if type(value) in (list, tuple):
-        return bool(value) and all(map(_is_numbers, value)) and not any(map(is_array, value))
-    if is_array(value) or isinstance(value, np.generic):
-        return value.dtype.kind in "iufc"
-    return type(value) in (int, float, complex)
-
-
-def _as_floats(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return type(value)(map(_as_floats, value))
-    if is_leaf(value):
-        return value
-    return value.astype(float) if hasattr(value, "dtype") else float(value)
-
-
-def with_float_fields(tree: Tree) -> Tree:
-    """The tree with floats for the ints in dataclass fields that are annotated `float`."""
-    require_tree(tree)
-    return _with_float_fields(tree, {})
-
-
-def _with_float_fields(node: Any, made: dict[int, Any]) -> Any:
-    if id(node) in made:
-        return made[id(node)]
-    if not any(map(_int_fields, _parts(node, lambda x: isinstance(x, types.FunctionType)))):
-        return node
-    if isinstance(node, types.MethodType):
-        return types.MethodType(node.__func__, _with_float_fields(node.__self__, made))
-    names = _int_fields(node)
-    return remade(node, lambda k, x: float(x) if k in names else _with_float_fields(x, made), made)
-
-
-def _int_fields(node: Any) -> list[str]:
-    node = holder(node)
-    return [
-        field.name
-        for field in (dataclasses.fields(node) if is_dataclass(node) else ())
-        if field.type in (float, "float")
-        and isinstance(value := getattr(node, field.name, None), int | np.integer)
-        and type(value) is not bool
-    ]

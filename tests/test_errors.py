@@ -263,3 +263,11 @@ def test_labelled_data_is_refused_with_the_way_to_convert_it():
     series = type("Series", (), {"__module__": "pandas", "__array__": lambda *_, **__: X})()
     with pytest.raises(ad.DifferentiationError, match=r"pandas.*to_numpy"):
         ad.grad(lambda x: np.sum(x - series))(X)
+
+
+@pytest.mark.parametrize("name", ["grad", "vjp", "jvp"])
+@pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
+def test_a_power_of_a_negative_float_that_turns_complex_warns(in_regions, name):
+    with in_regions(), pytest.warns(RuntimeWarning, match="not finite"):
+        found = DERIVATIVES[name](lambda x: abs(x**1.5 + 1), -2.0)
+    assert np.isnan(found).any()

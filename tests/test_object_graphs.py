@@ -3,8 +3,10 @@
 import collections
 import copy
 import dataclasses
+import functools
 import importlib
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -35,7 +37,6 @@ class Chain:
     def __init__(self):
         self.masses = [Mass(1.0), Mass(3.0)]
         self.ends = tuple(self.masses)
-        self.weights = {self.masses[0]: 5.0}
 
 
 def moves(chain):
@@ -50,7 +51,7 @@ SHOWING = {
     "==": lambda c: sum(m.x for m in c.masses if m != c.ends[0]),
     "in": lambda c: sum(m.x for m in c.masses if m not in c.ends),
     "id": lambda c: sum(m.x for m in c.masses if id(m) != id(c.ends[0])),
-    "key": lambda c: sum(c.weights.get(m, 1.0) * m.x for m in c.masses),
+    "key": lambda c: sum({c.ends[0]: 5.0}.get(m, 1.0) * m.x for m in c.masses),
     "set": lambda c: len(set(c.masses).union(c.ends)) * c.masses[0].x,
     "count": lambda c: c.masses.count(c.ends[0]) * c.masses[0].x,
 }
@@ -165,6 +166,29 @@ def test_an_object_that_holds_its_own_method():
 
     assert ad.grad(f)(Solver(3)).k == ad.jvp(f, (Solver(3.0),), (ad.Tangent(k=1.0),))[1] == 6.0
     assert ad.tree_map(lambda k: k + 1, Solver(3)).step() == 16.0
+
+
+@pytest.mark.parametrize(
+    "hide",
+    [
+        weakref.ref,
+        weakref.proxy,
+        lambda mass: {mass},
+        lambda mass: {mass: 1},
+        lambda mass: np.array([mass]),
+        lambda mass: np.vectorize(lambda t: mass.x * t),
+        lambda mass: functools.cache(lambda: mass.x),
+        lambda mass: lambda own=mass: own.x,
+    ],
+)
+def test_a_way_back_to_the_original_is_refused(hide):
+    mass = Mass(1.0)
+    mass.hidden = hide(mass)
+    for call in (ad.grad(lambda m: m.x), lambda m: ad.vjp(id, m), ad.ravel):
+        with pytest.raises(ad.DifferentiationError, match="cannot follow"):
+            call(mass)
+    mass.hidden = hide(other := Mass(2.0))
+    assert ad.grad(lambda m: m.x * other.x)(mass).x == 2.0
 
 
 def test_a_mesh_of_neighbours_is_refused_at_once():

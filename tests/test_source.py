@@ -1,6 +1,7 @@
 """The generated source: how it reads, and that it runs on its own."""
 
 import dataclasses
+import enum
 import html
 import io
 import linecache
@@ -114,6 +115,23 @@ def test_exported_module_refuses_other_functions_and_other_numbers(export):
             entry(X, *others)
     with pytest.raises(TypeError, match="other kinds"):
         export(f, X, 2.0, smooth)(X, 2.0, guarded)
+
+
+Law = enum.Enum("Law", "LINEAR CUBIC")
+
+
+@pytest.mark.parametrize(
+    ("given", "other"),
+    [(Law.CUBIC, Law.LINEAR), (range(3), range(4)), (frozenset("ab"), frozenset("a"))],
+)
+def test_exported_module_refuses_other_constants(export, given, other):
+    def f(x, option):
+        return x**3 if option else x
+
+    entry = export(f, 2.0, given)
+    assert entry(2.0, given) == (8.0, 12.0)
+    with pytest.raises(TypeError, match="other kinds"):
+        entry(2.0, other)
 
 
 def test_without_examples_any_rank_will_do(export):

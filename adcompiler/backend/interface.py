@@ -1,9 +1,12 @@
 """How the entry of a module meets its caller: its parameters, its checks, and what it returns."""
 
+import enum
 import inspect
 import operator
 import re
 from typing import Any
+
+import numpy as np
 
 from adcompiler import structure, support
 from adcompiler.backend.module import Module
@@ -64,6 +67,13 @@ class Interface:
             if hasattr(value, "__name__") and given(path) and "__" not in str(path.spelling):
                 own, name = self.spell(path), operator.attrgetter(field)(value)
                 tests.append(f"({own} is None or {own}.{field} == {name!r})")
+            elif isinstance(value, enum.Enum | range | np.dtype | bytes) and given(path):
+                tests.append(
+                    f"{self.module.reference(repr)}({self.spell(path)}) == {repr(value)!r}"
+                )
+            elif isinstance(value, frozenset) and given(path):
+                items = f"{{{self.module.reference(repr)}(x) for x in {self.spell(path)}}}"
+                tests.append(f"{items} == {{*{sorted(map(repr, value))}}}")
         tests += [
             f"len({self.spell(path)}) == {n}" for path, n in inputs.lengths.items() if given(path)
         ]

@@ -16,7 +16,7 @@ from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import Op, Operand, Var, type_of
 from adcompiler.ir.shapes import index_parts
 from adcompiler.ir.simplify import SCALAR_FUNCTIONS
-from adcompiler.ir.types import Form
+from adcompiler.ir.types import FLOAT, Form
 
 BINARY: dict[Any, Any] = {
     operator.add: ast.Add, operator.sub: ast.Sub, operator.mul: ast.Mult, operator.truediv: ast.Div,
@@ -132,6 +132,8 @@ class Speller:
         args = op.args
         if self.careful and can_be_careful(op):
             return self._careful(op)
+        if fn is operator.pow and op.derived and _may_turn_complex(*args):
+            return self.call(math.pow, *args)
         if fn in BINARY:
             return ast.BinOp(self.operand(args[0]), BINARY[fn](), self.operand(args[1]))
         if fn is operator.neg:
@@ -200,6 +202,12 @@ _SPECIAL: dict[Any, Callable[..., ast.expr]] = {
     p.least: lambda s, *counts: s.call(min, *counts),
     p.trip_count: lambda s, *bounds: s.call(len, s.call(range, *range_arguments(bounds))),
 }
+
+
+def _may_turn_complex(base: Operand, exponent: Operand) -> bool:
+    """`**` on Python's floats does so for a negative base, where a real derivative is expected."""
+    is_whole = isinstance(exponent, float) and exponent.is_integer()
+    return type_of(base) == FLOAT == type_of(exponent) and not is_whole
 
 
 def _negated(node: ast.expr) -> ast.expr:

@@ -15,12 +15,12 @@ from adcompiler.errors import Unsupported
 from adcompiler.frontend import merging
 from adcompiler.frontend.inputs import Inputs
 from adcompiler.frontend.merging import Layout, Link
-from adcompiler.frontend.values import Array, Cell, Frame, Heap, Stale, Value, clock
+from adcompiler.frontend.values import Array, Cell, Flag, Frame, Heap, Stale, Value, clock
 from adcompiler.ir import lengths
 from adcompiler.ir import primitives as p
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block, If, Loop, Operand, Var, type_of
-from adcompiler.ir.types import INT, Type
+from adcompiler.ir.types import BOOL, INT, Form, Type
 
 MOST_PASSES = 12
 DEEPEST_LOOP = 8  # each level of loops doubles the work of lowering
@@ -28,6 +28,13 @@ DEEPEST_LOOP = 8  # each level of loops doubles the work of lowering
 
 class Raises(Exception):
     """The path being lowered ends in a `raise`."""
+
+
+def for_truth(value: Value) -> Value:
+    """NumPy's bool in place of the Python one that was made from it."""
+    op = value.op if isinstance(value, Var) else None
+    is_cast = op and op.fn is bool and type_of(op.args[0]).is_scalar
+    return op.args[0] if op and is_cast and type_of(op.args[0]).dtype == BOOL.dtype else value
 
 
 class Control(ABC):
@@ -76,6 +83,11 @@ class Control(ABC):
                 raise Unsupported(str(error)) from None
         return self.inputs.pin(value)
 
+    def as_bool(self, truth: Operand) -> Operand:
+        """As Python's own bool. Two of those add up to 2, and two of NumPy's to True."""
+        is_python = type_of(truth).form is Form.PYTHON
+        return truth if is_python else self.builder.typed(bool, BOOL, truth)
+
     def branch(
         self, test: Operand, then: Callable[[], Value], orelse: Callable[[], Value]
     ) -> Value:
@@ -116,7 +128,7 @@ class Control(ABC):
         def result(kind: Type, name: str | None) -> Operand:
             a, b = next(pairs)
             if {type(a), type(b)} == {bool} and a != b:
-                return test if a else self.apply(operator.not_, test)
+                return self.as_bool(test) if a else self.apply(operator.not_, test)
             for block, atom in zip(statement.arms, (a, b), strict=True):
                 block.yields.append(atom)
             statement.results.append(self._variable(kind, builder.block, name))
@@ -124,6 +136,9 @@ class Control(ABC):
 
         known = merging.links(layouts, paths[0], since) | merging.links(layouts, paths[1], since)
         merging.install(layouts, known, self.heap, result)
+        for cell in layouts:
+            if isinstance(cell, Flag):
+                self.heap[cell] = for_truth(self.heap.peek(cell))
         builder.add(statement)
         return self.heap[outcome]
 

@@ -35,6 +35,7 @@ from adcompiler.frontend.values import (
     is_number,
 )
 from adcompiler.ir.nodes import type_of
+from adcompiler.ir.types import Form
 
 MOST_STEPS = 400_000
 # These run through a generator at once, so that making its list first changes nothing.
@@ -178,23 +179,26 @@ class Expressions(Calls):
         """Evaluate for truth alone, so that `a and b` need not give `a` and `b` one type."""
         if isinstance(node, gast.BoolOp):
             steps = [functools.partial(self.test, value) for value in node.values]
-            return self._short_circuit(isinstance(node.op, gast.And), steps)
-        value = self.evaluate(node)
+            return self.truth(self._short_circuit(isinstance(node.op, gast.And), steps, True))
+        value = self._Compare(node, True) if isinstance(node, gast.Compare) else self.evaluate(node)
         self.locate(node)
         return self.truth(value)
 
-    def _short_circuit(self, is_and: bool, steps: Sequence[Callable[[], Value]]) -> Value:
+    def _short_circuit(
+        self, is_and: bool, steps: Sequence[Callable[[], Value]], is_test: bool = False
+    ) -> Value:
         first = steps[0]()
         if len(steps) == 1:
             return first
         is_bool = is_number(first) and type_of(first).dtype == bool
+        is_known = is_bool and (is_test or type_of(first).form is Form.PYTHON)
         arms = [
-            lambda: self._short_circuit(is_and, steps[1:]),
-            lambda: not is_and if is_bool else first,
+            lambda: self._short_circuit(is_and, steps[1:], is_test),
+            lambda: not is_and if is_known else first,
         ]
         return self.branch(self.truth(first), *(arms if is_and else arms[::-1]))
 
-    def _Compare(self, node: Node) -> Value:
+    def _Compare(self, node: Node, is_test: bool = False) -> Value:
         operands = [self.evaluate(node.left)]
 
         def compare(at: int) -> Value:
@@ -209,7 +213,7 @@ class Expressions(Calls):
             return self.binary(OPERATORS[type(op)], a, b)
 
         return self._short_circuit(
-            True, [functools.partial(compare, at) for at in range(len(node.ops))]
+            True, [functools.partial(compare, at) for at in range(len(node.ops))], is_test
         )
 
     def _IfExp(self, node: Node) -> Value:

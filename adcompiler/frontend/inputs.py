@@ -23,6 +23,7 @@ from adcompiler.frontend.values import (
     External,
     Path,
     Value,
+    holds_float,
     is_constant,
 )
 from adcompiler.ir import lengths
@@ -103,7 +104,9 @@ class Inputs:
         if name not in namespace:
             if not trusted:
                 self.require(f"{name!r} not in {self.constant(namespace)}")
-            return vars(builtins).get(name, UNSET)
+            live = vars(builtins).get(name, UNSET)
+            is_added = live is not UNSET and not (callable(live) and is_constant(live))
+            return self.member(builtins, name) if is_added and not trusted else live
         if trusted:
             return self.load(namespace[name], None)
         spelling = f"{self._module_alias(namespace)}.{name}"
@@ -139,9 +142,19 @@ class Inputs:
         if function.path is None:
             return self.load(live, None)
         path = self.default_path(function, name)
-        # A float can be active, and an exported function can be given another value.
-        is_parameter = path.spelling == f"\0{name}\0"
-        if is_constant(live) and not is_parameter and not (self.shared and holds_float(live)):
+        # An exported function can be given another value.
+        return (
+            self.load(live, path) if path.spelling == f"\0{name}\0" else self._settled(live, path)
+        )
+
+    def member(self, owner: Any, name: str) -> Value:
+        """An attribute of a constant that has a dict of its own, such as a member of an enum."""
+        path = self.attribute(self.reach(self.constant(owner), None, "constant"), name)
+        return self._settled(getattr(owner, name), path)
+
+    def _settled(self, live: Any, path: Path) -> Value:
+        """What seldom changes is compiled in, unless it is a float that could be active."""
+        if is_constant(live) and not (self.shared and holds_float(live)):
             self.require(f"{path.local} is {self.constant(live)}")
             return live
         return self.load(live, path)
@@ -188,6 +201,8 @@ class Inputs:
             self.require(
                 f"type({v}) is {self.constant(type(live))} and {v} == {self.constant(live)}"
             )
+            if hasattr(live, "__dict__"):
+                self.require(f"{v} is {self.constant(live)}")
             self.pinned[path] = live
             return live
         if not isinstance(live, tuple | slice) and is_constant(live):
@@ -226,8 +241,7 @@ class Inputs:
         if by_value:
             self.require_type(live, path)
         self.require(f"{path.local} {'==' if by_value else 'is'} {self.constant(live)}")
-        if live is None or isinstance(live, bool) or callable(live):
-            self.pinned[path] = live
+        self.pinned[path] = live
 
     def _function(self, live: types.FunctionType, path: Path) -> Value:
         """A closure is known by its code, so that one made anew for each call is not recompiled."""
@@ -383,12 +397,6 @@ class Inputs:
 
 def type_of_live(live: Any) -> Type | None:
     return live.type if isinstance(live, Symbolic) else type_of_value(live)
-
-
-def holds_float(value: Any) -> bool:
-    if isinstance(value, tuple):
-        return any(map(holds_float, value))
-    return isinstance(value, float | complex | np.inexact)
 
 
 def _are_apart(these: list[Any], others: list[Any]) -> bool:

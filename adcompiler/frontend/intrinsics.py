@@ -122,7 +122,7 @@ BUILTINS: dict[Any, Callable[..., Value]] = {
     tuple: lambda ctx, items=(): items if isinstance(items, Var) else tuple(ctx.listed(items)),
     dict: _dict,
     slice: lambda ctx, *bounds: slice(*bounds),
-    bool: lambda ctx, value=False: ctx.truth(value),
+    bool: lambda ctx, value=False: ctx.as_bool(ctx.truth(value)),
     isinstance: _is_instance,
     type: _type,
     callable: _callable,

@@ -25,6 +25,7 @@ from adcompiler.frontend.values import (
     Cell,
     Container,
     External,
+    Flag,
     Frame,
     Value,
     is_numeric,
@@ -243,7 +244,7 @@ class Lowering(Expressions):
             raise Unsupported(f"it sets the attribute {name} of an object from outside")
 
     def _For(self, node: Node) -> None:
-        walk, unbroken = self.walk(self.evaluate(node.iter)), Cell(True, "going")
+        walk, unbroken = self.walk(self.evaluate(node.iter)), Flag(True, "going")
         self.locate(node)
 
         def body(item: Value) -> None:
@@ -255,14 +256,14 @@ class Lowering(Expressions):
         self._after_loop(node, unbroken)
 
     def _While(self, node: Node) -> None:
-        unbroken, going = Cell(True, "unbroken"), Cell(self.test(node.test), "going")
+        unbroken, going = Flag(True, "unbroken"), Flag(self.test(node.test), "going")
         endless = isinstance(node.test, gast.Constant) and going.initial is True
 
         def body(_: None) -> None:
             self._pass(node, unbroken)
             self.locate(node)
             test = functools.partial(self.test, node.test)
-            self.heap[going] = self.branch(self.heap[unbroken], test, lambda: False)
+            self.heap[going] = self.truth(self.branch(self.heap[unbroken], test, lambda: False))
 
         if going.initial is not False:
             self.locate(node)

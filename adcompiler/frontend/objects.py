@@ -14,6 +14,7 @@ import numpy as np
 from adcompiler import origins, table
 from adcompiler.errors import Unsupported
 from adcompiler.frontend.arrays import Arrays
+from adcompiler.frontend.control import for_truth
 from adcompiler.frontend.initialisers import initialiser
 from adcompiler.frontend.protocols import COMPARISONS, MISSING, find, method_names
 from adcompiler.frontend.values import (
@@ -84,10 +85,21 @@ class Objects(Arrays):
         ):
             return self._from_class(value, name, UNSET)
         if is_constant(value):
-            return self.inputs.load(getattr(value, name), None) if hasattr(value, name) else UNSET
+            return self._constant_attribute(value, name)
         raise Unsupported(
             f"the attribute {name} of a {self.class_of(value).__name__} is not compiled"
         )
+
+    def _constant_attribute(self, value: Value, name: str) -> Value:
+        """A member of an enum is a constant, but what its class and its dict hold is not."""
+        cls, owner = type(value), find(type(value), name)[0]
+        if not isinstance(value, type) and not origins.is_library_class(cls, origins.is_stock):
+            is_inherited = owner and origins.is_library_class(owner, origins.is_stock)
+            if name in getattr(value, "__dict__", ()) or (is_inherited and name == "value"):
+                return self.inputs.member(value, name)
+            if not is_inherited:
+                return self._from_class(cls, name, value)
+        return self.inputs.load(getattr(value, name), None) if hasattr(value, name) else UNSET
 
     def _array_attribute(self, value: Value, name: str) -> Value:
         kind = type_of(self.operand(value))
@@ -277,13 +289,13 @@ class Objects(Arrays):
             self.store_in_container(value, key, item)
 
     def truth(self, value: Value) -> Operand:
-        """A constant, or a variable that holds a bool."""
+        """A constant, or a variable that holds a bool of Python's or NumPy's."""
         if is_constant(value):
             return bool(value)
         if is_numeric(value):
             operand = self.operand(value)
             is_bool = operand.type.is_scalar and operand.type.dtype == BOOL.dtype
-            return operand if is_bool else self.builder.typed(bool, BOOL, operand)
+            return for_truth(operand) if is_bool else self.builder.typed(bool, BOOL, operand)
         if self.is_sequence(value) or self.is_dict(value):
             return self.truth(self.length(value))
         for name in ("__bool__", "__len__"):
@@ -402,7 +414,7 @@ class Objects(Arrays):
         if self.is_dict(collection):
             return self.has_key(collection, self.key(item))
         if self.is_instance(collection):
-            return self.truth(self.call_special(collection, "__contains__", item))
+            return self.as_bool(self.truth(self.call_special(collection, "__contains__", item)))
         if is_constant(collection) and is_constant(item):
             return self.plainly(operator.contains, collection, item)
         if isinstance(collection, Array | str):

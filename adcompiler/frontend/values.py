@@ -63,6 +63,10 @@ class Cell:
         return other is self or other in self.aliases
 
 
+class Flag(Cell):
+    """Steers the flow of control. Only its truth is asked for, so any kind of bool will do."""
+
+
 class Buffer(Cell):
     """The memory of an array. Its content is the IR variable for the current version."""
 
@@ -167,8 +171,8 @@ class Frame:
     hidden: bool = False  # part of adcompiler: its lines and names are not shown
     statement: range = range(0)  # the lines being lowered
     result: Cell = field(default_factory=lambda: Cell(name="result"))
-    running: Cell = field(default_factory=lambda: Cell(True, "running"))
-    returned: Cell = field(default_factory=lambda: Cell(False, "returned"))
+    running: Cell = field(default_factory=lambda: Flag(True, "running"))
+    returned: Cell = field(default_factory=lambda: Flag(False, "returned"))
     unbroken: list[Cell] = field(default_factory=list)  # one for each loop that is open
 
 
@@ -206,7 +210,7 @@ class Heap:
 
 _CONSTANT_TYPES = (
     str, bytes, type, types.NoneType, types.EllipsisType, types.NotImplementedType, range,
-    frozenset, types.ModuleType, enum.Enum, np.dtype, np.ufunc, np.finfo, np.iinfo, types.UnionType,
+    types.ModuleType, enum.Enum, np.dtype, np.ufunc, np.finfo, np.iinfo, types.UnionType,
     types.BuiltinFunctionType, types.MethodDescriptorType, types.WrapperDescriptorType,
     type(np.sum), type(np.r_), type(np.c_), type(np.s_),
 )  # fmt: skip
@@ -221,10 +225,18 @@ def is_numeric(value: Value) -> bool:
     return isinstance(value, Array) or is_number(value)
 
 
+def holds_float(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return any(map(holds_float, value))
+    return isinstance(value, float | complex | np.inexact)
+
+
 def is_constant(value: Value) -> bool:
     """Whether it is an immutable Python object that stands for itself."""
     if isinstance(value, tuple):
         return all(map(is_constant, value))
+    if isinstance(value, frozenset):  # its floats could be active, and no path leads to them
+        return all(map(is_constant, value)) and not holds_float(tuple(value))
     if isinstance(value, slice):
         return is_constant((value.start, value.stop, value.step))
     if devices.original(value):

@@ -108,6 +108,12 @@ def delete_attribute(owner: Any, name: str) -> None:
         delattr(owner, name)
 
 
+def _is_stock_module(value: Any) -> bool:
+    """What such a module holds is compiled in as a constant."""
+    is_module = isinstance(value, types.ModuleType)
+    return is_module and not origins.is_users_module(value, origins.is_stock)
+
+
 def set_plainly(owner: Any, name: str, value: Any, setter: Any = object.__setattr__) -> None:
     member = find(type(owner), name)[1]
     if devices.is_array(owner) and name in ("real", "imag"):
@@ -119,6 +125,8 @@ def set_plainly(owner: Any, name: str, value: Any, setter: Any = object.__setatt
         and reaches_active(owner, value)
     ):
         raise refusal(f"no derivative is known for setting the attribute {name} of an array")
+    elif _is_stock_module(owner) and reaches_active(value):
+        raise refusal(f"an active value is kept in {owner.__name__}", "Keep it in your own module.")
     elif isinstance(member, property) and member.fset:
         call(member.fset, owner, value)
     elif method := special(member, "__set__"):

@@ -7,7 +7,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from adcompiler import structure, table
+from adcompiler import promotion, structure, table
 from adcompiler.backend import jit as numba_backend
 from adcompiler.backend.shared import COMPILING
 from adcompiler.backend.standalone import Standalone, standalone
@@ -81,7 +81,7 @@ class Gradient:
         if len(set(positions)) < len(positions):
             raise ValueError(f"argnums names an argument twice: {self.argnums}")
         for at in positions:
-            arguments[at] = structure.promoted(args[at])
+            arguments[at] = promotion.promoted(args[at])
         while unwrapped := _unwrapped(f):
             f, leading, keywords = unwrapped
             arguments[:0], kwargs = leading, keywords | kwargs

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import device_support, devices, structure, support
+from adcompiler import device_support, devices, mirroring, promotion, structure, support
 from adcompiler.errors import DifferentiationError
 from adcompiler.frontend.whole import location_of
 from adcompiler.runtime import trees
@@ -37,7 +37,7 @@ class Call:
         given, chosen = list(args), list(chosen)
         self.args = list(given)
         for at in chosen:
-            structure.require_tree(given[at])
+            mirroring.require_tree(given[at])
             self.args[at] = trees.by_value(given[at], level.perform)
         self.outlines = [Outline.of(self.args[at]) for at in chosen]
         others = [f, kwargs, *(x for at, x in enumerate(given) if at not in chosen)]
@@ -184,7 +184,7 @@ def _real_where(primal: Any, tangent: Any) -> Any:
     """The primal with floats for those ints that have a float tangent."""
     if isinstance(primal, int | np.generic) or devices.is_array(primal):
         is_int = np.result_type(primal).kind in "iu"
-        return structure.promoted(primal) if is_int and structure.has_leaves(tangent) else primal
+        return promotion.promoted(primal) if is_int and structure.has_leaves(tangent) else primal
     if not structure.has_leaves(tangent) or structure.is_leaf(tangent):
         return primal
     old, given = structure.children(primal), structure.children(tangent)

@@ -15,10 +15,10 @@ import numpy as np
 
 from adcompiler import devices, origins
 from adcompiler.frontend.twin import is_twin
+from adcompiler.mirroring import behind
 from adcompiler.runtime.levels import Level, state
 
 _INERT = frozenset({int, bool, str, bytes, type(None), range, types.CodeType, types.FrameType})
-_PROXIES = (weakref.ProxyType, weakref.CallableProxyType)
 # Code that names one of these can make an iterator, or can find a global that it does not name.
 _FARSIGHTED = frozenset({"enumerate", "zip", "map", "filter", "iter", "reversed", "globals"})
 _TOO_MANY = object()
@@ -73,20 +73,13 @@ def reachable(roots: Iterable[Any], budget: float = math.inf) -> Iterator[Any]:
     seen: dict[int, Any] = {}
     while pending:
         value = pending.pop()
-        if type(value) in _PROXIES:
-            value = _behind(value)
+        if type(value) in weakref.ProxyTypes:
+            value = behind(value)
         if type(value) not in _INERT and id(value) not in seen:
             yield _TOO_MANY if len(seen) + len(pending) > budget else value
             if not isinstance(value, _NUMBERS):
                 seen[id(value)] = value
                 pending += _referents(value)
-
-
-def _behind(proxy: Any) -> Any:
-    try:
-        return getattr(proxy.__repr__, "__self__", None)
-    except ReferenceError:
-        return None
 
 
 def _referents(value: Any) -> Iterable[Any]:
@@ -100,7 +93,7 @@ def _referents(value: Any) -> Iterable[Any]:
     if isinstance(value, np.broadcast):
         return value.iters
     if isinstance(value, weakref.ref):
-        return [weakref.ref.__call__(value)]
+        return [behind(value)]
     if isinstance(value, contextvars.ContextVar):
         return [value.get(None)]
     if isinstance(value, types.ModuleType):

@@ -1,10 +1,12 @@
 """Active values in places where a search for them might not look."""
 
+import builtins
 import collections
 import contextvars
 import copy
 import dataclasses
 import decimal
+import enum
 import fractions
 import functools
 import math
@@ -436,3 +438,48 @@ def appended_by_a_comparison(x):
     first, second = LogsComparisons(x[0]), LogsComparisons(x[1])
     sorted([first, second])
     return (first.log + second.log)[0] * x[2]
+
+
+@case(vector)
+def in_a_frozenset(x):
+    found, total = frozenset([x[0] * 2, x[1] * 3]), 0.0
+    for v in found:
+        total = total + v * v * x[2]
+    return total
+
+
+class Material(enum.Enum):
+    STEEL = 2.0
+
+    def __init__(self, density):
+        self.moduli = [density]
+
+    @property
+    def stiffness(self):
+        return self.value * self.moduli[0] * self.strain
+
+
+@case(vector)
+def on_a_member_of_an_enum(x):
+    Material.STEEL.moduli[0], Material.STEEL.strain = x[0] * 2, x[1] * 3
+    return Material.STEEL.stiffness * x[2] + 1
+
+
+class Label(str):
+    pass
+
+
+@case(vector)
+def on_a_string(x):
+    label = Label("a")
+    label.weight = x[0] * 2
+    return label.weight * x[1] + 1
+
+
+@case(vector, may_refuse=True)
+def in_a_module_of_pythons(x):
+    builtins.hidden_weight = x[0] * 2
+    try:
+        return builtins.hidden_weight * x[1] + 1
+    finally:
+        del builtins.hidden_weight

@@ -221,3 +221,20 @@ def cotangent_is_updated_through_a_view_of_a_view(x, w, repeats):
     w[2][repeats] += half
     np.add.at(w, repeats, half[1])
     return np.sum(w.copy())
+
+
+@case(vector)
+def a_flag_set_by_a_numpy_test_is_pythons_bool(x):
+    total = 0.0
+    for v in x:
+        hit = False
+        if v > 0.8:
+            hit = True
+        total += (hit + hit + bool(v > 0) + (v in [x[0], 2.0])) * v**2
+    return total + (bool(x[0] > 0) + bool(x[1] > 0)) * x[2]
+
+
+@case(vector)
+def and_and_or_give_numpys_bool_back(x):
+    neither, either, between = x[0] > 5 and x[1] > 0, x[0] < 5 or x[1] > 0, 5 < x[0] < 6
+    return ~neither * x[0] ** 2 + ~either * x[1] ** 2 + ~between * x[2] ** 2
