@@ -27,8 +27,9 @@ _FACTOR = re.compile(r"factor\d+_")  # a parameter of a lambda in the careful pa
 
 
 class Module:
-    def __init__(self, title: str, summary: str = "") -> None:
+    def __init__(self, title: str, summary: str = "", is_read_again: bool = False) -> None:
         self.title, self.summary = title, summary
+        self.is_read_again = is_read_again  # by an outer derivative, which compiles its text
         self.namespace: dict[str, Any] = {"__name__": "adcompiler.generated"}
         self.functions: list[str] = []
         self.locals: set[str] = set()

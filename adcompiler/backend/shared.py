@@ -79,7 +79,7 @@ class Primal:
 
     def __init__(self, region: Compiled, pattern: Pattern) -> None:
         self.region = region
-        self.module = Module(f"region of {region.name}")
+        self.module = Module(f"region of {region.name}", is_read_again=True)
         self.body = body = clone(region.body, {})
         self.inputs = [at for at, active in enumerate(pattern) if active]
         self.wrt = [body.params[at] for at in self.inputs]

@@ -74,8 +74,8 @@ def static(n: Any) -> Any:
 
 
 def detached(x: Any) -> Any:
-    """`x`, through which no derivative passes."""
-    return x
+    """`x`, through which no derivative passes. Levels know a scalar by identity, so it is new."""
+    return -(-x) if isinstance(x, float | complex | np.inexact) else x  # noqa: B002
 
 
 def quotient(a: Any, b: Any) -> Any:
