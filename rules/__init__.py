@@ -60,5 +60,7 @@ TOPICS: dict[str, tuple[str, ...]] = {
     "scipy.sparse": ("scipy_sparse", "scipy_sparse_kernels"),
     "scipy.sparse.linalg": ("scipy_sparse_linalg",),
     "scipy.interpolate": ("scipy_interpolate",),
-    "scipy.stats": ("scipy_stats",),
+    "scipy.integrate": ("scipy_quadrature",),
+    "scipy.optimize": ("scipy_roots",),
+    "scipy.stats": ("scipy_stats", "scipy_stats_limits"),
 }

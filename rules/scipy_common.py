@@ -21,3 +21,10 @@ def present(owner: Any, *names: str) -> list[Any]:
 
 def restate_in(owner: Any, *names: str) -> Callable[[F], F]:
     return restate(*present(owner, *names))
+
+
+def restate_around(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+    """`wrapper` takes the function as SciPy wrote it, and then the call's arguments."""
+    if name in vars(owner):
+        written = as_written(vars(owner)[name])
+        restate_in(owner, name)(lambda *args, **kwargs: wrapper(written, *args, **kwargs))
