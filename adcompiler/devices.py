@@ -170,8 +170,8 @@ def original(function: Any) -> Any:
 
 
 def compiled_as(original: Any) -> Any:
-    """What to compile for a function of CuPy's; None where SciPy's source would be all there is."""
-    is_known = table.lookup(original) or not table.name_of(original).startswith("scipy.")
+    """What to compile for a function of CuPy's; None where the host's source is all there is."""
+    is_known = table.lookup(original) or not inspect.isfunction(original)
     return table.DEVICE_FORMS.get(original, original if is_known else None)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.ir import primitives as p
+from adcompiler.rules.axes import as_line
 from adcompiler.rules.matrices import conjugated, real_dtype, resized
 from adcompiler.table import constant, general, linear, restate
 
@@ -26,14 +27,8 @@ def multiplicity(n: int, dtype: Any) -> Any:
 constant(multiplicity, typed_as=lambda n, dtype: np.ones(2, dtype))
 
 
-def along(x: Any, axis: int, rank: int) -> Any:
-    """A vector, ready to broadcast along one axis of an array of this rank."""
-    after = rank - 1 - axis % rank
-    return x if after == 0 else x[(slice(None), *(None,) * after)]
-
-
 def weights(g: Any, n: int, axis: int) -> Any:
-    return along(multiplicity(n, real_dtype(g)), axis, g.ndim)
+    return as_line(multiplicity(n, real_dtype(g)), axis, g.ndim)
 
 
 def undone_by(inverse: Fn) -> Fn:

@@ -6,6 +6,7 @@ import numpy as np
 
 from adcompiler.devices import is_device
 from adcompiler.ir import primitives as p
+from adcompiler.rules.axes import shaped_like
 
 
 def along(a: Any, axis: int, index: Any) -> Any:
@@ -20,8 +21,7 @@ def positions(a: Any) -> Any:
 
     Given these in place of `a`, a function that only moves elements says where each came from.
     """
-    flat = np.arange(np.size(a))
-    return flat if np.ndim(a) == 1 else np.reshape(flat, np.shape(a))
+    return shaped_like(np.arange(np.size(a)), a)
 
 
 def in_range(indices: Any, length: Any, mode: Any) -> Any:
@@ -35,8 +35,7 @@ def in_range(indices: Any, length: Any, mode: Any) -> Any:
 
 def sent_back(g: Any, a: Any, sources: Any) -> Any:
     """The cotangent of `a`, when `sources` has the flat position of each element of the result."""
-    flat = p.add_item(np.zeros(np.size(a), np.result_type(g)), sources, g)
-    return flat if np.ndim(a) == 1 else np.reshape(flat, np.shape(a))
+    return shaped_like(p.add_item(np.zeros(np.size(a), np.result_type(g)), sources, g), a)
 
 
 def claimed(g: Any, a: Any, sources: Any) -> Any:

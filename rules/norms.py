@@ -5,13 +5,10 @@ from typing import Any
 import numpy as np
 
 from adcompiler.ir.primitives import static
+from adcompiler.rules.axes import with_axes
 from adcompiler.rules.linalg import inverse_or_nan
 from adcompiler.rules.matrices import as_tuple, conjugated, inexact, real_dtype, real_part
 from adcompiler.table import general, restate
-
-
-def with_axes(reduced: Any, axis: Any, keepdims: bool) -> Any:
-    return reduced if keepdims or axis is None else np.expand_dims(reduced, axis)
 
 
 def length_vjp(

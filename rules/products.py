@@ -7,6 +7,7 @@ import numpy as np
 
 from adcompiler import support
 from adcompiler.ir import primitives as p
+from adcompiler.rules.axes import flat, shaped_like
 from adcompiler.rules.matrices import as_tuple, conjugated, flipped, one_like, per_matrix, resized
 from adcompiler.support import spread, unbroadcast
 from adcompiler.table import METHODS, linear, restate
@@ -43,14 +44,6 @@ def dot(a: Any, b: Any) -> Any:
     if np.ndim(b) <= 2:
         return NotImplemented
     return np.tensordot(a, b, (-1, -2))
-
-
-def flat(a: Any) -> Any:
-    return a if np.ndim(a) == 1 else np.reshape(a, -1)
-
-
-def shaped_like(g: Any, a: Any) -> Any:
-    return g if np.ndim(a) == 1 else np.reshape(g, np.shape(a))
 
 
 linear(

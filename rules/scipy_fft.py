@@ -7,7 +7,8 @@ import numpy as np
 import scipy.fft
 
 from adcompiler.ir import primitives as p
-from adcompiler.rules.fourier import along, opposite, transformed_axes
+from adcompiler.rules.axes import as_line
+from adcompiler.rules.fourier import opposite, transformed_axes
 from adcompiler.rules.matrices import as_tuple, conjugated, real_dtype, resized, without_overwriting
 from adcompiler.table import constant, linear, restate
 
@@ -71,7 +72,7 @@ def end_weights(g: Any, cosine: bool, type: int, axis: int) -> Any:
     first, last = steps == 0, steps == g.shape[axis] - 1
     if type == 3 or (type == 1 and cosine):
         once = first | last if type == 1 else first if cosine else last
-        return along(np.where(once, 0.5, 1.0).astype(real_dtype(g)), axis, g.ndim)
+        return as_line(np.where(once, 0.5, 1.0).astype(real_dtype(g)), axis, g.ndim)
     return 1.0
 
 

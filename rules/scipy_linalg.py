@@ -233,6 +233,17 @@ def solve_toeplitz(c_or_cr: Any, b: Any, check_finite: bool = True) -> Any:
     return np.linalg.solve(checked(dense, check_finite), checked(b, check_finite))
 
 
+# CuPy's take no batches: they flatten their arguments.
+@device_form(scipy.linalg.toeplitz)
+def one_toeplitz(c: Any, r: Any = None) -> Any:
+    return toeplitz(np.ravel(c), None if r is None else np.ravel(r))
+
+
+@device_form(scipy.linalg.circulant)
+def one_circulant(c: Any) -> Any:
+    return circulant(np.ravel(c))
+
+
 @device_form(scipy.linalg.companion)
 def companion(a: Any) -> Any:
     first = -a[None, 1:] / a[0]

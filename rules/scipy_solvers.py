@@ -19,7 +19,7 @@ from adcompiler.rules.matrices import (
     unbatched,
     without_overwriting,
 )
-from adcompiler.table import constant, general, portable, restate
+from adcompiler.table import constant, device_form, general, portable, restate
 
 
 def checked(a: Any, check_finite: bool) -> Any:
@@ -82,6 +82,14 @@ general(
     static=["trans"],
     typed_as=like_solution,
 )
+
+
+@device_form(scipy.linalg.solve_triangular)
+def triangular_on_device(a: Any, b: Any, *args: Any, **options: Any) -> Any:
+    """Beside a batch of matrices, CuPy takes a `b` of lower rank for a batch of vectors."""
+    if a.ndim > 2 and b.ndim < a.ndim:
+        return scipy.linalg.solve_triangular(a, b[..., None], *args, **options)[..., 0]
+    return scipy.linalg.solve_triangular(a, b, *args, **options)
 
 
 @restate(scipy.linalg.cholesky)

@@ -1,4 +1,4 @@
-"""Choosing elements by index, by condition and by membership."""
+"""Choosing elements by index and by condition."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import numpy as np
 from adcompiler.devices import is_device
 from adcompiler.ir import primitives as p
 from adcompiler.rules.layout import along, holds_floats, in_range, positions, sent_back, tiny
-from adcompiler.table import METHODS, constant, linear, portable, refuse, restate
+from adcompiler.table import METHODS, constant, linear, refuse, restate
 
 
 def undo_take(g: Any, a: Any, indices: Any, axis: Any = None, *, mode: Any = "raise") -> Any:
@@ -106,9 +106,8 @@ def leading_zeros(a: Any) -> int:
 
 refuse(np.trim_zeros, reason="only a vector is trimmed")
 
-# These give back what they are given, so only on ints and bools are they constant.
-constant(np.ix_, np.setdiff1d, np.union1d, np.setxor1d)
-constant(np.intersect1d, static={"return_indices"})
+# It gives back what it is given, so only on ints and bools is it constant.
+constant(np.ix_)
 
 
 @restate(np.ix_)
@@ -120,48 +119,6 @@ def open_mesh(*args: Any) -> Any:
     lines = [a if a.size else np.zeros(0, np.intp) for a in lines]
     return np.meshgrid(*lines, indexing="ij", sparse=True, copy=False)
 
-
-@restate(np.setdiff1d)
-def difference(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
-    if not holds_floats(ar1):
-        return NotImplemented
-    values = np.ravel(ar1) if assume_unique else np.unique(ar1)
-    return values[np.isin(values, ar2, invert=True)]
-
-
-@restate(np.union1d)
-def union(ar1: Any, ar2: Any) -> Any:
-    if not (holds_floats(ar1) or holds_floats(ar2)):
-        return NotImplemented
-    return np.unique(np.append(ar1, ar2))
-
-
-@restate(np.setxor1d)
-def symmetric_difference(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
-    if not (holds_floats(ar1) or holds_floats(ar2)):
-        return NotImplemented
-    values = union(ar1, ar2)
-    return values[np.isin(values, ar1) != np.isin(values, ar2)]
-
-
-@restate(np.intersect1d)
-def intersection(
-    ar1: Any, ar2: Any, assume_unique: bool = False, return_indices: bool = False
-) -> Any:
-    """Each value is taken from the first array."""
-    if not (holds_floats(ar1) or holds_floats(ar2)):
-        return NotImplemented
-    first, second = common_positions(ar1, ar2, assume_unique)
-    values = np.asarray(np.take(ar1, first), np.result_type(np.asarray(ar1), np.asarray(ar2)))
-    return (values, first, second) if return_indices else values
-
-
-def common_positions(a: Any, b: Any, assume_unique: bool) -> Any:
-    return np.intersect1d(a, b, assume_unique, return_indices=True)[1:]
-
-
-constant(common_positions)
-portable(common_positions)
 
 METHODS.update(
     take=np.take,

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.rules.axes import count, masked, summed, with_axes
+from adcompiler.rules.matrices import conjugated
 from adcompiler.support import unbroadcast
 from adcompiler.table import METHODS, general, restate
 
@@ -40,10 +41,6 @@ def deviation_vjp(
 
 def deviation_jvp(t: Any, y: Any, *args: Any, **options: Any) -> Any:
     return 0.5 * variance_jvp(t, y, *args, **options) / y
-
-
-def conjugated(a: Any) -> Any:
-    return np.conjugate(a) if np.iscomplexobj(a) else a
 
 
 def deviations(a: Any, axis: Any, where: Any, mean: Any) -> Any:

@@ -9,6 +9,7 @@ from adcompiler.ir import primitives as p
 from adcompiler.rules import arithmetic, elementary, floats  # noqa: F401 - for their partials
 from adcompiler.rules.axes import along, flat, masked, summed, with_axes
 from adcompiler.rules.differences import EARLIER, LATER, as_edge
+from adcompiler.rules.layout import positions
 from adcompiler.rules.running import recurrence, undo_recurrence
 from adcompiler.table import RULES, constant, general, linear, portable, restate
 
@@ -222,7 +223,7 @@ def extremes_at(largest: bool) -> Any:
     def update(a: Any, indices: Any, b: Any, /) -> Any:
         if not np.issubdtype(a.dtype, np.inexact):
             return NotImplemented
-        places = np.reshape(np.arange(a.size), a.shape)[indices]
+        places = positions(a)[indices]
         b = np.broadcast_to(np.asarray(b, a.dtype), np.shape(places))
         a[...] = np.reshape(with_extremes(flat(a), flat(places), flat(b), largest), a.shape)
         return None
@@ -234,7 +235,7 @@ def at(ufunc: Any) -> Any:
     def update(a: Any, indices: Any, /, *b: Any) -> Any:
         if not np.issubdtype(a.dtype, np.inexact):
             return NotImplemented
-        places = np.reshape(np.arange(a.size), a.shape)[indices]
+        places = positions(a)[indices]
         operands = [flat(np.broadcast_to(x, np.shape(places))) for x in b]
         places, values = flat(places), flat(a).copy()
         order, bounds = rounds(places)

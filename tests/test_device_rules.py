@@ -1,6 +1,7 @@
 """The rule table on the device, in both modes and to second order, against finite differences.
 
-Each function is tried on its first sample that CuPy can run, or on all if ADCOMPILER_ALL is set.
+Each function is tried on its first sample that CuPy can run and on those in device/samples.py, or
+on all if ADCOMPILER_ALL is set.
 """
 
 import collections
@@ -145,7 +146,9 @@ def check_on_device(one, f, options):
 def test_rule(name):
     calls = [(one, found) for one in SAMPLES[name] if (found := call_on_device(one))]
     assert bool(calls) != (name in USELESS), "no sample is a call that CuPy can make"
-    for one, (f, options, plain_waits) in calls[: None if ALL else 1]:
+    for at, (one, (f, options, plain_waits)) in enumerate(calls):
+        if at and not ALL and one.topic != "device":
+            continue
         waits = check_on_device(one, f, options)
         assert ON_GPU or waits <= plain_waits + 1 + WAITING.get(name, 0), "it waits for the device"
 

@@ -55,6 +55,7 @@ PRESENT = {
         gaussian_gradient_magnitude gaussian_laplace laplace median_filter prewitt sobel
         uniform_filter uniform_filter1d""",
     "scipy.spatial.distance": "cdist euclidean pdist",
+    "numpy.polynomial.polynomial": "polyval polyvander",
 }
 # Keywords that no function takes, and those that only some functions lack.
 NEVER = {
@@ -252,7 +253,8 @@ def get_array_module(*args):
 
 
 MODULES = {module.__name__: module for module in map(_module, (*LACKING, *PRESENT))}
-for _name in ("cupy.lib", "cupy.cuda", "cupyx", "cupyx.scipy", "cupyx.scipy.spatial"):
+_PARENTS = "cupy.lib cupy.cuda cupy.polynomial cupyx cupyx.scipy cupyx.scipy.spatial"
+for _name in _PARENTS.split():
     MODULES[_name] = types.ModuleType(_name)
 for _name, _child in MODULES.items():
     _parent, _, _last = _name.rpartition(".")

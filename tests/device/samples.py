@@ -1,4 +1,4 @@
-"""Sample calls for the device alone: where CuPy takes none of the shared ones, or has no rule."""
+"""Sample calls for the device alone: where CuPy differs, or takes none of the shared ones."""
 
 import numpy as np
 from samples import Sample, complex_, positive, real
@@ -9,7 +9,7 @@ from adcompiler import devices
 from device import cp, library
 
 SAMPLES = []
-cp_signal = library("cupyx.scipy.signal")
+cp_signal, cp_linalg = library("cupyx.scipy.signal"), library("cupyx.scipy.linalg")
 IMAGE, V, W = real(4, 5), real(4), real(4, seed=1)
 
 
@@ -44,6 +44,17 @@ def sections(free, x):
     return (cp_signal if devices.is_device(x) else signal).sosfilt(sos, x)
 
 
+def flattening(name):
+    host, device = getattr(linalg, name), getattr(cp_linalg, name)
+    return lambda c: device(c) if devices.is_device(c) else host(c.ravel())
+
+
+def batch_of_vectors(a, b):
+    if devices.is_device(a):
+        return cp_linalg.solve_triangular(a, b, lower=True)
+    return np.linalg.solve(np.tril(a), b[..., None])[..., 0]
+
+
 def from_function(x, c):
     return x * cp.get_array_module(x).fromfunction(lambda i, j: c * i + j, (2, 4))
 
@@ -61,6 +72,11 @@ sample(np.roots, real(1), via=symmetric_roots)
 sample(np.histogram2d, real(9), real(9, seed=1), positive(9), via=joint(np.histogram2d))
 sample(np.histogramdd, real(9, 2), positive(9), via=joint(np.histogramdd))
 
+sample(np.polynomial.polynomial.polyval, V, real(3, 2))
+sample(np.polynomial.polynomial.polyvander, IMAGE, 2)
+for name in ("toeplitz", "circulant"):
+    sample(getattr(linalg, name), real(2, 2), via=flattening(name))
+sample(linalg.solve_triangular, real(3, 3, 3) + 3 * np.eye(3), real(3, 3), via=batch_of_vectors)
 sample(special.multigammaln, 2 + V, 3)
 sample(linalg.companion, positive(4))
 sample(linalg.khatri_rao, real(2, 3), real(4, 3))

@@ -30,5 +30,3 @@ sample(np.trim_zeros, V, via=lambda v: np.trim_zeros(v * np.array([0, 1, 1, 0]),
 
 sample(np.ix_, V, np.array([True, False, True]))
 sample(np.ix_, A, via=lambda a: a[np.ix_([0, 2], [3, 3])])
-for routine in (np.setdiff1d, np.union1d, np.setxor1d, np.intersect1d):
-    sample(routine, V, via=lambda v, routine=routine: routine(v[:3], v[1:]))
