@@ -2,15 +2,7 @@
 
 from adcompiler.checking import check_grads
 from adcompiler.checkpointing import checkpoint
-from adcompiler.controls import (
-    defjvp,
-    defvjp,
-    hook,
-    nondifferentiable,
-    ravel,
-    stop_gradient,
-    tree_map,
-)
+from adcompiler.controls import defjvp, defvjp, hook, nondifferentiable, stop_gradient
 from adcompiler.decorator import differentiable
 from adcompiler.derivatives import grad, jvp, value_and_grad, vjp
 from adcompiler.errors import DifferentiationError
@@ -18,6 +10,7 @@ from adcompiler.inspection import explain, source
 from adcompiler.matrices import hessian, hvp, jacobian
 from adcompiler.parallel import parallel_map
 from adcompiler.structure import Tangent
+from adcompiler.tree_tools import ravel, tree_map
 
 __all__ = [
     "DifferentiationError",

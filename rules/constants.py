@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.rules.layout import tiny, tiny_shape
-from adcompiler.rules.python import nothing
+from adcompiler.rules.printing import nothing
 from adcompiler.table import METHODS, constant, effect, refuse, type_query
 
 constant(

@@ -2,15 +2,13 @@
 
 import functools
 import itertools
-import logging
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 
 from adcompiler.support import spread
-from adcompiler.table import effect, general, restate
+from adcompiler.table import general, restate
 
 
 @restate(sum)
@@ -119,15 +117,3 @@ def counting(start: Any = 0, step: Any = 1) -> Any:
     while True:
         yield start
         start = start + step
-
-
-def nothing(*args: Any, **kwargs: Any) -> None:
-    """Stands in for a function that gives None, so that no sample is printed."""
-
-
-effect(
-    print,
-    warnings.warn,
-    *(getattr(logging.Logger, level) for level in ("debug", "info", "warning", "error")),
-    typed_as=nothing,
-)

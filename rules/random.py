@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.rules.axes import along, flat
-from adcompiler.rules.python import nothing
+from adcompiler.rules.printing import nothing
 from adcompiler.table import effect, elementwise, restate
 
 Generator, RandomState = np.random.Generator, np.random.RandomState

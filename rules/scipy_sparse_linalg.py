@@ -9,7 +9,7 @@ from scipy.sparse import linalg
 
 from adcompiler.controls import stop_gradient
 from adcompiler.ir.inference import SAMPLE_OBJECTS
-from adcompiler.rules.scipy_sparse import (
+from adcompiler.rules.scipy_sparse_products import (
     Layout,
     along_data,
     like_solution,

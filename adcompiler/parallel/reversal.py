@@ -11,13 +11,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from adcompiler.frontend.calls import AT_RUN_TIME
 from adcompiler.runtime.dispatch import HANDLERS, call
 from adcompiler.runtime.levels import plainly, state
 from adcompiler.runtime.memory import Ref, Shadows, Slot
-from adcompiler.runtime.reports import annotate
+from adcompiler.runtime.modes import run_backward
 
 Derivatives = list[Any]  # one for each reference of a list; None stands for zero
 # Starts `pull_back` on a worker, and gives a function that waits for the gradients.
@@ -35,13 +33,7 @@ class Trace:
     def gradients(self, seeds: Derivatives, careful: bool) -> Derivatives:
         shadows = Shadows({}, call if state.level else plainly)
         _add(shadows, self.outputs, seeds, mine=False)
-        try:
-            with np.errstate(all="ignore"):
-                for entry in reversed(self.tape):
-                    entry(shadows, careful)
-        except Exception as error:
-            annotate(error)
-            raise
+        run_backward(self.tape, shadows, careful)
         return _read(shadows, self.inputs)
 
 

@@ -113,13 +113,7 @@ class Pullback:
         for ref, leaf, seed in zip(self.outputs, self.y.leaves(), seeds, strict=True):
             if ref and seed is not None:
                 shadows.add(ref, trees.like(leaf, seed, perform), mine=True)
-        try:
-            with np.errstate(all="ignore"):
-                for entry in reversed(self.tape):
-                    entry(shadows, careful)
-        except Exception as error:
-            annotate(error)
-            raise
+        run_backward(self.tape, shadows, careful)
         leaves = (leaf for outline in self.arguments for leaf in outline.leaves())
         return [
             perform(devices.cupy().array, shadows.unfetched(ref), np.result_type(leaf))
@@ -127,6 +121,16 @@ class Pullback:
             else read(shadows, ref, leaf)
             for ref, leaf in zip(self.inputs, leaves, strict=True)
         ]
+
+
+def run_backward(tape: list[Any], shadows: Shadows, careful: bool) -> None:
+    try:
+        with np.errstate(all="ignore"):
+            for entry in reversed(tape):
+                entry(shadows, careful)
+    except Exception as error:
+        annotate(error)
+        raise
 
 
 def _warn_unless_finite(given: list[Any], derivatives: list[Any]) -> None:

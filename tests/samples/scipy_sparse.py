@@ -6,7 +6,7 @@ from scipy.sparse import _base, _bsr, _compressed, _coo, _csparsetools, _csr, _d
 from scipy.sparse import _sparsetools as kernels
 
 from adcompiler.rules.scipy_common import present
-from adcompiler.rules.scipy_sparse import sparse_product, stored_outer, unpacked
+from adcompiler.rules.scipy_sparse_products import sparse_product, stored_outer, unpacked
 from samples import complex_, real, sample
 
 ROWS, COLUMNS = np.array([0, 3, 1, 0, 3, 2, 3]), np.array([5, 1, 2, 0, 1, 3, 0])

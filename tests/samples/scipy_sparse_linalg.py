@@ -2,8 +2,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import linalg
 
-from adcompiler.rules.scipy_sparse import unpacked
 from adcompiler.rules.scipy_sparse_linalg import sparse_solve
+from adcompiler.rules.scipy_sparse_products import unpacked
 from samples import complex_, real, sample
 
 
