@@ -1,12 +1,14 @@
 """Every function in cases/, in reverse mode, in forward mode and to second order."""
 
 import importlib
+import inspect
 import pkgutil
 
 import cases
 import pytest
 from cases import checks
 from cases.registry import CASES
+from reference import one_operation_regions
 
 import adcompiler as ad
 
@@ -45,3 +47,16 @@ def test_forward(case):
 @each([case for case in CASES if case.smooth])
 def test_second(case):
     right_or_refused(checks.check_second, case)
+
+
+@each([case for case in CASES if case.fn.__name__.startswith("inlined_")])
+def test_it_is_one_region(case):
+    assert "compiles as one region" in ad.explain(
+        case.fn, *checks.arguments(case), argnums=case.wrt
+    )
+
+
+@each([c for c in CASES if "yield" in inspect.getsource(c.fn) or "inlined_" in c.fn.__name__])
+def test_generators_also_run_outside_regions(case):
+    with one_operation_regions():
+        right_or_refused(checks.check_reverse, case)

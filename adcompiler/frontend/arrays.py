@@ -15,6 +15,7 @@ from adcompiler.frontend.values import (
     TRANSPOSED,
     Array,
     Buffer,
+    External,
     Value,
     is_constant,
     is_numeric,
@@ -97,9 +98,11 @@ class Arrays(Containers):
         def prepared(name: Any, value: Value) -> Value:
             if name in rule.static:
                 return self.fixed(self.operand(value))
-            if name in rule.vjps and not rule.sequence and rule.target not in p.UPDATES:
+            if rule.target in p.UPDATES or rule.kind is table.Kind.EFFECT:
+                return value
+            if name in rule.vjps and not rule.sequence:
                 return self.as_array(value)
-            return value
+            return self._rows_as_arrays(value)
 
         if rule.target in (p.set_item, p.add_item):
             args = (args[0], self.index(args[1]), args[2])
@@ -108,6 +111,13 @@ class Arrays(Containers):
         return self.operate(
             rule.target, *positional, **{k: prepared(k, v) for k, v in kwargs.items()}
         )
+
+    def _rows_as_arrays(self, value: Value) -> Value:
+        """A list of rows as a list of arrays, which NumPy's functions take to mean the same."""
+        columns = self.columns(value)
+        if columns and columns.row is np.ndarray:
+            return self.wrap(columns[0])
+        return self.call(External(_each_as_array, None), value) if columns else value
 
     def as_array(self, value: Value) -> Value:
         """A list or tuple as the array that NumPy would make of it; anything else as it is."""
@@ -213,3 +223,7 @@ class Arrays(Containers):
                 value = self.operate(operator.mul, value, 1.0)
             value = self.operate(operator.neg, value)
         self.store(array, index, value, add=True)
+
+
+def _each_as_array(rows: list[Any]) -> list[Any]:
+    return [np.array(row) for row in rows]

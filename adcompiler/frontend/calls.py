@@ -23,9 +23,12 @@ from adcompiler.frontend.values import (
     Builtin,
     Cell,
     Closure,
+    Consumer,
     Container,
     External,
     Frame,
+    OneShot,
+    Stream,
     Value,
     is_constant,
     is_numeric,
@@ -42,8 +45,6 @@ _PURE_ON_CONSTANTS = (str, repr, ord, chr, frozenset, issubclass, np.dtype, hash
 
 
 class Calls(Iteration):
-    active_calls: tuple[tuple[Node, int], ...] = ()  # each with the depth of its block
-
     @abstractmethod
     def run_function(self, node: Node) -> Value: ...
 
@@ -182,6 +183,18 @@ class Calls(Iteration):
         raise Unsupported(f"making a {cls.__name__} is not compiled")
 
     def _inline(self, function: Closure | External, node: Node, args: Any, kwargs: Any) -> Value:
+        arguments = self._bind(function, node, args, kwargs)
+        run = functools.partial(self._run, function, node, arguments, args[0] if args else UNSET)
+        return OneShot(Stream(run)) if _is_generator(node) else run(None)
+
+    def _run(
+        self,
+        function: Closure | External,
+        node: Node,
+        arguments: dict[str, Value],
+        receiver: Value,
+        consumer: Consumer | None,
+    ) -> Value:
         depth = len(self.builder.open)
         repeats = [at for other, at in self.active_calls if other is node]
         if isinstance(function, Closure):
@@ -202,23 +215,17 @@ class Calls(Iteration):
             function.frame if isinstance(function, Closure) else function,
             self.builder.location,
             nonlocal_global,
-            args[0] if args else UNSET,
+            receiver,
             hidden,
+            consumer,
         )
-        for name, value in self._bind(function, node, args, kwargs).items():
+        for name, value in arguments.items():
             cells[name].initial = value
             if not hidden:
                 self.label(value, name, firmly=False)
-        saved = self.frame, self.builder.location, self.active_calls
-        self.frame, self.active_calls = frame, (*self.active_calls, (node, depth))
-        try:
-            with self.builder.placing(self.builder.device and hidden):
-                return self.run_function(node)
-        except Unsupported as error:
-            error.location = error.location or self.builder.location
-            raise
-        finally:
-            self.frame, self.builder.location, self.active_calls = saved
+        calls = *self.active_calls, (node, depth)
+        with self.entered(frame, calls), self.builder.placing(self.builder.device and hidden):
+            return self.run_function(node)
 
     def _bind(self, function: Closure | External, node: Node, args: Any, kwargs: Any) -> Any:
         spec, title = node.args, getattr(node, "name", "the lambda")
@@ -256,11 +263,14 @@ class Calls(Iteration):
 def _scope(node: Node) -> tuple[list[str], set[str]]:
     """A function's local names, and those that it declares global."""
     body = scopes.body_of(node)
-    if scopes.contains(body, gast.Yield, gast.YieldFrom):
-        raise Unsupported(f"{getattr(node, 'name', 'the lambda')} is a generator")
     outside = scopes.declared(body, gast.Global)
     local = scopes.assigned(body) - outside - scopes.declared(body, gast.Nonlocal)
     return sorted({*scopes.parameters(node), *local}), outside
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_generator(node: Node) -> bool:
+    return scopes.contains(scopes.body_of(node), gast.Yield, gast.YieldFrom)
 
 
 def _ruleless(ufunc: np.ufunc) -> table.Rule:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.errors import Unsupported
+from adcompiler.frontend import merging
 from adcompiler.frontend.control import Control
 from adcompiler.frontend.inputs import LONGEST_UNROLLED
 from adcompiler.frontend.values import (
@@ -21,11 +22,14 @@ from adcompiler.frontend.values import (
     Builtin,
     Cell,
     Closure,
+    Columns,
     Container,
     External,
     Stale,
     Value,
+    columns_of,
     is_constant,
+    is_number,
     is_numeric,
 )
 from adcompiler.ir import primitives as p
@@ -77,6 +81,8 @@ class Containers(Control):
     def elements(self, value: Value) -> list[Value] | Var:
         """The items of a sequence: one by one, or as one variable if their number is not known."""
         if isinstance(value, Container):
+            if self.columns(value):
+                raise Unsupported("this use of a list of rows, of unknown length, is not compiled")
             content: list[Value] | Var = self.heap[value]
             return content
         if isinstance(value, External):
@@ -86,15 +92,32 @@ class Containers(Control):
             return [self.apply(operator.getitem, value, axis) for axis in range(value.type.rank)]
         return value if isinstance(value, Var) else list(value)
 
-    def rows(self, value: Value) -> Callable[[Operand], Value] | None:
-        """The item at each index, if it is a long list of like tuples from outside."""
-        if not isinstance(value, External) or not value.path:
-            return None
-        columns = self.inputs.columns(value.live, value.path)
-        if not columns:
-            return None
-        cls = type(value.live[0])
-        return lambda index: tuple.__new__(cls, [self.packed_item(c, index) for c in columns])
+    def columns(self, value: Value) -> Columns | None:
+        """The fields of a list of rows that is not taken row by row."""
+        if isinstance(value, External) and value.path and self.is_sequence(value):
+            found = self.inputs.columns(value.live, value.path)
+            return columns_of(value.live[0].__class__)(found) if found else None
+        content = self.heap[value] if isinstance(value, Container) else None
+        return content if isinstance(content, Columns) else None
+
+    def row(self, columns: Columns, index: Operand) -> Value:
+        if columns.row is np.ndarray:
+            raise Unsupported("a list of lists, all of unknown length, is read")
+        fields = [self.packed_item(column, index) for column in columns]
+        if columns.row is not list:
+            return tuple.__new__(columns.row, fields)
+        row = Container(list, fields)
+        row.listed = True
+        return row
+
+    def _append_row(self, value: Container, columns: Columns, item: Value) -> None:
+        kind, fields = merging.fields_of(row := self.describe(item))
+        if kind != (type(columns), len(columns)):
+            raise Unsupported("a list whose length varies holds rows that are not alike")
+        merging.enlist(row, *fields)
+        pairs = zip(columns, fields, strict=True)
+        longer = (self.apply(p.append_item, c, self.as_field(field.atom)) for c, field in pairs)
+        self.change(value, type(columns)(longer))
 
     def static_items(self, value: Value) -> list[Value]:
         items = self.elements(value)
@@ -154,7 +177,7 @@ class Containers(Control):
         if isinstance(value, External):
             self.inputs.require_keys(value)
             return len(value.live)
-        items = self.elements(value)
+        items = columns[0] if (columns := self.columns(value)) else self.elements(value)
         return self.apply(len, items) if isinstance(items, Var) else len(items)
 
     def container_item(self, value: Value, key: Value) -> Value:
@@ -169,8 +192,10 @@ class Containers(Control):
             return self.inputs.child(value, key)
         if isinstance(key, Var) and isinstance(value, External) and not self.in_loop():
             raise Unsupported("one item of a list is not worth a guard on all of them")
-        if isinstance(key, Var) and (row := self.rows(value)):
-            return row(key)
+        if is_number(key) and (columns := self.columns(value)):
+            return self.row(columns, key)
+        if isinstance(key, slice) and self.class_of(value) is list and self.columns(value):
+            return self.call(External(_sliced, None), value, key.start, key.stop, key.step)
         items = self.elements(value)
         if isinstance(key, slice):
             if isinstance(items, Var):
@@ -205,15 +230,16 @@ class Containers(Control):
         elif isinstance(key, slice):
             raise Unsupported("it assigns to a slice of a list")
         elif isinstance(content, Var) or isinstance(key, Var):
-            self.change(
-                container, self.apply(p.set_item, self.packed(content), key, self._enlist(item))
-            )
+            items = self.packed(self.elements(container))
+            self.change(container, self.apply(p.set_item, items, key, self._enlist(item)))
         else:
             self._edit(container, operator.setitem, key, item)
 
     def append(self, value: Value, item: Value) -> None:
         content = self.heap[self.own(value)]
-        if isinstance(content, Var):
+        if isinstance(content, Columns):
+            self._append_row(value, content, item)
+        elif isinstance(content, Var):
             self.change(value, self.apply(p.append_item, content, self._enlist(item)))
         else:
             self.change(value, [*content, item])

@@ -11,6 +11,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from adcompiler.errors import Unsupported
 from adcompiler.frontend import merging
 from adcompiler.frontend.inputs import Inputs
@@ -55,7 +57,7 @@ class Control(ABC):
     def overwrite(self, cell: Cell, content: Value) -> None:
         """Change an object. Whatever may be that same object is no longer known."""
         if any(alias.listed for alias in (cell, *cell.aliases)):
-            raise Unsupported("an array is written to after it was put in a list of unknown length")
+            raise Unsupported("something is changed after it was put in a list of unknown length")
         if any(alias.path for alias in cell.aliases) or (cell.path and not self.inputs.shared):
             raise Unsupported("it writes to an array that belongs to the caller")
         for alias in cell.aliases:
@@ -195,13 +197,22 @@ class Control(ABC):
         builder.add(Loop(index, bounds, inits, block, results, location, flag, recompute=recompute))
 
     def _describe(self, cell: Cell) -> Layout:
-        return merging.describe(self.heap.peek(cell), self.heap, self.read)
+        return self.describe(self.heap.peek(cell))
+
+    def describe(self, value: Value) -> Layout:
+        return merging.describe(value, self.heap, self.read)
 
     def _atoms(self, layouts: dict[Cell, Layout], path: dict[Cell, Layout]) -> list[Operand]:
         return [
-            self.builder.typed(p.make_list, kind, atom) if isinstance(atom, list) else atom
+            self.builder.typed(p.make_list, kind, [*map(self.as_field, atom)])
+            if isinstance(atom, list)
+            else atom
             for kind, atom in merging.atoms(layouts, path)
         ]
+
+    def as_field(self, atom: Operand) -> Operand:
+        """An item of a list, where a list of unknown length is held as an array."""
+        return self.apply(np.array, atom) if type_of(atom).item else atom
 
     def _install(self, layouts: dict[Cell, Layout], known: set[Link], block: Block) -> list[Var]:
         made: list[Var] = []

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 import operator
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -11,7 +10,6 @@ from dataclasses import replace
 from typing import Any
 
 import gast
-import numpy as np
 
 from adcompiler import origins
 from adcompiler.errors import Location, Unsupported
@@ -24,13 +22,15 @@ from adcompiler.frontend.values import (
     UNSET,
     Cell,
     Closure,
+    Consumer,
     Container,
     External,
     Frame,
     OneShot,
+    Stream,
     Super,
     Value,
-    clock,
+    Walk,
     is_constant,
     is_number,
 )
@@ -38,8 +38,6 @@ from adcompiler.ir.nodes import type_of
 from adcompiler.ir.types import Form
 
 MOST_STEPS = 400_000
-# These run through a generator at once, so that making its list first changes nothing.
-_EXHAUSTING = (sum, min, max, list, tuple, dict, sorted, math.fsum, math.prod, np.fromiter)
 
 
 class Expressions(Calls):
@@ -73,22 +71,10 @@ class Expressions(Calls):
         values = []
         for node in nodes:
             if isinstance(node, gast.Starred):
-                values += self.listed(self.exhausted(node.value))
+                values += self.listed(self.evaluate(node.value))
             else:
                 values.append(self.evaluate(node))
         return values
-
-    def exhausted(self, node: Node) -> Value:
-        """Evaluate something that is about to be iterated to its end."""
-        if not isinstance(node, gast.GeneratorExp):
-            return self.evaluate(node)
-        since = next(clock)
-        with self.heap.layer({}) as written:
-            items = self._ListComp(node)
-        if any(cell.born < since and not isinstance(cell, OneShot) for cell in written):
-            raise Unsupported("a generator changes something, so its items cannot be made at once")
-        self.heap.layers[-1].update(written)
-        return items
 
     def cell(self, name: str) -> Cell | External | None:
         """Where a variable lives: in a cell, in the closure of a live function, or in a module."""
@@ -240,22 +226,7 @@ class Expressions(Calls):
         function = self.evaluate(node.func)
         if function is super and not node.args:
             return Super(self.variable("__class__"), self.frame.receiver)
-        live = function.live if isinstance(function, External) else function
-        lazy = node.args and isinstance(node.args[0], gast.GeneratorExp)
-        if lazy and (live in _EXHAUSTING or (self.frame.hidden and live in (any, all))):
-            args = [self.exhausted(node.args[0]), *self.evaluate_all(node.args[1:])]
-        else:
-            args = self.evaluate_all(node.args[:1])
-            # A function of the table cannot change what a generator has yet to read.
-            folds = (
-                live is functools.reduce
-                and args
-                and is_constant(args[0])
-                and len(node.args) > 1
-                and isinstance(node.args[1], gast.GeneratorExp)
-            )
-            args += [self.exhausted(node.args[1])] if folds else self.evaluate_all(node.args[1:2])
-            args += self.evaluate_all(node.args[2:])
+        args = self.evaluate_all(node.args)
         kwargs: dict[str, Value] = {}
         for keyword in node.keywords:
             more = (
@@ -267,8 +238,6 @@ class Expressions(Calls):
                 raise Unsupported("a keyword is repeated, or is not a string")
             kwargs |= more
         self.locate(node)
-        if any(isinstance(arg, OneShot) for arg in args) and live in _EXHAUSTING:
-            args[0] = self.collect(args[0]) if live is not dict else args[0]
         return self.call(function, *args, **kwargs)
 
     def _JoinedStr(self, node: Node) -> Value:
@@ -289,42 +258,51 @@ class Expressions(Calls):
 
     def _ListComp(self, node: Node) -> Value:
         result = Container(list, [])
-        self._comprehend(node, lambda: self.append(result, self.evaluate(node.elt)))
+        self._comprehension(node, [node.elt])(Consumer(lambda x: self.append(result, x), None))
         return result
 
     def _DictComp(self, node: Node) -> Value:
         result = Container(dict, {})
-
-        def add() -> None:
-            self.store_in_container(result, self.evaluate(node.key), self.evaluate(node.value))
-
-        self._comprehend(node, add)
+        consumer = Consumer(lambda entry: self.store_in_container(result, *entry), None)
+        self._comprehension(node, [node.key, node.value])(consumer)
         return result
 
-    def _comprehend(self, node: Node, add: Callable[[], None]) -> None:
-        def clause(at: int, iterable: Value) -> None:
+    def _GeneratorExp(self, node: Node) -> Value:
+        return OneShot(Stream(self._comprehension(node, [node.elt])))
+
+    def _comprehension(self, node: Node, parts: list[Node]) -> Callable[[Consumer], None]:
+        """Start on the outermost iterable now, as Python does, and leave the rest for later."""
+
+        def clause(at: int, items: Walk | Stream, consumer: Consumer) -> None:
             generator = node.generators[at]
 
             def filtered(tests: list[Node]) -> None:
                 if tests:
                     self.branch(self.test(tests[0]), lambda: filtered(tests[1:]), lambda: None)
                 elif at + 1 < len(node.generators):
-                    clause(at + 1, self.evaluate(node.generators[at + 1].iter))
+                    clause(at + 1, start(node.generators[at + 1]), consumer)
                 else:
-                    add()
+                    values = tuple(map(self.evaluate, parts))
+                    consumer.take(values if len(values) > 1 else values[0])
 
             def body(item: Value) -> None:
                 self.assign(generator.target, item)
                 filtered(generator.ifs)
 
             self.locate(generator.iter)
-            self.repeat(self.walk(iterable), body, brief=True)
+            self.repeat(items, body, consumer.going, brief=True)
 
-        outermost, outer = self.evaluate(node.generators[0].iter), self.frame
-        names = scopes.assigned(generator.target for generator in node.generators)
-        cells = {name: Cell(name=name) for name in sorted(names)}
-        self.frame = replace(outer, cells=cells, outer=outer, globals=set())
-        try:
-            clause(0, outermost)
-        finally:
-            self.frame = outer
+        def start(generator: Node) -> Walk | Stream:
+            iterable = self.evaluate(generator.iter)
+            self.locate(generator.iter)
+            return self.iteration(iterable)
+
+        def feed(consumer: Consumer) -> None:
+            names = scopes.assigned(generator.target for generator in node.generators)
+            cells = {name: Cell(name=name) for name in sorted(names)}
+            frame = replace(outer, cells=cells, outer=outer, globals=set())
+            with self.entered(frame, self.active_calls):
+                clause(0, outermost, consumer)
+
+        outermost, outer = start(node.generators[0]), self.frame
+        return self.in_this_frame(feed)

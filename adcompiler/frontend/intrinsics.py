@@ -115,8 +115,6 @@ def _operator(method: Callable[..., Value], op: Any) -> Callable[..., Value]:
 BUILTINS: dict[Any, Callable[..., Value]] = {
     len: _length,
     range: Calls.ranged,
-    zip: Calls.zipped,
-    enumerate: Calls.enumerated,
     reversed: Calls.backwards,
     list: lambda ctx, items=(): ctx.collect(items),
     tuple: lambda ctx, items=(): items if isinstance(items, Var) else tuple(ctx.listed(items)),

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from adcompiler.errors import Unsupported
 from adcompiler.frontend.control import Raises
 from adcompiler.frontend.objects import Objects
+from adcompiler.frontend.syntax import Node
 from adcompiler.frontend.values import (
     UNSET,
     Array,
     Builtin,
     Cell,
+    Consumer,
     Container,
+    Frame,
     OneShot,
     Stale,
+    Stream,
     Value,
     Walk,
     is_numeric,
@@ -31,11 +36,31 @@ LONGEST_UNROLLED = 256
 
 
 class Iteration(Objects):
+    active_calls: tuple[tuple[Node, int], ...] = ()  # each with the depth of its block
+
+    def iterator(self, value: Value) -> OneShot:
+        return value if isinstance(value, OneShot) else OneShot(self.iteration(value))
+
+    def is_stream(self, value: Value) -> bool:
+        return isinstance(value, OneShot) and isinstance(self.heap[value], Stream)
+
+    def iteration(self, value: Value) -> Walk | Stream:
+        """Start to iterate, for a consumer that takes the items in order."""
+        if (method := self.special(value, "__iter__")) is not UNSET:
+            if not isinstance(value := self.call(method), OneShot):
+                raise Unsupported("an iterator that is an instance of a class is not compiled")
+        return self._take(value) if self.is_stream(value) else self.walk(value)
+
+    def _take(self, iterator: OneShot) -> Any:
+        taken = self.heap[iterator]
+        self.heap[iterator] = Stale("an iterator is used twice")
+        return taken
+
     def walk(self, value: Value) -> Walk:
+        if self.is_stream(value):
+            raise Unsupported("a generator is compiled only where one loop takes its items")
         if isinstance(value, OneShot):
-            taken: Walk = self.heap[value]
-            self.heap[value] = Stale("an iterator is used twice")
-            value = taken
+            value = self._take(value)
         if isinstance(value, range):
             value = Walk((value.start, value.stop, value.step), lambda index: index)
         if isinstance(value, Walk):
@@ -49,8 +74,9 @@ class Iteration(Objects):
             return self.over(list(value))
         if not self.is_sequence(value) or self.special(value, "__iter__") is not UNSET:
             raise Unsupported(f"iterating over a {self.class_of(value).__name__} is not compiled")
-        if row := self.rows(value):
-            return Walk((0, self.length(value), 1), row)
+        if columns := self.columns(value):
+            walk = Walk((0, self.length(value), 1), lambda i: self.row(columns, i))
+            return self._unchanging(value, walk)
         items = self.elements(value)
         if not isinstance(items, Var):
             return self._unchanging(value, self.over(items))
@@ -108,7 +134,7 @@ class Iteration(Objects):
 
     def listed(self, value: Value) -> list[Value]:
         """All the items, when their number is known."""
-        walk = self.walk(value)
+        walk = self._all_at_once(value)
         count = self.count(walk)
         if isinstance(count, Var):
             count = self.fixed(count)
@@ -118,10 +144,14 @@ class Iteration(Objects):
         return [self.nth(walk, n) for n in range(count)]
 
     def unpacked(self, value: Value, count: int) -> list[Value]:
-        walk = self.walk(value)
+        walk = self._all_at_once(value)
         wrong = self.apply(operator.ne, self.count(walk), count)
         self.raise_if(wrong, ValueError, f"expected {count} values to unpack")
         return [self.nth(walk, n) for n in range(count)]
+
+    def _all_at_once(self, value: Value) -> Walk:
+        items = self.iteration(value)
+        return items if isinstance(items, Walk) else self.walk(self.collect(OneShot(items)))
 
     def throw(self, exception: Any, *args: Value) -> None:
         self.builder.emit(p.throw, (exception, *self.operand(args)), {}, Inferred([]), effect=True)
@@ -175,12 +205,16 @@ class Iteration(Objects):
 
     def repeat(
         self,
-        walk: Walk,
+        walk: Walk | Stream,
         body: Callable[[Value], None],
         going: Cell | None = None,
         brief: bool = False,
     ) -> None:
         """Run `body` on each item. The author's loop is kept unless its items differ in type."""
+        if isinstance(walk, Stream):
+            walk.feed(Consumer(self.in_this_frame(body), going))
+            return
+        walk.check()
         count = self.count(walk)
         limit = walk.at_most if isinstance(count, Var) else count
 
@@ -212,6 +246,30 @@ class Iteration(Objects):
             unrolled()
         else:
             self.either(rolled, unrolled)
+
+    def in_this_frame(self, step: Callable[[Any], None]) -> Callable[[Any], None]:
+        """A step that is lowered here, even if a generator's code lies in between."""
+        frame, calls, location = self.frame, self.active_calls, self.builder.location
+        device = self.builder.device
+
+        def resumed(argument: Any) -> None:
+            with self.entered(frame, calls), self.builder.placing(device):
+                self.builder.location = location
+                step(argument)
+
+        return resumed
+
+    @contextmanager
+    def entered(self, frame: Frame, calls: tuple[tuple[Node, int], ...]) -> Iterator[None]:
+        saved = self.frame, self.builder.location, self.active_calls
+        self.frame, self.active_calls = frame, calls
+        try:
+            yield
+        except Unsupported as error:
+            error.location = error.location or self.builder.location
+            raise
+        finally:
+            self.frame, self.builder.location, self.active_calls = saved
 
     def _in_segments(
         self, walk: Walk, count: Operand, step: Callable[[Var], None], going: Cell | None
@@ -249,9 +307,9 @@ class Iteration(Objects):
     def collect(self, iterable: Value) -> Container:
         """`list(iterable)`."""
         if self.is_sequence(iterable):
-            return Container(list, self.elements(iterable))
+            return Container(list, self.columns(iterable) or self.elements(iterable))
         result = Container(list, [])
-        self.repeat(self.walk(iterable), lambda item: self.append(result, item), brief=True)
+        self.repeat(self.iteration(iterable), lambda item: self.append(result, item), brief=True)
         return result
 
     def ranged(self, *bounds: Value) -> Value:

@@ -17,6 +17,7 @@ from adcompiler.frontend.control import Raises
 from adcompiler.frontend.expressions import Expressions
 from adcompiler.frontend.inputs import Inputs
 from adcompiler.frontend.intrinsics import BUILTINS
+from adcompiler.frontend.iterators import ITERATORS
 from adcompiler.frontend.protocols import OPERATORS
 from adcompiler.frontend.syntax import Node
 from adcompiler.frontend.values import (
@@ -34,7 +35,7 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block, Operand
 from adcompiler.ir.shapes import is_basic
 
-INTRINSICS.update(BUILTINS)
+INTRINSICS.update(BUILTINS | ITERATORS)
 
 
 class Lowering(Expressions):
@@ -94,7 +95,17 @@ class Lowering(Expressions):
         self._choose(node, node.body, node.orelse)
 
     def _Expr(self, node: Node) -> None:
-        self.evaluate(node.value)
+        consumer, value = self.frame.consumer, node.value
+        if not consumer or not isinstance(value, gast.Yield | gast.YieldFrom):
+            self.evaluate(value)
+            return
+        item, going = value.value and self.evaluate(value.value), consumer.going or Cell()
+        self.heap[going] = True
+        if isinstance(value, gast.Yield):
+            consumer.take(item)
+        else:
+            self.repeat(self.iteration(item), consumer.take, going)
+        self.branch(self.heap[going], lambda: None, lambda: self._leave(None))
 
     def _Pass(self, node: Node) -> None:
         pass
@@ -102,8 +113,11 @@ class Lowering(Expressions):
     _Global = _Nonlocal = _Pass
 
     def _Return(self, node: Node) -> None:
+        self._leave(node.value and self.evaluate(node.value))
+
+    def _leave(self, result: Value) -> None:
         frame = self.frame
-        self.heap[frame.result] = node.value and self.evaluate(node.value)
+        self.heap[frame.result] = result
         self.heap[frame.running], self.heap[frame.returned] = False, True
         for unbroken in frame.unbroken:
             self.heap[unbroken] = False
@@ -158,8 +172,7 @@ class Lowering(Expressions):
             self.bind(target.id, UNSET)
 
     def _Assign(self, node: Node) -> None:
-        unpacks = all(isinstance(target, gast.Tuple | gast.List) for target in node.targets)
-        value = self.exhausted(node.value) if unpacks else self.evaluate(node.value)
+        value = self.evaluate(node.value)
         for target in node.targets:
             self.assign(target, value)
 
@@ -244,7 +257,7 @@ class Lowering(Expressions):
             raise Unsupported(f"it sets the attribute {name} of an object from outside")
 
     def _For(self, node: Node) -> None:
-        walk, unbroken = self.walk(self.evaluate(node.iter)), Flag(True, "going")
+        walk, unbroken = self.iteration(self.evaluate(node.iter)), Flag(True, "going")
         self.locate(node)
 
         def body(item: Value) -> None:
@@ -252,7 +265,7 @@ class Lowering(Expressions):
             self.assign(node.target, item)
             self._pass(node, unbroken)
 
-        self.repeat(walk, body, unbroken, brief=self.frame.hidden)
+        self.repeat(walk, body, unbroken, brief=self.frame.hidden and not self.frame.consumer)
         self._after_loop(node, unbroken)
 
     def _While(self, node: Node) -> None:

@@ -6,22 +6,26 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from adcompiler.errors import Unsupported
 from adcompiler.frontend.values import (
     UNSET,
     Array,
     Buffer,
     Cell,
+    Columns,
     Container,
     Heap,
     Marker,
     Stale,
     Value,
+    columns_of,
     is_constant,
     is_number,
 )
 from adcompiler.ir.nodes import Operand, Var, key_of, type_of
-from adcompiler.ir.types import Type, join, join_all, list_of
+from adcompiler.ir.types import Form, Type, join, join_all, list_of, unknown
 
 VARIES = Marker("varies")
 DEEPEST = 12
@@ -98,25 +102,65 @@ def _combined(a: Layout, b: Layout, name: str | None) -> Layout | None:
         if any(isinstance(part.value, Stale) for part in parts):
             return None
         return Layout(VARIES, a.kind, parts, cell=a.cell)
+    if kind := _columns_kind(a) or _columns_kind(b):
+        sides = [_transposed(side, kind) for side in (a, b)]
+        return sides[0] and sides[1] and _combined(sides[0], sides[1], name)
     if _is_list(a) or _is_list(b):
         items = [t for side in (a, b) for t in _item_types(side)]
         item = join_all(items)
         return Layout(VARIES, ATOM, type=list_of(item)) if item and item.is_numeric else None
-    kind = join(a.type, b.type) if a.type and b.type else None
-    return Layout(VARIES, ATOM, type=kind, cell=a.cell or b.cell) if kind else None
+    joined = join(a.type, b.type) if a.type and b.type else None
+    return Layout(VARIES, ATOM, type=joined, cell=a.cell or b.cell) if joined else None
 
 
 def _is_list(layout: Layout) -> bool:
     return layout.kind[0] is list
 
 
+def fields_of(row: Layout) -> tuple[Any, tuple[Layout, ...]]:
+    """The kind of `Columns` that could hold this row, or None; and its fields."""
+    inner = row.parts[0] if row.kind == (Container, list) else row
+    if inner.type and (item := inner.type.item):
+        if item.rank is None or item.narrowest is not None or item.device:
+            return None, ()
+        array = Type(Form.ARRAY, item.dtype, unknown(item.rank + 1))
+        return (columns_of(np.ndarray), 1), (replace(inner, type=array),)
+    cls = inner.kind[0]
+    is_row = inner.parts and issubclass(cls, tuple | list) and not issubclass(cls, Columns)
+    if not is_row or not all(part.type and part.type.is_numeric for part in inner.parts):
+        return None, ()
+    return (columns_of(cls), len(inner.parts)), inner.parts
+
+
+def _columns_kind(layout: Layout) -> Any:
+    if _is_list(layout):
+        return layout.parts and fields_of(layout.parts[0])[0]
+    return layout.parts and issubclass(layout.kind[0], Columns) and layout.kind
+
+
+def _transposed(rows: Layout, kind: Any) -> Layout | None:
+    """A list of rows as columns of that kind, if they fit."""
+    if not _is_list(rows):
+        return rows if rows.kind == kind else None
+    found = [fields_of(row) for row in rows.parts]
+    if any(own != kind for own, _ in found):
+        return None
+    enlist(*rows.parts, *(field for _, fields in found for field in fields))
+    columns = (tuple(fields[at] for _, fields in found) for at in range(kind[1]))
+    return Layout(VARIES, kind, tuple(Layout(VARIES, (list, len(c)), c) for c in columns))
+
+
 def _item_types(layout: Layout) -> list[Type | None]:
     if not _is_list(layout):
         return [layout.type and layout.type.item]
-    for part in layout.parts:
-        if part.cell:
-            part.cell.listed = True
+    enlist(*layout.parts)
     return [part.type for part in layout.parts]
+
+
+def enlist(*items: Layout) -> None:
+    for item in items:
+        if item.cell:
+            item.cell.listed = True
 
 
 def _maybe_unset(layout: Layout) -> Layout | None:
@@ -133,6 +177,8 @@ def _maybe_unset(layout: Layout) -> Layout | None:
 def _pairs(layout: Layout, one: Layout, place: Place) -> Iterator[tuple[Place, Layout, Layout]]:
     """Each varying part of a merger, beside that part of one of the layouts merged."""
     if layout.value is VARIES:
+        if layout.parts and _is_list(one) and not _is_list(layout):
+            one = _transposed(one, layout.kind) or one
         yield place, layout, one
         for at, part in enumerate(layout.parts):
             yield from _pairs(part, one.parts[at] if one.parts else one, (*place, at))

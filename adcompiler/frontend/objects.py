@@ -443,7 +443,4 @@ def _equal(a: tuple[Any, ...], b: tuple[Any, ...]) -> bool:
 
 
 def _among(item: Any, collection: Any) -> bool:
-    found = False
-    for other in collection:
-        found = found or bool(other == item)
-    return found
+    return any(other == item for other in collection)

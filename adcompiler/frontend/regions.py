@@ -19,6 +19,7 @@ from adcompiler.frontend.values import (
     Array,
     Buffer,
     Cell,
+    Columns,
     Container,
     External,
     Frame,
@@ -236,8 +237,10 @@ class _Exits:
 
     def _container(self, container: Container) -> str:
         content = self.lowering.heap[container]
-        if isinstance(content, Var):
+        if isinstance(content, Var | Columns):
             raise Unsupported("a list of unknown length outlives the region")
+        if container.listed:
+            raise Unsupported("an item of a list of unknown length outlives the region")
         self._claim(container)  # which also ends a cycle
         name, cls = f"object_{len(self.cells)}", self.inputs.constant(container.cls)
         if container.cls is list:

@@ -7,6 +7,7 @@ the classes here. All that can change is a `Cell`, whose content is kept in the 
 from __future__ import annotations
 
 import enum
+import functools
 import itertools
 import types
 from collections.abc import Callable, Iterator
@@ -74,8 +75,8 @@ class Buffer(Cell):
 class Container(Cell):
     """A list, a dict or an instance made in the region. Its content is replaced, never changed.
 
-    A list holds a Python list of values, or one IR variable when its length is not known. A dict
-    and an instance hold a Python dict.
+    A list holds a Python list of values. When its length is not known, it holds one IR variable, or
+    `Columns`. A dict and an instance hold a Python dict.
     """
 
     def __init__(self, cls: type, initial: Value) -> None:
@@ -83,8 +84,22 @@ class Container(Cell):
         self.cls = cls
 
 
+class Columns(tuple[Var, ...]):
+    """A list of rows of one length, as a list for each of their fields.
+
+    Lists whose length is not known are kept as one column of arrays, and cannot be read back.
+    """
+
+    row: type  # the class of the rows; in that last case, `np.ndarray`
+
+
+@functools.cache
+def columns_of(row: type) -> type[Columns]:
+    return type("Columns", (Columns,), {"row": row})
+
+
 class OneShot(Cell):
-    """An iterator. Its content is a `Walk` until something takes it."""
+    """An iterator. Its content is a `Walk` or a `Stream`, until something takes it."""
 
 
 @dataclass(frozen=True)
@@ -157,6 +172,21 @@ class Walk:
 
 
 @dataclass(eq=False)
+class Consumer:
+    """The body of a loop over a generator, to be lowered in place of each `yield`."""
+
+    take: Callable[[Value], None]
+    going: Cell | None  # false once the loop has been left
+
+
+@dataclass(eq=False)
+class Stream:
+    """A generator that has not started. It runs only as a whole, around its consumer."""
+
+    feed: Callable[[Consumer], object]
+
+
+@dataclass(eq=False)
 class Frame:
     """One activation of a function, or of a comprehension."""
 
@@ -169,6 +199,7 @@ class Frame:
     globals: set[str] = field(default_factory=set)
     receiver: Value = UNSET  # the first argument, for `super()`
     hidden: bool = False  # part of adcompiler: its lines and names are not shown
+    consumer: Consumer | None = None  # of a generator
     statement: range = range(0)  # the lines being lowered
     result: Cell = field(default_factory=lambda: Cell(name="result"))
     running: Cell = field(default_factory=lambda: Flag(True, "running"))

@@ -362,6 +362,11 @@ def _not(b: Target, x: Operand) -> Operand:
     )
 
 
+def _less(b: Target, x: Operand, y: Operand) -> Operand:
+    is_axis = (entry := made_by(x, operator.getitem)) and type_of(entry[0]).form is Form.SHAPE
+    return False if _is(y, 0) and (is_axis or made_by(x, len)) else KEEP
+
+
 def _to_device(b: Target, x: Operand) -> Operand:
     return x if type_of(x).device and type_of(x).form is Form.ARRAY else KEEP
 
@@ -372,6 +377,7 @@ _ALWAYS: dict[Any, Callable[..., Operand]] = {
     len: _length,
     operator.getitem: _item,
     operator.not_: _not,
+    operator.lt: _less,
     p.set_item: _set_item,
     support.unbroadcast: _unbroadcast,
     support.spread: _spread,

@@ -1,0 +1,289 @@
+"""Generators, Python's iterators and lists of rows.
+
+The functions whose names start with `inlined` must also compile as one region.
+"""
+
+import itertools
+from collections import namedtuple
+
+import numpy as np
+
+from cases.registry import case
+
+Point = namedtuple("Point", "step value")
+
+
+def vector(rng):
+    return (np.array([0.7, -0.4, 1.3, 0.2, -1.1]),)
+
+
+def matrix(rng):
+    return (rng.normal(size=(3, 4)),)
+
+
+def orbit(x, steps):
+    y = x[0]
+    for step in range(steps):
+        y = np.sin(y * x[1] + x[2])
+        if step == 7:
+            return
+        yield y
+
+
+def forever(x):
+    y = x[0]
+    while True:
+        y = np.cos(y * x[1])
+        yield y
+
+
+@case(vector)
+def inlined_generator_in_each_consumer(x):
+    total = sum(orbit(x, 12)) + max(orbit(x, 4)) + np.array(list(orbit(x, 3))) @ x[:3]
+    a, b = orbit(x, 2)
+    for n, y in enumerate(orbit(x, 5), 2):
+        total += n * y * a
+    return total + b * np.fromiter(forever(x), float, 3).sum()
+
+
+@case(vector)
+def inlined_generator_left_early(x):
+    total = 0.0
+    for y in forever(x):
+        total += y * x[2]
+        if total > 4:
+            break
+        if total < 2:
+            continue
+        total += x[3]
+    for y in orbit(x, 3):
+        if y > 5:
+            break
+    else:
+        total *= y
+    for y in forever(x):
+        for z in forever(x * y):
+            total *= 0.5 * z
+            if total < 0.1:
+                return total
+    return -1.0
+
+
+@case(vector)
+def inlined_generator_stops_with_its_consumer(x):
+    made = 0.0
+
+    def counted():
+        nonlocal made
+        for value in x:
+            made = made + value**2
+            yield value
+            made = made * 1.5
+
+    total = sum(a * b for a, b in zip(x[:2], counted(), strict=False))
+    total += made
+    total += sum(a * b for a, b in zip(counted(), x[:2], strict=False))
+    total += made
+    total += sum(a * b for a, b in zip(x[:0], counted(), strict=False))
+    return total * made * (any(v < 0 for v in counted()) + (x[2] in counted())) * made
+
+
+@case(vector)
+def inlined_generator_yields_one_array(x):
+    def states():
+        u = x.copy()
+        for _ in range(3):
+            u *= np.cos(u)
+            yield u
+
+    return np.sum(sum(states()) ** 2)
+
+
+@case(vector)
+def inlined_generator_sees_later_changes(x):
+    scale, y = x[0], x.copy()
+    items = (scale * value for value in y)
+    scale, y[1], y = x[1], x[2] * x[3], None
+    return sum(item**2 for item in items)
+
+
+@case(vector)
+def inlined_delegation(x):
+    def both():
+        yield x[4]
+        yield from orbit(x, 3)
+        yield from x
+        yield from (v * v for v in x if v > 0)
+
+    total = 0.0
+    for limit in range(2, 14, 3):
+        for n, y in enumerate(both()):
+            total = 0.5 * total + y
+            if n == limit:
+                break
+    return total
+
+
+class Samples:
+    def __init__(self, values):
+        self.values = values
+
+    def __iter__(self):
+        for value in self.values:
+            yield np.exp(value)
+
+
+@case(vector)
+def inlined_iter_method(x):
+    return sum(a * b**2 for a in Samples(x) for b in Samples(x[:2]))
+
+
+@case(vector)
+def inlined_combinatorics(x):
+    total = 0.0
+    for a, b in itertools.combinations(x, 2):
+        total = 0.9 * total + a * b**2
+    for i, j, k in itertools.combinations_with_replacement(range(3), 3):
+        total = 0.9 * total + x[i] * x[j] ** 2 * x[k + 1]
+    for a, i, j, b in itertools.product(x[:2], range(len(x) - 3), repeat=2):
+        total = 0.9 * total + a * j * np.sin(a * i + b)
+    return total
+
+
+@case(vector)
+def inlined_pools_are_taken_at_once(x):
+    y, total = x.copy(), 0.0
+    for a, b in itertools.product(y, y[:2]):
+        y *= 0.9
+        total += a * b * y[0]
+    return total
+
+
+@case(vector)
+def inlined_map_filter_chain_and_pairwise(x):
+    squares = map(lambda v: v * v, filter(lambda v: v > 0, x))  # noqa: C417
+    joined = itertools.chain(squares, map(np.hypot, x, x[1:]), [x[0]])
+    return sum(a * np.sin(b) for a, b in itertools.pairwise(joined))
+
+
+@case(matrix)
+def inlined_indices(a):
+    out = np.zeros(a.shape)
+    for index in np.ndindex(a.shape):
+        out[index] = np.sin(a[index]) * sum(index)
+    for (i, j), value in np.ndenumerate(a):
+        out[i - 1, j] *= value
+    return np.sum(out * np.array(list(np.ndindex(3, 4)))[:, 1].reshape(3, 4))
+
+
+@case(vector)
+def generator_resumed(x):
+    items = forever(x)
+    total = next(items)
+    for y in items:
+        total *= y
+        break
+    for _, y in zip(range(2), items, strict=False):
+        total += y**2
+    return total * next(items)
+
+
+@case(vector)
+def iterator_zipped_with_itself(x):
+    items = (v * x[0] for v in x)
+    return sum(a * b**2 for a, b in zip(items, items, strict=False))
+
+
+@case(vector)
+def generator_chosen_in_a_branch(x):
+    return sum(orbit(x, 3) if x[0] > 0 else (v**2 for v in x))
+
+
+def history(x, row):
+    rows, y = [], x[0]
+    for step in range(12):
+        y = np.sin(y + x[step % 5])
+        if step != 4:
+            rows.append(row(step, y))
+    return rows
+
+
+@case(vector)
+def inlined_rows_as_arrays(x):
+    pairs, lists = history(x, lambda n, y: (n, y)), history(x, lambda n, y: [y, y * y, 1])
+    return np.sum(np.array(pairs) ** 2) * np.sum(np.stack(lists, axis=1)[1]) * np.mean(lists)
+
+
+@case(vector)
+def inlined_rows_read_back(x):
+    points, states = history(x, Point), history(x, lambda n, y: (y, y * x))
+    total = points[-1].value * len(points) + sum(x[n % 5] * y for n, y in points[2:])
+    for at in range(len(states)):
+        total += states[at][0] * states[at - 1][1][points[at].step % 5]
+    return total
+
+
+@case(vector)
+def inlined_rows_that_feed_themselves(x):
+    rows = [[x[0], x[1]]]
+    for _ in range(20):
+        q, v = rows[-1]
+        rows.append([q + 0.1 * v, v - 0.1 * x[2] * np.sin(q)])
+    return np.asarray(rows)[::3, 0].sum()
+
+
+@case(matrix)
+def inlined_nested_comprehension(a):
+    kernel = np.array(
+        [[np.exp(-np.sum((p - q) ** 2) / 9) for q in a] for p in a.T[:, [0, 1, 2, 0]]]
+    )
+    rows = []
+    for p in a:
+        rows.append([p * v for v in p])
+    return np.sum(kernel**2) * np.sum(np.array(rows)[:, 1] ** 2)
+
+
+@case(vector)
+def row_changed_after_it_was_listed(x):
+    rows, row = [], [x[0], x[1]]
+    for value in x:
+        row[0] = row[0] * value
+        rows.append(row)
+    return np.sum(np.array(rows) ** 2)
+
+
+@case(vector)
+def row_changed_through_the_list(x):
+    rows = history(x, lambda n, y: [y, x[1]])
+    rows[3][0] *= x[2]
+    rows[4] = [x[0], x[0]]
+    for row in rows:
+        row[1] = row[1] * row[0]
+    return np.sum(np.array(rows) ** 2)
+
+
+@case(vector)
+def array_in_a_row_changed_later(x):
+    rows, u = [], x.copy()
+    for step in range(len(x)):
+        rows.append((step, u))
+    u *= x
+    return sum(step * np.sum(state) for step, state in rows)
+
+
+@case(vector)
+def table_of_lists(x):
+    table = [[x[0]] * len(x) for _ in range(len(x))]
+    shared = [[x[1]] * len(x)] * len(x)
+    for i in range(1, len(x)):
+        table[i][i] = table[i - 1][i - 1] * x[i]
+        shared[i][i] = table[i][i] + shared[0][i - 1]
+    return np.sum(np.array(table) * np.array(shared))
+
+
+@case(vector)
+def rows_that_are_not_alike(x):
+    rows = history(x, lambda n, y: (y,) * 2)
+    for value in x:
+        rows.append([value, value, x[0]])
+    return sum(len(row) * row[0] * row[-1] for row in rows) + len(f"{rows[:1]}".split("array"))
