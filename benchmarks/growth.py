@@ -3,6 +3,7 @@
 import importlib
 import sys
 import tempfile
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -27,15 +28,10 @@ def multiple_and_peak(name: str, scale: int) -> tuple[float, int]:
     return seconds["gradient"] / seconds["primal"], peak(call)
 
 
-def steps(x: Any, count: int) -> Any:
-    for i in range(count):
-        yield x[i % len(x)]
-
-
 def outside_regions(x: Any, count: int) -> Any:
-    total, history = 0.0, []
-    for value in steps(x, count):
-        history.append(total := 0.5 * total + value)
+    total, history = 0.0, deque(maxlen=count)
+    for i in range(count):
+        history.append(total := 0.5 * total + x[i])
         x[len(history) % len(x)] = np.sin(total)
     return history[-1]
 
