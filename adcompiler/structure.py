@@ -142,7 +142,8 @@ def _has(value: Any, name: str) -> bool:
 @functools.lru_cache(maxsize=1024)
 def _slots(cls: type) -> list[str]:
     members = (item for base in reversed(cls.__mro__) for item in vars(base).items())
-    return [name for name, member in members if isinstance(member, types.MemberDescriptorType)]
+    slots = (name for name, member in members if isinstance(member, types.MemberDescriptorType))
+    return [name for name in slots if name != "__dict__"]
 
 
 def rebuild(like: Any, parts: dict[Any, Any]) -> Any:

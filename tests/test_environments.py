@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import linecache
+import operator
 import os
 import runpy
 import subprocess
@@ -221,3 +222,37 @@ def test_a_breakpoint_stops_in_the_users_frame(monkeypatch):
     monkeypatch.setattr(sys, "breakpointhook", lambda: seen.append(sys._getframe(1).f_locals["y"]))
     assert ad.value_and_grad(f)(2.0) == (12.0, 12.0)
     assert seen == [12.0]
+
+
+def test_a_package_whose_functions_import_their_parameters(tmp_path, monkeypatch):
+    (folder := tmp_path / "reactor").mkdir()
+    (folder / "__init__.py").touch()
+    (folder / "rates.py").write_text("k = 1.0\n")
+    (folder / "model.py").write_text(
+        "def rate():\n    from .rates import k\n    with open(__file__): return 3 * k\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    rates, model = (importlib.import_module(f"reactor.{name}") for name in ("rates", "model"))
+
+    def f(x):
+        rates.k = 2 * x
+        return model.rate()
+
+    assert ad.grad(f)(1.0) == 6.0
+
+
+def test_data_that_is_mapped_from_a_file(tmp_path):
+    np.save(tmp_path / "data.npy", [1.0, 2.0])
+    data = np.load(tmp_path / "data.npy", mmap_mode="r+")
+
+    def overwrites(x):
+        data[:] = x
+        return np.sum(data)
+
+    found = ad.grad(lambda x: np.sum((x - data[::-1]) ** 2) + data @ x + np.dot(x, data))(
+        np.zeros(2)
+    )
+    assert list(found) == [-2.0, 2.0]
+    for f in (overwrites, lambda x: np.sum(operator.iadd(data.copy(), x))):
+        with pytest.raises(ad.DifferentiationError, match="written to a memmap"):
+            ad.grad(f)(np.ones(2))

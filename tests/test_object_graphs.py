@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import importlib
 import sys
+import types
 import weakref
 
 import numpy as np
@@ -228,6 +229,12 @@ def test_floats_beside_the_items_of_a_collection_are_refused():
     given.scale = 2.0
     with pytest.raises(ad.DifferentiationError, match="attribute scale"):
         ad.grad(lambda p: p.scale * p.k)(given)
+
+
+def test_a_simple_namespace():
+    given = types.SimpleNamespace(k=3.0, n=2)
+    assert vars(ad.grad(lambda p: p.k**p.n)(given)) == {"k": 6.0, "n": None}
+    assert ad.tree_map(np.negative, given) == types.SimpleNamespace(k=-3.0, n=2)
 
 
 def test_the_mappings_of_collections_are_objects():

@@ -69,8 +69,10 @@ class Calls(Iteration):
         if self.is_instance(function) and not isinstance(live, types.FunctionType):
             if not table.lookup(live):
                 return self.call(self.attribute(function, "__call__"), *args, **kwargs)
-        if args and live in protocols.DELEGATED and self.is_instance(args[0]):
-            return self.call_special(args[0], protocols.DELEGATED[live], *args[1:])
+        if args and live in protocols.DELEGATED:
+            name = protocols.DELEGATED[live]
+            if self.is_instance(args[0]) or self.special(args[0], name) is not UNSET:
+                return self.call_special(args[0], name, *args[1:])
         query = table.lookup(live)
         if live in (isinstance, type) or (query and query.kind is table.Kind.TYPE_QUERY):
             for arg in () if self.frame.hidden else args:

@@ -15,6 +15,7 @@ from adcompiler.errors import Unsupported
 from adcompiler.frontend import merging
 from adcompiler.frontend.control import Control
 from adcompiler.frontend.inputs import LONGEST_UNROLLED
+from adcompiler.frontend.protocols import find
 from adcompiler.frontend.values import (
     Array,
     Bound,
@@ -37,6 +38,7 @@ from adcompiler.ir.nodes import Operand, Var, type_of
 from adcompiler.ir.types import Form
 
 DICTS = (dict, OrderedDict)
+_AS_A_SEQUENCE = ("__len__", "__bool__", "__contains__", "__iter__", "__reversed__")
 
 
 class Containers(Control):
@@ -73,6 +75,9 @@ class Containers(Control):
     def is_sequence(self, value: Value) -> bool:
         if isinstance(value, Container | External):
             return self.class_of(value) in (list, tuple)
+        if isinstance(value, tuple) and type(value) is not tuple:
+            if any(find(type(value), name)[0] not in (None, tuple) for name in _AS_A_SEQUENCE):
+                raise Unsupported(f"{type(value).__name__} is a tuple that behaves unlike one")
         return isinstance(value, tuple) or type_of(value).form is Form.SHAPE
 
     def is_dict(self, value: Value) -> bool:

@@ -22,6 +22,13 @@ from adcompiler.frontend.fingerprints import counterpart
 Node = Any  # gast has no annotations
 
 MOST_NODES, DEEPEST_SYNTAX = 50_000, 400
+_NAMING: dict[type, str] = {
+    ast.Name: "id",
+    ast.Attribute: "attr",
+    ast.arg: "arg",
+    ast.FunctionDef: "name",
+    ast.ClassDef: "name",
+}
 _TOO_DEEP = (
     f"nests beyond the limit of {DEEPEST_SYNTAX} levels, counting each term of a sum and each "
     "elif; split it up"
@@ -111,16 +118,16 @@ def _functions(text: str) -> dict[tuple[str, int], list[Any]]:
         if isinstance(node, ast.FunctionDef | ast.Lambda):
             first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
             found.setdefault((getattr(node, "name", "<lambda>"), first), []).append(node)
+        inner = node.name.lstrip("_") if isinstance(node, ast.ClassDef) else owner
         if owner:
             _mangle(node, owner)
-        inner = node.name.lstrip("_") if isinstance(node, ast.ClassDef) else owner
         pending += [(child, inner) for child in ast.iter_child_nodes(node)]
     return found
 
 
 def _mangle(node: ast.AST, owner: str) -> None:
     """Spell `__private` names as the compiler does inside a class."""
-    field = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg"}.get(type(node))
+    field = _NAMING.get(type(node))
     name = getattr(node, field) if field else ""
     if field and name.startswith("__") and not name.endswith("__"):
         setattr(node, field, f"_{owner}{name}")

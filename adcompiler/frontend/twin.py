@@ -81,7 +81,7 @@ def make_twin(function: types.FunctionType) -> Twin:
     made = compile(tree, code.co_filename, "exec", flags, dont_inherit=True)
     for _ in range(2):
         made = next(c for c in made.co_consts if isinstance(c, types.CodeType))
-    made = _requalified(made, made.co_qualname, code.co_qualname)
+    made = _unmangled(_requalified(made, made.co_qualname, code.co_qualname), code)
     return Twin(made.replace(co_name=code.co_name), rewriter.stretches)
 
 
@@ -91,6 +91,19 @@ def _requalified(code: types.CodeType, old: str, new: str) -> types.CodeType:
         _requalified(c, old, new) if isinstance(c, types.CodeType) else c for c in code.co_consts
     )
     return code.replace(co_qualname=code.co_qualname.replace(old, new, 1), co_consts=tuple(inner))
+
+
+def _unmangled(made: types.CodeType, original: types.CodeType) -> types.CodeType:
+    """A `def __private` inside a method binds a longer name than the one that it has."""
+    names = [c.co_name for c in original.co_consts if isinstance(c, types.CodeType)]
+
+    def renamed(inner: Any) -> Any:
+        if not isinstance(inner, types.CodeType) or inner.co_name in names:
+            return inner
+        fitting = (name for name in names if name[:2] == "__" and inner.co_name.endswith(name))
+        return inner.replace(co_name=next(fitting, inner.co_name))
+
+    return made.replace(co_consts=tuple(map(renamed, made.co_consts)))
 
 
 def _at(node: Node, place: Node) -> Node:

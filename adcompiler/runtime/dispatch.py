@@ -7,6 +7,7 @@ import collections
 import contextlib
 import functools
 import inspect
+import itertools
 import operator
 import sys
 import types
@@ -44,7 +45,14 @@ _LOCALS = types.CellType(builtins.locals)
 _CALL = "f, args, kwargs"
 _C_METHODS = (types.BuiltinFunctionType, types.MethodWrapperType)
 _C_DESCRIPTORS = (types.MethodDescriptorType, types.WrapperDescriptorType)
-_UNSEEN_ITERABLES = (np.flatiter, np.nditer, np.ndenumerate, np.broadcast, memoryview)
+_UNSEEN_ITERABLES = (
+    np.flatiter,
+    np.nditer,
+    np.ndenumerate,
+    np.broadcast,
+    memoryview,
+    itertools.accumulate,
+)
 _MANAGER: type[Any] = type(contextlib.contextmanager(iter)(()))
 _sites: Recent[Any, Site] = Recent()
 _twins: Recent[tuple[int, int], Any] = Recent()
@@ -285,6 +293,8 @@ def _uniform(rule: table.Rule, args: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def operate(level: Level, f: Any, args: Any, kwargs: Any, primitive: bool = False) -> Any:
     """Run one operation on active values."""
+    if np.memmap in map(type, args):  # it computes as a plain array does
+        args = tuple(movers.plain_view(x) if type(x) is np.memmap else x for x in args)
     site = site_for((f, *map(type, args)), f.__name__, Operation, primitive)
     try:
         return site.insist(level, f, args, kwargs)

@@ -51,7 +51,7 @@ MOVERS: dict[Any, Mover] = {
             types.MethodType, typing.cast, dataclasses.fields, dataclasses.is_dataclass,
             inspect.signature, inspect.Signature.bind, inspect.BoundArguments.apply_defaults,
             inspect.getattr_static, inspect.getfullargspec, inspect.getmodule, itertools.repeat,
-            p.make_list, p.append_item, p.drop_last,
+            type.__subclasses__, p.make_list, p.append_item, p.drop_last,
             structure.children, structure.rebuild, structure.refill, structure.leaves,
             structure.has_leaves, structure.is_leaf, structure.keeps_its_class,
         ),

@@ -133,6 +133,7 @@ def augmented(name: str, a: Any, b: Any) -> Any:
     elif is_array(a):
         if not reaches_active(a, b):
             return op(a, b)
+        _require_ordinary(a)
         if is_plain(b) or isinstance(b, _ARRAY_LIKE) or not _yields_to(a, b):
             _operate(op, a, _apart(b, a))
             return a
@@ -142,6 +143,12 @@ def augmented(name: str, a: Any, b: Any) -> Any:
     elif hasattr(type(a), f"__{name}__"):
         return call(getattr(a, f"__{name}__"), b)
     return binary(plain.__name__, a, b)
+
+
+def _require_ordinary(target: Any) -> None:
+    if not is_plain_array(target):
+        reason = f"an active value is written to a {type(target).__name__}"
+        raise refusal(reason, "Write it to an ordinary array instead.")
 
 
 def _apart(value: Any, target: ndarray) -> Any:
@@ -204,6 +211,8 @@ def set_item(owner: Any, index: Any, value: Any) -> None:
         check_key(owner, index)
         owner[index] = iterable(value) if type(index) is slice else value
     else:
+        if is_array(owner) and reaches_active(owner, value):
+            _require_ordinary(owner)
         call(owner.__setitem__, index, value)
 
 

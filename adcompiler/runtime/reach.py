@@ -19,8 +19,11 @@ from adcompiler.mirroring import behind
 from adcompiler.runtime.levels import Level, state
 
 _INERT = frozenset({int, bool, str, bytes, type(None), range, types.CodeType, types.FrameType})
-# Code that names one of these can make an iterator, or can find a global that it does not name.
-_FARSIGHTED = frozenset({"enumerate", "zip", "map", "filter", "iter", "reversed", "globals"})
+# Code that names one of these can make an iterator.
+_ITERATORS = frozenset({"enumerate", "zip", "map", "filter", "iter", "reversed"})
+# Code that names one of these can read a global, or a module's attribute, without naming that.
+_ANY_GLOBAL = frozenset({"globals", "eval", "exec"})
+_BY_COMPUTED_NAME = _ANY_GLOBAL | {"getattr", "vars", "__dict__", "attrgetter"}
 _TOO_MANY = object()
 _NUMBERS = (float, complex, np.generic)
 
@@ -53,7 +56,7 @@ def _looks_ahead(code: types.CodeType) -> bool:
     if origins.is_library(code.co_filename):
         return False
     inner = (constant for constant in code.co_consts if isinstance(constant, types.CodeType))
-    is_lazy = code.co_flags & inspect.CO_GENERATOR or _FARSIGHTED.intersection(code.co_names)
+    is_lazy = code.co_flags & inspect.CO_GENERATOR or _ITERATORS.intersection(code.co_names)
     return bool(is_lazy) or any(map(_looks_ahead, inner))
 
 
@@ -106,7 +109,9 @@ def _referents(value: Any) -> Iterable[Any]:
         own = [value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value)]
         return [*own, *named_by(value.__code__, value.__globals__)]
     if isinstance(value, type):
-        return [] if origins.is_library_class(value) else [*vars(value).values(), *value.__bases__]
+        if origins.is_library_class(value):
+            return []
+        return [*vars(value).values(), *value.__bases__, *type.__subclasses__(value)]
     if isinstance(value, Level):
         return []
     if type(value) is dict and "__builtins__" in value:
@@ -137,12 +142,23 @@ def named_by(code: types.CodeType, namespace: dict[str, Any]) -> list[Any]:
         return [] if origins.is_stock(code.co_filename) else [namespace]
     names = set(_names(code))
     found = [namespace[name] if name in namespace else sys.modules.get(name) for name in names]
+    package = namespace.get("__package__")
+    while package:  # for relative imports
+        found += [sys.modules.get(f"{package}.{name}") for name in names]
+        found.append(sys.modules.get(package))
+        package = package.rpartition(".")[0]
+    by_any_name = not names.isdisjoint(_BY_COMPUTED_NAME)
+    if not names.isdisjoint(_ANY_GLOBAL) or {"sys", "modules"} <= names:
+        found += namespace.values()
     modules: set[types.ModuleType] = set()
     for value in found:
         if isinstance(value, types.ModuleType) and value not in modules:
             modules.add(value)
             if origins.is_users_module(value, origins.is_stock):
                 found += [vars(value).get(name) for name in names]
+                found += (
+                    vars(value).values() if by_any_name and origins.is_users_module(value) else ()
+                )
     return [value for value in found if not isinstance(value, types.ModuleType)]
 
 

@@ -206,3 +206,22 @@ def global_function_rebound_during_the_call(x):
         activation = np.exp
     activation = original
     return total
+
+
+class Private:
+    def cube(self, x):
+        def __square(t):
+            return t * t
+
+        try:
+            return np.sum(__square(x) * x) + self.__first(x)
+        finally:
+            pass
+
+    def __first(self, x):
+        return x[0] ** 2
+
+
+@case(vector)
+def private_function_inside_a_method(x):
+    return Private().cube(x)

@@ -1,5 +1,6 @@
 """Lists, dicts, the standard collections and user classes."""
 
+import collections
 import copy
 import functools
 import heapq
@@ -240,3 +241,27 @@ def short_lived_floats_reuse_addresses(x):
 def active_floats_as_dict_keys(x):
     table = {x[0] * x[1]: 2.0, x[2]: x[3]}
     return sum(key**2 * value for key, value in table.items())
+
+
+class Arrow(collections.namedtuple("Arrow", "a b")):
+    def __abs__(self):
+        return np.hypot(self.a, self.b)
+
+
+class Interval(collections.namedtuple("Interval", "low high")):
+    def __contains__(self, value):
+        return self.low <= value <= self.high
+
+    def __bool__(self):
+        return bool(self.low < self.high)
+
+
+@case(vector)
+def named_tuple_with_a_length_of_its_own(x):
+    return np.sum(abs(Arrow(x[0], x[1])))
+
+
+@case(vector)
+def named_tuple_with_tests_of_its_own(x):
+    inside = x[0] ** 2 if x[2] in Interval(x[0] - 2, x[1] + 2) else x[1]
+    return inside + (x[2] if Interval(x[0] + 2, x[1]) else x[3] ** 2)

@@ -2,6 +2,7 @@
 
 import builtins
 import collections
+import contextlib
 import contextvars
 import copy
 import dataclasses
@@ -9,6 +10,7 @@ import decimal
 import enum
 import fractions
 import functools
+import itertools
 import math
 import queue
 import random
@@ -483,3 +485,50 @@ def in_a_module_of_pythons(x):
         return builtins.hidden_weight * x[1] + 1
     finally:
         del builtins.hidden_weight
+
+
+SETTINGS = types.ModuleType("settings")
+COMPUTED = 1.0
+
+
+@case(vector)
+def in_a_module_read_by_a_computed_name(x):
+    def by_getattr(at):
+        with contextlib.nullcontext():
+            return getattr(SETTINGS, f"k{at}") * 3
+
+    def by_vars(at):
+        return vars(SETTINGS)[f"k{at}"] ** 2
+
+    SETTINGS.k0 = x[0] * 2
+    return by_getattr(0) * x[1] + by_vars(0)
+
+
+@case(vector, may_refuse=True)
+def in_a_global_read_by_eval(x):
+    global COMPUTED
+    COMPUTED = x[0] * 2
+    return (lambda: eval("COMPUTED * 3"))() * x[1]
+
+
+class Species:
+    def total(self):
+        return sum([kind.mass * 2 for kind in Species.__subclasses__()])
+
+
+class Heavy(Species):
+    mass = 1.0
+
+
+@case(vector)
+def on_a_subclass_that_is_not_named(x):
+    Heavy.mass = x[0] * 2
+    return Species().total() * x[1]
+
+
+@case(vector, may_refuse=True)
+def behind_a_running_sum_that_was_made_earlier(x):
+    terms = [0.0] * len(x)
+    totals = itertools.accumulate(terms)
+    terms[:] = x * x
+    return list(totals)[-1]
