@@ -298,3 +298,35 @@ def test_a_long_list_of_tuples_may_hold_active_values():
 
     check(f, X, order=1)
     check(strain, X, BONDS[:130], order=1)
+
+
+class Term:
+    def __init__(self, weight):
+        self.weight = weight
+
+    def of(self, x):
+        return self.weight * x
+
+
+def test_one_of_many_objects_may_differ_later():
+    terms = [Term(1.0) for _ in range(200)]
+    gradient = ad.grad(lambda x: sum(term.of(x) for term in terms))
+    assert gradient(1.0) == 200
+    terms[5].weight = 3
+    assert gradient(1.0) == 202
+    terms[5] = Term(1.0)
+    terms[6].of = lambda x: 5 * x
+    assert gradient(1.0) == 204
+    terms[6] = Term(1.0)
+    ad.defvjp(terms[7].of)(lambda x: (x, lambda dy: (11 * dy,)))
+    assert gradient(1.0) == 210
+
+
+def test_a_change_to_one_of_many_objects_is_not_lost():
+    def f(term, terms):
+        term.weight = term.weight**2
+        return sum(other.of(1.0) for other in terms)
+
+    terms = [Term(3.0) for _ in range(200)]
+    with pytest.raises(ad.DifferentiationError):
+        ad.grad(f)(terms[0], terms)

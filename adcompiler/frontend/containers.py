@@ -16,6 +16,7 @@ from adcompiler.frontend import merging
 from adcompiler.frontend.control import Control
 from adcompiler.frontend.inputs import LONGEST_UNROLLED
 from adcompiler.frontend.protocols import find
+from adcompiler.frontend.records import load_columns
 from adcompiler.frontend.values import (
     Array,
     Bound,
@@ -28,7 +29,6 @@ from adcompiler.frontend.values import (
     External,
     Stale,
     Value,
-    columns_of,
     is_constant,
     is_number,
     is_numeric,
@@ -100,8 +100,7 @@ class Containers(Control):
     def columns(self, value: Value) -> Columns | None:
         """The fields of a list of rows that is not taken row by row."""
         if isinstance(value, External) and value.path and self.is_sequence(value):
-            found = self.inputs.columns(value.live, value.path)
-            return columns_of(value.live[0].__class__)(found) if found else None
+            return load_columns(self.inputs, value.live, value.path) or None
         content = self.heap[value] if isinstance(value, Container) else None
         return content if isinstance(content, Columns) else None
 
@@ -109,9 +108,11 @@ class Containers(Control):
         if columns.row is np.ndarray:
             raise Unsupported("a list of lists, all of unknown length, is read")
         fields = [self.packed_item(column, index) for column in columns]
-        if columns.row is not list:
+        if issubclass(columns.row, tuple):
             return tuple.__new__(columns.row, fields)
-        row = Container(list, fields)
+        unread = Stale("an attribute of many objects does not hold like numbers or arrays")
+        named = {name: fields.pop(0) if kept else unread for name, kept in columns.attributes}
+        row = Container(columns.row, named or fields)
         row.listed = True
         return row
 
@@ -199,8 +200,13 @@ class Containers(Control):
             raise Unsupported("one item of a list is not worth a guard on all of them")
         if is_number(key) and (columns := self.columns(value)):
             return self.row(columns, key)
-        if isinstance(key, slice) and self.class_of(value) is list and self.columns(value):
-            return self.call(External(_sliced, None), value, key.start, key.stop, key.step)
+        if (
+            isinstance(key, slice)
+            and self.class_of(value) is list
+            and (columns := self.columns(value))
+        ):
+            parts = (self.container_item(self.wrap(column), key) for column in columns)
+            return Container(list, type(columns)(self.packed(self.elements(x)) for x in parts))
         items = self.elements(value)
         if isinstance(key, slice):
             if isinstance(items, Var):

@@ -61,6 +61,7 @@ class Inputs:
         self.modules: dict[str, dict[str, Any]] = {}  # namespaces, by their name in spellings
         self.facts = Facts()
         self.cells_read: set[str] = set()
+        self.has_unseen_objects = False  # instances that are read, but have no path of their own
         self.live: dict[Var, Any] = {}
         self._reached: dict[str, Path] = {}
         self._loaded: dict[Path, Value] = {}
@@ -288,9 +289,7 @@ class Inputs:
 
     def items(self, container: External) -> list[Value]:
         if len(container.live) > MOST_ITEMS:
-            raise Unsupported(
-                "the list is long, and its items are not like numbers, arrays or tuples"
-            )
+            raise Unsupported("the list is long, and its items are not all alike")
         self.require_keys(container)
         return [self.child(container, at) for at in range(len(container.live))]
 
@@ -305,24 +304,6 @@ class Inputs:
             self._loaded[whole] = self._input(live, list_of(kind), whole)
         found: Var = self._loaded[whole]
         return found
-
-    def columns(self, live: Any, path: Path) -> list[Var] | None:
-        """Too many like tuples to take one by one, as one list for each of their fields."""
-        first = live[0] if len(live) > MOST_ITEMS else None
-        if not isinstance(first, tuple) or not 0 < len(first) <= LONGEST_UNROLLED:
-            return None
-        if any(type(row) is not type(first) or len(row) != len(first) for row in live):
-            return None
-        _same_kind(first, [])
-        alike = f"type(row) is {self.constant(type(first))} and len(row) == {len(first)}"
-        self.require(f"all({alike} for row in {path.local})")
-        found = []
-        for at, name in enumerate(getattr(first, "_fields", range(len(first)))):
-            taken = f"[row[{at}] for row in {{}}]".format
-            spelling = path.spelling and taken(path.spelling)
-            column = self.reach(taken(path.local), spelling, f"{path.label}_{name}")
-            found.append(self.whole_list([row[at] for row in live], column))
-        return None if None in found else list(filter(None, found))
 
     def leaf(self, live: Any, kind: Type, path: Path) -> Var:
         self.require(self._matches(live, kind, path.local))

@@ -25,6 +25,7 @@ from adcompiler.frontend.values import (
     Builtin,
     Container,
     External,
+    Stale,
     Super,
     Value,
     Walk,
@@ -145,7 +146,9 @@ class Objects(Arrays):
 
     def _own_attribute(self, value: Value, name: str, in_slot: bool) -> Value:
         if isinstance(value, Container):
-            return self.heap[value].get(name, UNSET)
+            if isinstance(own := self.heap[value].get(name, UNSET), Stale):
+                raise Unsupported(own.reason)
+            return own
         if not isinstance(value, External):
             return UNSET
         live, path = value.live, value.path

@@ -91,11 +91,12 @@ class Columns(tuple[Var, ...]):
     """
 
     row: type  # the class of the rows; in that last case, `np.ndarray`
+    attributes: tuple[tuple[str, bool], ...]  # of instances, and whether each has a column
 
 
 @functools.cache
-def columns_of(row: type) -> type[Columns]:
-    return type("Columns", (Columns,), {"row": row})
+def columns_of(row: type, attributes: tuple[tuple[str, bool], ...] = ()) -> type[Columns]:
+    return type("Columns", (Columns,), {"row": row, "attributes": attributes})
 
 
 class OneShot(Cell):

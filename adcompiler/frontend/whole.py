@@ -217,6 +217,8 @@ class _ByValue:
         """A write to a copy must not be one that a plain call would see through another input."""
         inputs = self.inputs
         changed = [p for c, p in self.containers.items() if lowering.heap.peek(c) is not c.initial]
+        if changed and inputs.has_unseen_objects:
+            raise Unsupported("an argument is changed beside a long list of objects")
         if changed:
             inputs.require_reached_once(changed)
         arrays = [path for var, path in inputs.paths.items() if var.type.is_array]

@@ -287,3 +287,44 @@ def rows_that_are_not_alike(x):
     for value in x:
         rows.append([value, value, x[0]])
     return sum(len(row) * row[0] * row[-1] for row in rows) + len(f"{rows[:1]}".split("array"))
+
+
+class Spring:
+    softness = 0.5
+
+    def __init__(self, n, rest):
+        self.name, self.ends, self.rest = f"spring {n}", np.array([n % 5, (n + 2) % 5]), rest
+
+    @property
+    def stiffness(self):
+        return 1 / self.softness
+
+    def energy(self, x):
+        return self.stiffness * (np.linalg.norm(x[self.ends]) - self.rest) ** 2
+
+
+def with_springs(rng):
+    return *vector(rng), [Spring(n, 0.01 * n) for n in range(130)]
+
+
+@case(with_springs)
+def inlined_many_objects(x, springs):
+    longest = springs[0].rest
+    for at in range(len(springs)):
+        if hasattr(springs[at], "ends") and springs[at].energy(x) < 0.1:
+            longest = springs[at].rest
+    return longest * sum(spring.energy(x) for spring in springs[3:])
+
+
+@case(with_springs)
+def many_objects_by_name_and_identity(x, springs):
+    chosen = sum(spring.energy(x) for spring in springs if spring.name.endswith("7"))
+    return chosen * sum(spring.rest * x[0] for spring in springs if spring is springs[50])
+
+
+@case(with_springs, smooth=False)
+def many_objects_that_hold_active_values(x, springs):
+    springs = [Spring(n, 1.0) for n in range(len(springs))]
+    for spring in springs:
+        spring.rest = spring.rest * x[spring.ends[0]]
+    return sum(spring.energy(x) for spring in springs)
