@@ -73,7 +73,7 @@ def vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         dtypes = [np.asarray(x).dtype for x in (first if isinstance(first, tuple) else (first,))]
         rows = [first] if self.cache else []
     for at in range(len(rows), arrays[0].size):
-        rows.append(at_items([column[at].item() for column in columns]))
+        rows.append(at_items([column[at : at + 1].tolist()[0] for column in columns]))
     if len(dtypes) == 1:
         return np.array(rows, dtypes[0]).reshape(arrays[0].shape)
     return tuple(

@@ -147,6 +147,13 @@ def searches(v, w, m):
     return v[0]
 
 
+def resizes(v, w, m):
+    for i in range(len(w) - 2):
+        v = np.sin(v[1:] + w[i] * v[:-1])
+        w = np.concatenate([w, m[i, :1] * v[0]])
+    return v[0] * np.sum(w * w)
+
+
 def borrows_from_numpy(v, w, m):
     solved = np.linalg.solve(m, w)
     for i in range(len(v)):
@@ -155,7 +162,7 @@ def borrows_from_numpy(v, w, m):
 
 
 SAMPLES = [stencil, overlapping, slices, reductions, products, gathers, rearrangements, lists]
-SAMPLES += [searches, borrows_from_numpy]
+SAMPLES += [searches, resizes, borrows_from_numpy]
 
 
 def check_sample(f):

@@ -29,6 +29,7 @@ def decay(y):
         lambda y: stats.zscore(y)[0] + stats.skew(y),
         lambda y: stats.pearsonr(X, y).statistic + stats.linregress(X, y).stderr,
         lambda y: stats.poisson(np.exp(y)).logpmf(2).sum(),
+        lambda y: stats.betabinom.entropy(3, y[0] + 2, y[1] + 2),  # it vectorises over `self`
         lambda y: integrate.simpson(y * y, x=X + 0.1 * y),
         lambda y: interpolate.interp1d(X, y, fill_value="extrapolate")(X + y).sum(),
         lambda y: linalg.cg(STIFFNESS + sparse.diags(y), y, rtol=1e-13)[0][0],

@@ -9,7 +9,7 @@ import numpy as np
 from adcompiler import table
 from adcompiler.backend.jit import launch
 from adcompiler.backend.jit.code import Declined, indented, packed
-from adcompiler.backend.jit.writer import Writer, is_worth_a_call
+from adcompiler.backend.jit.writer import Resized, Writer, is_worth_a_call
 from adcompiler.backend.module import Module
 from adcompiler.errors import Location
 from adcompiler.ir import analysis
@@ -54,12 +54,16 @@ def kernel(
     """
     if analysis.has_side_effects(passes.forward.body.statements):
         return plain, [_note("the whole function", "it has side effects", None)]
-    trial = Writer(_fused(passes), Module(""))  # so that a refusal leaves no trace in the module
-    try:
-        _require_gain(trial, trial.function("trial"))
-    except Declined as reason:
-        return plain, [_note("the whole function", f"{reason}", trial.location)]
-    writer = Writer(_fused(passes), module)
+    for resizes in (False, True):
+        trial = Writer(_fused(passes), Module(""), resizes)  # it leaves no trace in the module
+        try:
+            _require_gain(trial, trial.function("trial"))
+            break
+        except Resized:
+            continue
+        except Declined as reason:
+            return plain, [_note("the whole function", f"{reason}", trial.location)]
+    writer = Writer(_fused(passes), module, resizes)
     name = module.claim(passes.forward.name.replace("_forward", "_kernel"))
     text = writer.function(name)
     module.functions += [helper for _, helper in writer.code.helpers.values()]

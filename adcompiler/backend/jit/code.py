@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -105,6 +105,7 @@ class Code:
         self.depths: dict[str, int] = {}  # of the scope that defines each name
         self.bits: dict[str, int] = {}  # bounds on the size of ints
         self.examples: dict[str, int | None] = {}  # lengths on the call that is being compiled
+        self.formulas: dict[str, str] = {}  # of the lengths that follow from others
         self.stops: dict[str, str] = {}  # of the loop indices that count up from zero or more
         self.helpers: dict[Any, tuple[str, str]] = {}  # the names and texts of functions it calls
         self._serials: dict[str, Iterator[int]] = {}
@@ -149,6 +150,7 @@ class Code:
             scope.known[text] = name = self.name(wish)
             self.depths[name], self.bits[name] = depth, LENGTH_BITS
             scope.parts.append(f"{name} = {text}")
+            self.formulas[name] = text
         return scope.known[text]
 
     def check(self, test: str, error: str, scope: Scope | None = None) -> None:
@@ -180,6 +182,18 @@ class Code:
                 raise Declined(f"arrays of lengths {a} and {b} meet")
             self.assume(f"{a} == {b}").equal[b] = a
         return a
+
+    def seem_to_differ(self, a: str, b: str) -> bool:
+        """Judged by the call being compiled, or by a made-up `a` if that call does not show it."""
+        a, b = self.lengths((a, b))
+        for guess in ({}, {a: 1000}) if a != b else ():
+            values = guess | {n: size for n, size in self.examples.items() if size is not None}
+            for name, text in self.formulas.items():
+                with suppress(NameError):
+                    values.setdefault(name, eval(text, {}, values))
+            with suppress(NameError):
+                return bool(eval(f"{a} != {b}", {}, values))
+        return False
 
     def meet(self, n: str, other: str) -> None:
         """Assume that a length is stretched to the other, if it is on the call being compiled."""

@@ -46,9 +46,14 @@ def is_worth_a_call(op: Op) -> bool:
     return any((size_of(var.type.dims) or 0) >= WORTH_A_CALL for var in values)
 
 
+class Resized(Exception):
+    """On the call that is being compiled, an array changes its shape on the way round a loop."""
+
+
 class Writer:
-    def __init__(self, function: Function, module: Module) -> None:
-        """The function is used up."""
+    def __init__(self, function: Function, module: Module, resizes: bool) -> None:
+        """The function is used up. Unless it `resizes`, an array keeps its shape round a loop."""
+        self.resizes = resizes
         self.body = function.body
         for op in operations(self.body.statements):
             if op.fn is p.throw:
@@ -258,13 +263,12 @@ class Writer:
             )
 
     def loop(self, loop: Loop) -> None:
-        """An array that is passed round is assumed to keep its shape."""
         code, body = self.code, loop.body
         bounds = [self.of.integer(bound) for bound in loop.bounds]
         span = _span(code, bounds, loop.reverse) if loop.index else ""
         names = [code.name(var.name or var.hint or "t") for var in body.params]
         self.assign(names, body.params, loop.inits)
-        shapes = [self.shape_of(init) for init in loop.inits]
+        shapes = [() if self.resizes else self.shape_of(init) for init in loop.inits]
         going = names[body.params.index(loop.going)] if loop.going else None
         with code.inside(Scope(f"while {going}:", conditional=False)) as scope:
             code.depths |= dict.fromkeys(names, len(code.scopes) - 1)
@@ -282,7 +286,9 @@ class Writer:
             self.statements(body)
             self.assign(names, body.params, body.yields)
             for shape, value in zip(shapes, body.yields, strict=True):
-                for pair in zip(shape, self.shape_of(value), strict=True):
+                for pair in zip(shape, self.shape_of(value), strict=False):
+                    if code.seem_to_differ(*pair):
+                        raise Resized
                     code.equate(*pair)
         code.scopes[-1].parts.append(scope)
         for var, param, name, shape in zip(loop.results, body.params, names, shapes, strict=True):
