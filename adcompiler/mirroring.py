@@ -18,6 +18,8 @@ _BUILD_INSIDE = "Pass the numbers alone, and build the objects inside the functi
 
 def require_tree(tree: Tree) -> None:
     """A gradient has a part for each path that leads to a leaf, and for nothing else."""
+    if is_leaf(tree):
+        return
     pending: list[tuple[Any, tuple[int, ...]]] = [(tree, ())]
     seen: dict[int, Any] = {}
     repeats, ends = 0, []

@@ -127,6 +127,41 @@ def test_an_argument_that_is_also_captured(derivative):
             DERIVATIVES[derivative](f, argument)
 
 
+class Layer:
+    def __init__(self):
+        self.w = np.array([3.0])
+
+    def __call__(self, x):
+        self.last = x
+        self.w *= 2
+        return self.w * x
+
+
+class Trainer:
+    def __init__(self):
+        self.layer, self.x = Layer(), 5.0
+
+    def loss(self, layer):
+        with np.errstate(all="ignore"):
+            return np.sum(layer(self.x) ** 2)
+
+    def loss_of_both(self, layer):
+        return self.loss(layer) * self.first()
+
+    def first(self):
+        return self.layer.w[0]
+
+
+last = Trainer()  # a global with the name of an attribute
+
+
+def test_a_second_reference_matters_only_if_some_code_reads_it():
+    assert ad.grad(last.loss)(last.layer).w == [600.0]
+    assert ad.hvp(last.loss)(last.layer, ad.Tangent(w=np.ones(1))).w == [200.0]
+    with pytest.raises(ad.DifferentiationError, match="shares"):
+        ad.grad(last.loss_of_both)(last.layer)
+
+
 def test_the_original_may_be_filled_from_its_copy():
     settings = {"k": 2.0}
 

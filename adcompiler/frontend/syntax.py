@@ -81,6 +81,10 @@ def _search(code: types.CodeType, namespace: dict[str, Any]) -> Node | str:
 
 def _within(text: str, code: types.CodeType, trusted: bool) -> Node | str | None:
     try:
+        if len(code.co_code) > MOST_NODES:  # comparing so much code would delay the refusal
+            for node in _functions(text).get((code.co_name, code.co_firstlineno), ()):
+                if excess := _excess(node, code.co_name):
+                    return excess
         same = code if trusted else counterpart(code, text)
         nodes = _functions(text).get((same.co_name, same.co_firstlineno)) if same else None
     except SyntaxError:

@@ -23,7 +23,7 @@ _INERT = frozenset({int, bool, str, bytes, type(None), range, types.CodeType, ty
 _ITERATORS = frozenset({"enumerate", "zip", "map", "filter", "iter", "reversed"})
 # Code that names one of these can read a global, or a module's attribute, without naming that.
 _ANY_GLOBAL = frozenset({"globals", "eval", "exec"})
-_BY_COMPUTED_NAME = _ANY_GLOBAL | {"getattr", "vars", "__dict__", "attrgetter"}
+BY_COMPUTED_NAME = _ANY_GLOBAL | {"getattr", "vars", "__dict__", "attrgetter"}
 _TOO_MANY = object()
 _NUMBERS = (float, complex, np.generic)
 
@@ -82,10 +82,10 @@ def reachable(roots: Iterable[Any], budget: float = math.inf) -> Iterator[Any]:
             yield _TOO_MANY if len(seen) + len(pending) > budget else value
             if not isinstance(value, _NUMBERS):
                 seen[id(value)] = value
-                pending += _referents(value)
+                pending += referents(value)
 
 
-def _referents(value: Any) -> Iterable[Any]:
+def referents(value: Any) -> Iterable[Any]:
     if isinstance(value, np.ndarray):
         extra = vars(value).values() if hasattr(value, "__dict__") else ()
         return [*extra, *(value.flat if value.dtype == object else ())]
@@ -147,7 +147,7 @@ def named_by(code: types.CodeType, namespace: dict[str, Any]) -> list[Any]:
         found += [sys.modules.get(f"{package}.{name}") for name in names]
         found.append(sys.modules.get(package))
         package = package.rpartition(".")[0]
-    by_any_name = not names.isdisjoint(_BY_COMPUTED_NAME)
+    by_any_name = not names.isdisjoint(BY_COMPUTED_NAME)
     if not names.isdisjoint(_ANY_GLOBAL) or {"sys", "modules"} <= names:
         found += namespace.values()
     modules: set[types.ModuleType] = set()

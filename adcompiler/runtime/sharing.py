@@ -15,7 +15,8 @@ import numpy as np
 from adcompiler import devices, origins, structure
 from adcompiler.frontend.protocols import find
 from adcompiler.runtime.levels import Level, state
-from adcompiler.runtime.reach import reachable, reaches
+from adcompiler.runtime.reach import reaches
+from adcompiler.runtime.readable import readable
 from adcompiler.runtime.reports import running_file
 from adcompiler.runtime.trees import Outline
 
@@ -98,7 +99,7 @@ class Sharing:
                 return True
             if id(original) in self.level.exposed or devices.differ(devices.contents(copy), before):
                 siblings = [entry[0] for other, entry in enumerate(self.arrays) if other != at]
-                if reaches([self.others, siblings], functools.partial(_overlaps, original)):
+                if any(_overlaps(original, x) for x in readable([self.others, siblings])):
                     return True
                 self._expose_outside(original)
         return False
@@ -115,7 +116,7 @@ class Sharing:
         if not suspects:
             return None
         paths = Counter(id(original) for original, *_ in self.nodes)
-        paths.update(map(id, reachable([self.others, self.copies])))
+        paths.update(map(id, readable([self.others, self.copies])))
         return next((node for key, node in suspects.items() if paths[key] > 1), None)
 
     def _expose_outside(self, original: Any) -> None:
