@@ -184,4 +184,6 @@ def kaiser(M: Any, beta: Any) -> Any:
     if M == 1:
         return np.ones(1)
     middle = (M - 1) / 2
-    return np.i0(beta * np.sqrt(1 - ((np.arange(M) - middle) / middle) ** 2)) / np.i0(beta)
+    return np.i0(beta * np.sqrt(1 - ((np.arange(M) - middle) / middle) ** 2)) / np.i0(
+        beta * np.ones(1)
+    )

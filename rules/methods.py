@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.devices import is_device
 from adcompiler.frontend import protocols
+from adcompiler.ir import primitives as p
 from adcompiler.rules.conversion import is_array_like
 from adcompiler.runtime.movers import plain_view
 from adcompiler.table import ATTRIBUTES, METHODS, Fn, refuse, restate
@@ -15,6 +17,7 @@ from adcompiler.table import ATTRIBUTES, METHODS, Fn, refuse, restate
 def python_number(x: Any) -> Any:
     kind = np.result_type(x).kind
     if kind == "c":
+        x = p.to_host(x) if is_device(x) else x  # both parts at once
         return float(x.real) + 1j * float(x.imag)
     return float(x) if kind == "f" else bool(x) if kind == "b" else int(x)
 
@@ -28,6 +31,7 @@ def item(a: Any, *index: Any) -> Any:
 
 
 def to_list(a: Any) -> Any:
+    a = p.to_host(a) if is_device(a) else a  # all at once, not element by element
     return [to_list(part) for part in a] if a.ndim else python_number(a)
 
 

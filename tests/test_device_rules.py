@@ -45,10 +45,10 @@ WAITING = {
     **dict.fromkeys(("numpy.quantile", "numpy.add.reduceat", "numpy.poly"), 1),
     "numpy.vander": 1,  # at 0, where zero has to win
     # A sample of each has the gradient of an array of the host, made of Python numbers.
-    **{
-        f"numpy.{name}": 1
-        for name in ("ediff1d", "fromfunction", "histogram", "meshgrid", "percentile")
-    },
+    **dict.fromkeys(("numpy.ediff1d", "numpy.fromfunction", "numpy.histogram"), 1),
+    **dict.fromkeys(("numpy.meshgrid", "numpy.percentile", "scipy.linalg.block_diag"), 1),
+    # What these fetch has its tangent fetched too.
+    **{"numpy.ndarray.item": 3, "numpy.ndarray.__add__": 1},
 }
 
 

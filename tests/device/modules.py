@@ -95,7 +95,8 @@ WAITS = {
     }.items()
     for name in names.split()
 }
-CHECKED = ("q", "aweights")  # parameters whose values are tested, which waits too
+# Parameters whose values are tested, which waits too.
+CHECKED = {"quantile": "q", "percentile": "q", "cov": "aweights"}
 # These answer on the host, and take anything.
 QUERIES = """shape ndim size result_type iscomplexobj isrealobj isscalar can_cast common_type
     may_share_memory shares_memory isfortran""".split()  # noqa: SIM905
@@ -196,7 +197,7 @@ def _function(name, host, home):
             if name not in FROM_NOTHING and not found_in(first, ndarray):
                 raise TypeError(f"{name} needs a device array, not {type(first)}")
         COUNTS["syncs"] += WAITS.get(name, name == "where" and len(args) == 1)
-        COUNTS["syncs"] += bool(found_in([given.get(k) for k in CHECKED], ndarray))
+        COUNTS["syncs"] += isinstance(given.get(CHECKED.get(name)), ndarray)
         try:
             result = _run(host, args, kwargs)
         except np.linalg.LinAlgError:
