@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from adcompiler import devices, structure
+from adcompiler import structure
 from adcompiler.controls import nondifferentiable, stop_gradient
 from adcompiler.derivatives import value_and_grad
 from adcompiler.frontend.calls import AT_RUN_TIME
@@ -15,6 +15,7 @@ from adcompiler.runtime.dispatch import HANDLERS, call
 from adcompiler.runtime.levels import state
 from adcompiler.runtime.reach import reachable, reaches_active
 from adcompiler.runtime.reports import refusal
+from adcompiler.runtime.snapshots import require_unchanged, snapshot
 from adcompiler.table import restate
 
 
@@ -23,14 +24,13 @@ def solve(solver: Any, /, *given: Any, **options: Any) -> Any:
     problem.apply_defaults()
     f, args, xtol, rtol = (problem.arguments[name] for name in ("f", "args", "xtol", "rtol"))
     args = args if isinstance(args, tuple) else (args,)
-    before = floats_in(f, args)
+    assert state.level
+    before = snapshot(floats_in(f, args))
     result = nondifferentiable(solver)(*given, **options)
-    if floats_in(f, args) != before:
-        raise refusal(
-            f"the function that {solver.__name__} calls keeps what it computes",
-            "Let it only return the residual, and compute the rest from the root.",
-        )
-    if not (state.level and reaches_active(f, args)):
+    reason = f"the function that {solver.__name__} calls keeps what it computes"
+    advice = "Let it only return the residual, and compute the rest from the root."
+    require_unchanged(state.level, before, floats_in(f, args), reason, advice)
+    if not reaches_active(f, args):
         return result
     root = result[0] if problem.arguments["full_output"] else result
     left, slope = stop_gradient(call(value_and_grad(residual), root, f, args))
@@ -59,7 +59,7 @@ def chord_step(x: Any, slope: float, f: Any, args: Any) -> Any:
 
 
 def floats_in(*roots: Any) -> list[Any]:
-    return [devices.contents(value) for value in reachable(roots) if structure.is_leaf(value)]
+    return list(filter(structure.is_leaf, reachable(roots)))
 
 
 def by_its_equation(solver: Any) -> None:
