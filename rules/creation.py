@@ -184,6 +184,5 @@ def kaiser(M: Any, beta: Any) -> Any:
     if M == 1:
         return np.ones(1)
     middle = (M - 1) / 2
-    return np.i0(beta * np.sqrt(1 - ((np.arange(M) - middle) / middle) ** 2)) / np.i0(
-        beta * np.ones(1)
-    )
+    peak = np.i0(beta * np.ones(1))  # an array, so that it lives where the window does
+    return np.i0(beta * np.sqrt(1 - ((np.arange(M) - middle) / middle) ** 2)) / peak

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import origins, table
+from adcompiler import devices, origins, table
 from adcompiler.errors import Unsupported
 from adcompiler.frontend.arrays import Arrays
 from adcompiler.frontend.control import for_truth
@@ -94,7 +94,8 @@ class Objects(Arrays):
     def _constant_attribute(self, value: Value, name: str) -> Value:
         """A member of an enum is a constant, but what its class and its dict hold is not."""
         cls, owner = type(value), find(type(value), name)[0]
-        if not isinstance(value, type) and not origins.is_library_class(cls, origins.is_stock):
+        is_stock = origins.is_library_class(cls, origins.is_stock) or devices.original(value)
+        if not isinstance(value, type) and not is_stock:
             is_inherited = owner and origins.is_library_class(owner, origins.is_stock)
             if name in getattr(value, "__dict__", ()) or (is_inherited and name == "value"):
                 return self.inputs.member(value, name)
