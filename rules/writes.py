@@ -107,8 +107,9 @@ class Flat:
     def __len__(self) -> Any:
         return self.base.size
 
-    def __iter__(self) -> "Flat":
-        return self
+    def __iter__(self) -> Any:
+        while self.index < self.base.size:
+            yield self.__next__()
 
     def __next__(self) -> Any:
         if self.index >= self.base.size:

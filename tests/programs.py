@@ -23,6 +23,7 @@ import re
 PRELUDE = """\
 import contextlib
 import functools
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -80,6 +81,15 @@ def running(v):
     for item in v:
         total = np.sin(total + item)
         yield total
+
+
+def sweeps(v, limit):
+    for at in range(3):
+        v[at] = np.sin(v[at] * v[at + 1])
+        yield v
+        if v[at] > limit:
+            return
+    yield from (v[::-1], np.cos(v))
 """
 
 # fmt: off
@@ -181,6 +191,19 @@ STATEMENTS = {
         "<+i> = 0\nwhile <^> < 3 and <t>:\n    <^> += 1\n<loop>\nelse:\n<block>",
         "<+i> = 0\nwhile True:\n    <^> += 1\n    if <^> >= n:\n        break\n<loop>",
     ],
+    "iterators": [
+        "<+R> = [(<S>, <V>)]", "<+Q> = [[<S>, <S>]]",
+        "for <+s> in running(<@v>):\n<loop>", "for <+v> in sweeps(<@v>, 0.123):\n<loop>",
+        "for <+i>, <+s> in zip(range(n), running(<V>)):\n<loop>\nelse:\n<block>",
+        "for <+i>, <+s> in enumerate(np.sin(e * <s>) for e in <@v> if e > 0.123):\n<loop>",
+        "for <+i>, <+s> in itertools.product(range(n), <@v>[:2]):\n<loop>",
+        "for <+s>, <+s> in itertools.combinations(<@v>[1:], 2):\n<loop>",
+        "for <+i>, <+i> in np.ndindex(2, n):\n<loop>", "<+l> = list(map(np.sin, <v>))",
+        "<=v> = np.sin(sum(sweeps(<@v>, 0.456)))",
+        "<$R>.append((<S>, <V>))", "<$Q>.append([<S>, <$Q>[-1][0]])", "<$Q>.append(<^>[0])",
+        "for <+s>, <+v> in <$R>[:3]:\n<loop>", "<+s>, <+v> = <$R>[-1]", "<$Q>[0][1] = <S>",
+        "<+Q> = [[e, <S>] for e in <V>]", "<+m> = np.array([[e * <S> for e in <V>] for _ in <V>])",
+    ],
     "calls": [
         "relax(<@v>, <v>)", "<+v> = relax(<V>, <@v>)", "<+g> = lambda p: p * <V>",
         "<+f> = lambda p, q=<S>: np.sin(p * q * <s>)", "<function>", "<function>", "<function>",
@@ -197,7 +220,7 @@ STATEMENTS = {
         "try:\n<block>\n    fail_after_write(<@v>, <S>, <t>)\n<block>\nexcept ValueError:\n<block>",
         "try:\n<block>\nfinally:\n<final>", "with np.errstate(all='ignore'):\n<block>",
         "try:\n<block>\n    <=s> = <V>[<$i> + 2]\nexcept IndexError:\n<block>",
-        "for <+s> in running(<@v>):\n<loop>", "<+l> = list(map(np.sin, <v>))", "c[<i>] = <S>",
+        "<+s> = next(running(<@v>))", "c[<i>] = <S>",
         "<=s> = functools.reduce(lambda p, q: np.sin(p + q), sorted(<v> + TABLE))", "<+v> = c",
         "with contextlib.suppress(ValueError):\n    fail_after_write(<@v>, <S>, <t>)\n<block>",
     ],
@@ -206,6 +229,7 @@ RESULTS = {
     "s": "np.sin(%s)", "v": "score(%s)", "m": "np.sum(%s * WEIGHTS)", "l": "sum(%s) * a",
     "L": "sum(score(e) for e in %s)", "d": "score(%s['s'] * %s['v'])", "o": "score(%s.scaled)",
     "z": "score(%s)", "r": "np.sum(np.sin(%s))", "f": "%s(a)", "g": "score(%s(x))",
+    "R": "sum(score(p * q) for p, q in %s)", "Q": "np.sum(np.sin(%s) * TABLE[:2])",
 }
 # fmt: on
 HOLE = re.compile(r"<([@=$+]?\w+|\^)>")
@@ -323,6 +347,8 @@ class Writer:
         starts = ["<+v> = np.sin(<v>)", "<+v> = <V>", "<+s> = <S>", "<+m> = np.sin(<m>)"]
         if "containers" in self.subjects:
             starts += STATEMENTS["containers"][:4] * 2
+        if "iterators" in self.subjects:
+            starts += STATEMENTS["iterators"][:2] * 2
         if "shapes" in self.subjects:
             starts += STATEMENTS["shapes"][:2] * 3
         lines = [self.fill(self.random.choice(starts), 1) for _ in range(self.random.randint(1, 3))]

@@ -188,8 +188,10 @@ class Expressions(Calls):
         operands = [self.evaluate(node.left)]
 
         def compare(at: int) -> Value:
-            operands[at + 1 :] = [self.evaluate(node.comparators[at])]
-            (a, b), op = operands[at:], node.ops[at]
+            op, right = node.ops[at], node.comparators[at]
+            is_choice = isinstance(op, gast.In | gast.NotIn) and isinstance(right, gast.Set)
+            operands[at + 1 :] = [self._choices(right) if is_choice else self.evaluate(right)]
+            a, b = operands[at:]
             self.locate(node)
             if isinstance(op, gast.Is | gast.IsNot):
                 return self.identical(a, b) == isinstance(op, gast.Is)
@@ -201,6 +203,10 @@ class Expressions(Calls):
         return self._short_circuit(
             True, [functools.partial(compare, at) for at in range(len(node.ops))], is_test
         )
+
+    def _choices(self, node: Node) -> frozenset[Any]:
+        """A set that is made only to be searched."""
+        return frozenset(map(self.key, self.evaluate_all(node.elts)))
 
     def _IfExp(self, node: Node) -> Value:
         arms = (functools.partial(self.evaluate, arm) for arm in (node.body, node.orelse))

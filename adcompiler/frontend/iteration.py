@@ -166,7 +166,7 @@ class Iteration(Objects):
         if not walks:
             return ()
         known = [count for count in counts if not isinstance(count, Var)]
-        if self.fixed(strict):
+        if self.fixed(strict) or len(walks) == 1:
             count = (known or counts)[0]
             for other in counts:
                 differs = other is not count and self.apply(operator.ne, other, count)

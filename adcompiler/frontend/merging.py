@@ -119,17 +119,19 @@ def _is_list(layout: Layout) -> bool:
 
 def fields_of(row: Layout) -> tuple[Any, tuple[Layout, ...]]:
     """The kind of `Columns` that could hold this row, or None; and its fields."""
-    inner = row.parts[0] if row.kind == (Container, list) else row
+    inner = row.parts[0] if row.kind[0] is Container else row
     if inner.type and (item := inner.type.item):
         if item.rank is None or item.narrowest is not None or item.device:
             return None, ()
         array = Type(Form.ARRAY, item.dtype, unknown(item.rank + 1))
         return (columns_of(np.ndarray), 1), (replace(inner, type=array),)
-    cls = inner.kind[0]
-    is_row = inner.parts and issubclass(cls, tuple | list) and not issubclass(cls, Columns)
-    if not is_row or not all(part.type and part.type.is_numeric for part in inner.parts):
+    if not inner.parts or not all(part.type and part.type.is_numeric for part in inner.parts):
         return None, ()
-    return (columns_of(cls), len(inner.parts)), inner.parts
+    cls, detail = inner.kind
+    if cls is dict:
+        kind = columns_of(row.kind[1], tuple((name, True) for name in detail))
+        return (kind, len(detail)), inner.parts
+    return (columns_of(cls), detail), inner.parts
 
 
 def _columns_kind(layout: Layout) -> Any:

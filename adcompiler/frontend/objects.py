@@ -412,6 +412,8 @@ class Objects(Arrays):
                 return False
             if isinstance(one, External) and one.path is None and is_numeric(other):
                 return False
+            if _is_made_here(one) and not (isinstance(other, Container) and one.overlaps(other)):
+                return False
         raise Unsupported("whether two objects are the same one is not known in advance")
 
     def contains(self, collection: Value, item: Value) -> Value:
@@ -427,6 +429,12 @@ class Objects(Arrays):
 
 
 _WRITTEN_IN_PYTHON = (types.FunctionType, staticmethod, classmethod)
+
+
+def _is_made_here(value: Value) -> bool:
+    """Whether it is a new object, which only the cells that it is linked with may also be."""
+    cells = (value, *value.aliases) if isinstance(value, Container) else (None,)
+    return all(isinstance(c, Container) and not (c.listed or c.is_argument) for c in cells)
 
 
 def _repeated(items: list[Any], count: int) -> list[Any]:

@@ -173,9 +173,8 @@ class _Rewriter:
 
     def statement(self, node: Node, later: set[str]) -> list[Node]:
         if isinstance(node, gast.Return) and node.value and self.is_promising(node.value):
-            self.variables.add("_ad_result")
-            stored = self.statement(_assign("_ad_result", node.value, node), {"_ad_result"})
-            return [*stored, gast.copy_location(gast.Return(_name("_ad_result")), node)]
+            stored, value = self.apart(node, node.value, set())
+            return [*stored, gast.copy_location(gast.Return(value), node)]
         method = getattr(self, f"_{type(node).__name__}", None)
         slow = method(node, later) if method else [self.rewrite(node, later)]
         kinds = (gast.Assign, gast.AugAssign, gast.AnnAssign, gast.Expr, gast.If, *scopes.LOOPS)
@@ -203,6 +202,16 @@ class _Rewriter:
         fast = _at(gast.parse("\n    ".join([*lines, "del _ad_out"])).body[0], node)
         fast.orelse = slow
         return [fast]
+
+    def apart(self, statement: Node, value: Node, later: set[str]) -> tuple[list[Node], Node]:
+        """A statement's value, computed first. It may be a region where the statement is not."""
+        if not self.is_promising(value):
+            return [], self.rewrite(value)
+        self.variables.add("_ad_result")
+        later = later | {"_ad_result"}
+        if not isinstance(statement, gast.Return):
+            later |= scopes.mentioned([statement])
+        return self.statement(_assign("_ad_result", value, statement), later), _name("_ad_result")
 
     def is_promising(self, node: Node) -> bool:
         """Whether it could be a region of more than one operation."""
@@ -408,10 +417,14 @@ class _Rewriter:
                 value = _runtime(target, "unpack", value, _pattern(target))
             return self.copied(node, targets=[self.rewrite(target)], value=value)
 
-        value = self.rewrite(node.value)
+        if any(isinstance(target, gast.Attribute | gast.Subscript) for target in node.targets):
+            first, value = self.apart(node, node.value, later)
+        else:
+            first, value = [], self.rewrite(node.value)
         if len(node.targets) == 1:
-            return [assign(node.targets[0], value)]
+            return [*first, assign(node.targets[0], value)]
         return [
+            *first,
             _assign("_ad_value", value, node),
             *(assign(t, _name("_ad_value")) for t in node.targets),
         ]
@@ -431,10 +444,23 @@ class _Rewriter:
             target.slice = _name("_ad_key")
         current = copy.copy(target)
         current.ctx = gast.Load()
-        value = self.operator(
-            node, "augmented", op, self.rewrite(current), self.rewrite(node.value)
-        )
+        old, (first, operand) = self.rewrite(current), self.apart(node, node.value, later)
+        if first:
+            setup, old = [*setup, _assign("_ad_value", old, node), *first], _name("_ad_value")
+        value = self.operator(node, "augmented", op, old, operand)
         return [*setup, gast.copy_location(gast.Assign([self.rewrite(target)], value, None), node)]
+
+    def _Expr(self, node: Node, later: set[str]) -> list[Node]:
+        """Such as `history.append(value)`, whose list is from outside."""
+        call = node.value
+        is_simple = isinstance(call, gast.Call) and len(call.args) == 1 and not call.keywords
+        if not is_simple or isinstance(call.args[0], gast.Starred | gast.GeneratorExp):
+            return [self.copied(node, later)]
+        first, value = self.apart(node, call.args[0], later)
+        callee = self.rewrite(call.func)
+        if first:
+            first, callee = [_assign("_ad_owner", callee, node), *first], _name("_ad_owner")
+        return [*first, self.copied(node, later, value=_runtime(call, "call", callee, value))]
 
     def _For(self, node: Node, later: set[str]) -> list[Node]:
         return [self.copied(node, later, iter=self.iterated(node.iter, node.target))]

@@ -82,6 +82,7 @@ class Container(Cell):
     def __init__(self, cls: type, initial: Value) -> None:
         super().__init__(initial)
         self.cls = cls
+        self.is_argument = False  # a copy of an object of the caller's
 
 
 class Columns(tuple[Var, ...]):
@@ -91,7 +92,7 @@ class Columns(tuple[Var, ...]):
     """
 
     row: type  # the class of the rows; in that last case, `np.ndarray`
-    attributes: tuple[tuple[str, bool], ...]  # of instances, and whether each has a column
+    attributes: tuple[tuple[str, bool], ...]  # of instances or dicts, and whether each has a column
 
 
 @functools.cache

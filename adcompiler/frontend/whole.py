@@ -201,7 +201,7 @@ class _ByValue:
 
     def _container(self, cls: type, content: Value, path: Path) -> Container:
         container = Container(cls, content)
-        self.containers[container] = path
+        self.containers[container], container.is_argument = path, True
         return container
 
     def _leaf(self, var: Var, path: Path) -> Value:

@@ -55,6 +55,7 @@ _UNSEEN_ITERABLES = (
 )
 _MANAGER: type[Any] = type(contextlib.contextmanager(iter)(()))
 _sites: Recent[Any, Site] = Recent()
+_signature = functools.cache(inspect.signature)
 _twins: Recent[tuple[int, int], Any] = Recent()
 
 
@@ -253,7 +254,7 @@ def _call_rule(level: Level, rule: table.Rule, args: Any, kwargs: Any) -> Any:
         if site.is_open and (result := site.attempt(level, f, args, kwargs)) is not MISS:
             return result
         try:
-            inspect.signature(rule.restatement).bind(*args, **kwargs)
+            _signature(rule.restatement).bind(*args, **kwargs)
         except TypeError as error:
             raise refusal(f"the rule for {rule.name} does not handle this call: {error}") from None
         if (result := run_twin(rule.restatement, args, kwargs)) is not NotImplemented:

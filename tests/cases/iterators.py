@@ -328,3 +328,60 @@ def many_objects_that_hold_active_values(x, springs):
     for spring in springs:
         spring.rest = spring.rest * x[spring.ends[0]]
     return sum(spring.energy(x) for spring in springs)
+
+
+class Body:
+    def __init__(self, place, speed):
+        self.place, self.speed = place, speed
+
+
+@case(vector)
+def inlined_rows_that_are_objects_and_dicts(x):
+    states, log = [Body(x[0], x[1])], []
+    for step, force in enumerate(x.flat):
+        last = states[-1]
+        states.append(Body(last.place + last.speed, last.speed - force * last.place))
+        if step not in {1, 3}:
+            log.append({"step": step, "energy": last.speed**2})
+    return sum(s.place**2 for s in states) + sum(e["step"] * e["energy"] for e in log)
+
+
+@case(vector)
+def inlined_identity_of_new_objects(x):
+    bodies = [Body(x[n], 0.0) for n in range(3)]
+    for _ in zip(x, strict=False):
+        for one, other in [(a, b) for a in bodies for b in bodies if a is not b]:
+            one.speed += 0.1 * np.sin(other.place - one.place)
+            one.place += one.speed
+    return bodies[0].place * bodies[2].speed
+
+
+@case(vector)
+def identity_of_objects_that_may_be_one(x):
+    first = current = Body(x[0], x[1])
+    rows, total = [], 0.0
+    for value in x:
+        total += value**2 if current is first else value**3
+        rows.append(current)
+        if value < 0:
+            current = Body(value, value)
+    return total * (x[0] if rows[1] is first else x[1]) * (x[2] if rows[3] is first else x[3])
+
+
+SHELF = Body([], np.zeros(3))
+
+
+@case(vector)
+def values_are_computed_in_order_beside_outside_objects(x):
+    def swapped(value):
+        SHELF.place, SHELF.speed = [value], SHELF.speed * value + 1
+        return value * 2
+
+    SHELF.place, SHELF.speed = [], np.ones(3)
+    old = SHELF.place
+    SHELF.place.append(swapped(x[0]) * np.sin(x[1]) + (kept := x[2] ** 2))
+    SHELF.speed += swapped(x[1]) * x[:3] ** 2
+    SHELF.speed[at] = x[3] * x[at := 1] * kept
+    total = old[0] * SHELF.place[0] * np.sum(SHELF.speed**2)
+    SHELF.place, SHELF.speed = [], None
+    return total
