@@ -176,7 +176,7 @@ class Calls(Iteration):
     def _instantiate(self, cls: Any, args: tuple[Value, ...], kwargs: dict[str, Value]) -> Value:
         maker = protocols.find(cls, "__new__")[0]
         if type(cls).__call__ is type.__call__ and not getattr(cls, "__abstractmethods__", None):
-            if maker and "_fields" in vars(maker):
+            if maker and "_fields" in vars(maker) and protocols.find(cls, "__init__")[0] is object:
                 return self.plainly(cls, *args, **kwargs)
             if maker is object and not hasattr(cls, "__del__"):
                 instance = Container(cls, {})

@@ -274,6 +274,10 @@ class Inputs:
 
     def require_type(self, live: Any, path: Path) -> None:
         self.require(f"type({path.local}) is {self.constant(type(live))}")
+        if isinstance(live, tuple) and hasattr(live, "__dict__"):
+            self.require(f"bool({path.local}.__dict__) is {bool(vars(live))}")
+            if vars(live):
+                raise Unsupported(f"a {type(live).__name__} has attributes beside its items")
 
     def require_keys(self, container: External) -> None:
         """From here on, the length of a list or the keys of a dict are as they are now."""

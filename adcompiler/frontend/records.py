@@ -29,7 +29,10 @@ def _of_tuples(inputs: Inputs, rows: Any, path: Path, cls: Any) -> Columns | Non
     width = len(rows[0])
     if width > LONGEST_UNROLLED or any(len(row) != width for row in rows):
         return None
-    _require_all(inputs, path, cls, f"len(row) == {width}")
+    has_dict = hasattr(rows[0], "__dict__")
+    if has_dict and any(map(vars, rows)):
+        return None
+    _require_all(inputs, path, cls, f"len(row) == {width}" + " and not row.__dict__" * has_dict)
     found = [
         _column(inputs, path, [row[at] for row in rows], f"row[{at}]", name)
         for at, name in enumerate(getattr(cls, "_fields", range(width)))

@@ -385,3 +385,23 @@ def values_are_computed_in_order_beside_outside_objects(x):
     total = old[0] * SHELF.place[0] * np.sum(SHELF.speed**2)
     SHELF.place, SHELF.speed = [], None
     return total
+
+
+class Weighted(Point):
+    weight = 1.0
+
+
+def weighted(rng):
+    points = [Weighted(n, 0.5) for n in range(130)]
+    points[0].weight = 3.0
+    return *vector(rng), points
+
+
+@case(weighted)
+def tuple_with_an_attribute_of_its_own(x, points):
+    return x[0] ** 2 * points[0].weight
+
+
+@case(weighted)
+def many_tuples_with_attributes_of_their_own(x, points):
+    return sum(x[0] ** 2 * point.weight for point in points)
