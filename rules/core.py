@@ -45,10 +45,10 @@ def gather(g: Any, a: Any, index: Any, value: Any) -> Any:
 
 
 def gather_last(g: Any, a: Any, index: Any, value: Any) -> Any:
-    if may_repeat(index):
-        kept = np.where(last_writes(np.shape(a), index), g[index], 0.0)
-        return unbroadcast(kept, np.shape(value))
-    return gather(g, a, index, value)
+    stays = last_writes(np.shape(a), index) if may_repeat(index) else True
+    if stays is True:
+        return gather(g, a, index, value)
+    return unbroadcast(np.where(stays, g[index], 0.0), np.shape(value))
 
 
 def clear(g: Any, a: Any, index: Any, value: Any) -> Any:

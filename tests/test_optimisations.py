@@ -330,3 +330,22 @@ def test_a_change_to_one_of_many_objects_is_not_lost():
     terms = [Term(3.0) for _ in range(200)]
     with pytest.raises(ad.DifferentiationError):
         ad.grad(f)(terms[0], terms)
+
+
+@pytest.mark.parametrize(
+    ("index", "distinct"),
+    [
+        (lambda rows, columns: (columns, rows), True),
+        (lambda rows, columns: (rows, rows), False),
+        (lambda rows, columns: (rows, 1), False),
+        (lambda rows, columns: (rows // 2, columns), False),
+    ],
+)
+def test_only_places_that_may_repeat_are_searched_for_the_last_write(index, distinct):
+    def f(x):
+        out = np.ones((3, 3))
+        out[index(*np.tril_indices(3, -1))] = x[:3]
+        return np.sum(np.sin(out) * W[:3])
+
+    check(f, X, order=1)
+    assert ("last_writes" not in ad.source(f, X)) is distinct
