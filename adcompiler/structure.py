@@ -113,13 +113,15 @@ def holder(node: Any) -> Any:
 def is_opaque(cls: type) -> bool:
     """Whether instances are machinery, such as loggers, locks and pools, rather than data."""
     top = cls.__module__.partition(".")[0]
+    if top == "scipy" and hasattr(cls, "freeze"):  # a family of distributions, not its parameters
+        return True
     if top not in _MACHINERY or cls is types.SimpleNamespace:
         return False
     file = getattr(sys.modules.get(top), "__file__", None)  # the user may have a wave.py too
     return not file or top in _PACKAGES or origins.is_library(file)
 
 
-_PACKAGES = frozenset({"numpy", "cupy", "distributed", "dask"})
+_PACKAGES = frozenset({"numpy", "cupy", "distributed", "dask", "matplotlib"})
 _MACHINERY = _PACKAGES | sys.stdlib_module_names - {"argparse", "collections"}
 
 

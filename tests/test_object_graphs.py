@@ -266,6 +266,14 @@ def test_floats_beside_the_items_of_a_collection_are_refused():
         ad.grad(lambda p: p.scale * p.k)(given)
 
 
+def test_an_object_that_holds_a_frozen_distribution():
+    stats = pytest.importorskip("scipy.stats")
+    model = Mass(3.0)
+    model.prior = stats.norm(1.0, 2.0)
+    g = ad.grad(lambda m: m.prior.logpdf(m.x))(model)
+    np.testing.assert_allclose([g.x, *g.prior.args], [-0.5, 0.5, 0.0], atol=1e-12)
+
+
 def test_a_simple_namespace():
     given = types.SimpleNamespace(k=3.0, n=2)
     assert vars(ad.grad(lambda p: p.k**p.n)(given)) == {"k": 6.0, "n": None}
