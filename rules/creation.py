@@ -157,6 +157,8 @@ def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = 
 
 @restate(np.fromiter)
 def from_iterable(iter: Any, dtype: Any, count: int = -1) -> Any:
+    if np.dtype(dtype).shape:
+        return NotImplemented
     if count < 0:
         return np.array(list(iter), dtype)
     items = [item for _, item in zip(range(count), iter, strict=False)]

@@ -47,7 +47,14 @@ if hasattr(math, "sumprod"):  # new in Python 3.12
 
 
 def extreme(values: Any, key: Any, default: Any, largest: bool) -> Any:
-    items = values if len(values) > 1 else list(values[0])
+    source = values if len(values) > 1 else values[0]
+    if key is None:
+        items = values if len(values) > 1 else list(source)
+    else:
+        items, scores = [], []
+        for item in source:  # scored at once, since a generator may go on to change it
+            scores.append(key(item))
+            items.append(item)
     if len(items) == 0:
         if default is ...:
             raise ValueError("max() or min() is given an empty iterable")
@@ -58,9 +65,9 @@ def extreme(values: Any, key: Any, default: Any, largest: bool) -> Any:
             if items[at] > best if largest else items[at] < best:
                 best = items[at]
         return best
-    record = key(best)
+    record = scores[0]
     for at in range(1, len(items)):
-        score = key(items[at])
+        score = scores[at]
         if score > record if largest else score < record:
             best, record = items[at], score
     return best

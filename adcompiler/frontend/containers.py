@@ -260,7 +260,7 @@ class Containers(Control):
         if cls is list and name == "append":
             return Builtin(functools.partial(self.append, value))
         if cls is list and name == "extend":
-            return Bound(External(_extend, None), (value,))
+            return Builtin(functools.partial(self._extend, value))
         if name in (("copy", "get") if cls in DICTS else ("copy",)):
             return Builtin(functools.partial(self._look, value, name))
         if name in (
@@ -270,6 +270,11 @@ class Containers(Control):
         if name in ("index", "count") and is_constant(items := tuple(self.static_items(value))):
             return Builtin(lambda item: self.plainly(getattr(items, name), self.key(item)))
         raise Unsupported(f"{cls.__name__}.{name} is not compiled")
+
+    def _extend(self, value: Value, more: Value, /) -> None:
+        """A sequence may be the list itself. A generator sees the list grow, item by item."""
+        items = self.call(list, more) if self.is_sequence(more) else more
+        self.call(External(_append_each, None), value, items)
 
     def _look(self, value: Value, name: str, *args: Value) -> Value:
         cls = self.class_of(value)
@@ -305,8 +310,8 @@ class Containers(Control):
             raise Unsupported(f"it raises {type(error).__name__}: {error}") from None
 
 
-def _extend(items: list[Any], more: Any) -> None:
-    for item in list(more):
+def _append_each(items: list[Any], more: Any) -> None:
+    for item in more:
         items.append(item)
 
 

@@ -98,25 +98,38 @@ def _zipped(ctx: Calls, *iterables: Value, strict: Value = False) -> Value:
     at = next((at for at, items in enumerate(iterators) if ctx.is_stream(items)), None)
     if at is None or strict is not False:
         return ctx.zipped(*iterators, strict=strict)
-    sides = [part and ctx.walk(ctx.zipped(*part)) for part in (iterators[:at], iterators[at + 1 :])]
-
-    def row(n: Operand, item: Value) -> Value:
-        ahead, behind = (ctx.nth(ctx.walk(side), n) if side else () for side in sides)
-        return *ahead, item, *behind
-
-    counts = (ctx.count(side) if side else None for side in sides)
-    return ctx.call(External(_beside, None), iterators[at], Builtin(row), *counts)
+    ahead, behind = _side(ctx, iterators[:at]), _side(ctx, iterators[at + 1 :])
+    return ctx.call(External(_beside, None), iterators[at], *ahead, *behind)
 
 
-def _beside(items: Iterator[Any], row: Any, ahead: int | None, behind: int | None) -> Iterator[Any]:
-    if ahead == 0:
+def _side(ctx: Calls, iterators: list[Any]) -> tuple[Builtin, Builtin]:
+    """Functions of a count: whether the iterators end there, and their items there."""
+    if not iterators:
+        return Builtin(lambda n: False), Builtin(lambda n: ())
+    walk = ctx.walk(ctx.zipped(*iterators))
+    count = ctx.count(walk)
+
+    def ends(n: Operand) -> Operand:
+        walk.check()
+        return ctx.apply(operator.eq, n, count)
+
+    return Builtin(ends), Builtin(lambda n: ctx.nth(walk, n))
+
+
+def _beside(
+    items: Iterator[Any], ends_ahead: Any, ahead: Any, ends_behind: Any, behind: Any
+) -> Iterator[Any]:
+    """The items ahead are taken before the generator goes on, since it may change them."""
+    if ends_ahead(0):
         return
+    taken = ahead(0)
     for n, item in enumerate(items):
-        if n == behind:
+        if ends_behind(n):
             return
-        yield row(n, item)
-        if n + 1 == ahead:
+        yield *taken, item, *behind(n)
+        if ends_ahead(n + 1):
             return
+        taken = ahead(n + 1)
 
 
 def _inlined(function: Callable[..., Any]) -> Callable[..., Value]:

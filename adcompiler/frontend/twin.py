@@ -406,6 +406,9 @@ class _Rewriter:
         was, self.in_class = self.in_class, True
         new = self.copied(node)
         self.in_class = was
+        for name in sorted(scopes.assigned(new.body) - scopes.assigned(node.body)):
+            # The twin's own variables must not become attributes of the class.
+            new.body += [_at(line, node) for line in gast.parse(f"{name} = None; del {name}").body]
         return [new]
 
     def _AnnAssign(self, node: Node, later: set[str]) -> list[Node]:

@@ -405,3 +405,61 @@ def tuple_with_an_attribute_of_its_own(x, points):
 @case(weighted)
 def many_tuples_with_attributes_of_their_own(x, points):
     return sum(x[0] ** 2 * point.weight for point in points)
+
+
+def doubling(y):
+    for at in range(len(y)):
+        y[at] *= 2 * y[at - 1]
+        yield y[at]
+
+
+@case(vector)
+def inlined_zip_takes_items_from_left_to_right(x):
+    y = x.copy()
+    return sum(a * b**2 * np.sin(c) for a, b, c in zip(y, doubling(y), y, strict=False))
+
+
+@case(vector)
+def list_grows_before_its_zip_starts(x):
+    ahead = []
+    first = zip(ahead, orbit(x, 3), strict=False)
+    ahead.append(x[0])
+    return x[1] + sum(a * b for a, b in first)
+
+
+@case(vector)
+def list_grows_after_it_was_zipped_as_empty(x):
+    behind = []
+    pairs = zip(orbit(x, 3), behind, strict=False)
+    behind.append(x[0])
+    return x[1] + sum(a * b for a, b in pairs)
+
+
+@case(vector)
+def inlined_generator_sees_the_list_that_it_extends(x):
+    products = [x[0]]
+    products.extend(value * products[-1] for value in x)
+    products += (value + products[-2] for value in x)
+    products.extend(products)
+    return sum(n * value for n, value in enumerate(products))
+
+
+@case(vector)
+def inlined_key_is_taken_before_the_generator_goes_on(x):
+    y = x.copy()
+    return max(doubling(y), key=lambda _: -y[2]) * min(doubling(y), key=lambda _: y[1] * y[3])
+
+
+@case(vector, may_refuse=True)
+def iterator_of_rows_as_an_array(x):
+    return np.sum(np.fromiter((x[:2] * value for value in x), np.dtype((float, 2))) ** 2)
+
+
+@case(vector)
+def class_body_keeps_only_its_own_names(x):
+    class Table:
+        values = {"a": x[0]}
+        values["a"] *= x[1] * x[2]
+        first = second = x[3]
+
+    return Table.values["a"] * len([name for name in vars(Table) if not name.startswith("__")])
