@@ -39,6 +39,11 @@ def require_tree(tree: Tree) -> None:
                     advice=_BUILD_INSIDE,
                 )
         seen[key] = node
+        if _has_finaliser(type(node)) and has_leaves(node):
+            raise DifferentiationError(
+                f"a {type(node).__name__} defines __del__, which would also run for its copy",
+                advice=_BUILD_INSIDE,
+            )
         parts = children(node)
         if isinstance(node, COLLECTIONS) and getattr(node, "__dict__", None):
             _require_items_alone(node, parts)
@@ -51,6 +56,10 @@ def require_tree(tree: Tree) -> None:
         elif not parts and not isinstance(node, np.generic):
             ends.append(node)
     _require_no_way_back(tree, ends, seen)
+
+
+def _has_finaliser(cls: type) -> bool:
+    return isinstance(getattr(cls, "__del__", None), types.FunctionType)
 
 
 def _require_no_way_back(tree: Tree, ends: list[Any], nodes: dict[int, Any]) -> None:

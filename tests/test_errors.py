@@ -271,3 +271,20 @@ def test_a_power_of_a_negative_float_that_turns_complex_warns(in_regions, name):
     with in_regions(), pytest.warns(RuntimeWarning, match="not finite"):
         found = DERIVATIVES[name](lambda x: abs(x**1.5 + 1), -2.0)
     assert np.isnan(found).any()
+
+
+def test_an_argument_with_a_finaliser_is_never_copied():
+    closed = []
+
+    class Recorder:
+        def __init__(self):
+            self.gain = 2.0
+
+        def __del__(self):
+            closed.append(True)
+
+    recorder = Recorder()
+    for transform in ad.grad(lambda r: r.gain**2), lambda r: ad.vjp(lambda r: r.gain**2, r):
+        with pytest.raises(ad.DifferentiationError, match="__del__"):
+            transform(recorder)
+    assert not closed

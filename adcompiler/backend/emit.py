@@ -39,6 +39,8 @@ from adcompiler.ir.nodes import (
 from adcompiler.ir.shapes import is_basic
 from adcompiler.ir.simplify import made_by
 
+_LOOK_BACK = 16  # names
+
 
 @dataclass(frozen=True)
 class Style:
@@ -80,6 +82,7 @@ class _Emitter:
         self.names: dict[Var, str] = {}
         self.holders: dict[str, Var] = {}
         self.wishes: dict[Var, str] = {}
+        self.highest: Counter[str | None] = Counter()  # the last number that each name was given
         self.authors_names = {
             var.name or var.hint
             for var in (*function.body.params, *definitions(function.body.statements))
@@ -121,16 +124,15 @@ class _Emitter:
         """Give a variable the first name like its own that holds nothing still needed."""
         wish = var.name or self.wishes.get(var) or var.hint
         busy, avoid = busy or self.live.is_needed, set(avoid)
-        if wish is None:
-            choices: Iterable[str] = (
-                name for n in itertools.count() if (name := f"t{n or ''}") not in self.authors_names
-            )
-        else:
-            choices = itertools.chain([wish], (f"{wish}_{n}" for n in itertools.count(1)))
-        for name in choices:
+        # Trying every name that is taken would make the time quadratic in a long function.
+        recent = max(self.highest[wish] - _LOOK_BACK, _LOOK_BACK)
+        for n in itertools.chain(range(_LOOK_BACK), itertools.count(recent)):
+            name = f"t{n or ''}" if wish is None else f"{wish}_{n}" if n else wish
             holder = self.holders.get(name)
-            if not (name in avoid or self.module.is_taken(name) or (holder and busy(holder))):
+            is_taken = self.module.is_taken(name) or (wish is None and name in self.authors_names)
+            if not (name in avoid or is_taken or (holder and busy(holder))):
                 break
+        self.highest[wish] = max(self.highest[wish], n)
         return self.take(var, name)
 
     def take(self, var: Var, name: str) -> str:

@@ -175,6 +175,7 @@ class _ByValue:
         inputs.require_type(live, path)
         collection = isinstance(live, list | tuple | dict)
         is_instance = not collection and find(type(live), "__new__")[0] is object
+        is_instance &= not hasattr(live, "__del__")
         if depth > DEEPEST_ARGUMENT or not (plain or is_instance):
             raise Unsupported(
                 f"a {type(live).__name__} as a differentiated argument is not compiled"

@@ -311,8 +311,8 @@ class ForwardLevel(Level):
         self, region: Compiled, variant: Forward, inputs: Sequence[Any], refs: list[Ref]
     ) -> Sequence[Any]:
         shadows, count = self.shadows, len(region.body.yields)
-        if "raise" in np.geterr().values() and not region.has_effects:
-            # The user wants to hear of errors in their own arithmetic, but not in the partials.
+        if (state.catching or "raise" in np.geterr().values()) and not region.has_effects:
+            # The user may want to hear of errors in their own arithmetic, but not in the partials.
             copies = [x.copy() if at in region.written else x for at, x in enumerate(inputs)]
             region.variant(Primal, ()).run(*copies)
         given = {at: shadows.of(refs[at], inputs[at]) for at in variant.inputs}

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import threading
+import warnings
 
 import numpy as np
 
@@ -146,3 +147,13 @@ def suppress_ends_a_loop(x):
             total = np.sin(total)
             total = total * pending.pop()
     return total
+
+
+@case(vector)
+def numpy_warning_caught_as_an_error(x):
+    with warnings.catch_warnings(), np.errstate(invalid="warn"):
+        warnings.simplefilter("error")
+        try:
+            return np.sum(np.nan_to_num(np.log(x - 1.0)))
+        except RuntimeWarning:
+            return np.sum(x**3)
