@@ -1,4 +1,5 @@
 import atexit
+import gc
 import os
 import shutil
 import tempfile
@@ -9,3 +10,4 @@ atexit.register(shutil.rmtree, cache, ignore_errors=True)
 # The arrays are small, and the tests already run in parallel.
 for library in ("OMP", "OPENBLAS", "MKL"):
     os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+gc.set_threshold(50_000)  # compiling makes many objects, and collecting often costs minutes

@@ -147,13 +147,13 @@ class Module:
             if statement.module.startswith("adcompiler"):
                 self._carry(statement.module, name)
                 return
+        text, needed = _text_and_names(statement)
         if isinstance(statement, ast.Import | ast.ImportFrom):
-            self._imports[ast.unparse(statement)] = None
+            self._imports[text] = None
             return
-        self._helpers[name] = ast.unparse(statement)
-        for node in ast.walk(statement):
-            if isinstance(node, ast.Name):
-                self._carry(module, node.id)
+        self._helpers[name] = text
+        for other in needed:
+            self._carry(module, other)
         if isinstance(statement, ast.Assign):  # it runs at once, so it follows what it needs
             self._helpers[name] = self._helpers.pop(name)
 
@@ -188,6 +188,12 @@ class Module:
 def _definitions(module: str) -> dict[str, ast.stmt]:
     """The top-level statement behind each name of a module, without annotations."""
     return dict(_named(ast.parse(inspect.getsource(sys.modules[module])).body))
+
+
+@functools.cache
+def _text_and_names(statement: ast.stmt) -> tuple[str, list[str]]:
+    names = (node.id for node in ast.walk(statement) if isinstance(node, ast.Name))
+    return ast.unparse(statement), list(dict.fromkeys(names))
 
 
 def _named(statements: list[ast.stmt]) -> Iterator[tuple[str, ast.stmt]]:

@@ -266,6 +266,8 @@ def holds_float(value: Any) -> bool:
 
 def is_constant(value: Value) -> bool:
     """Whether it is an immutable Python object that stands for itself."""
+    if type(value) in (Var, Array):
+        return False
     if isinstance(value, tuple):
         return all(map(is_constant, value))
     if isinstance(value, frozenset):  # its floats could be active, and no path leads to them

@@ -128,14 +128,14 @@ def _collect(parts: Iterable[Operand], found: list[Var]) -> None:
 
 def map_leaves(fn: Callable[[Any], Any], operand: Operand) -> Any:
     """The same nesting of tuples, lists, slices and dicts, with `fn` applied at the leaves."""
-    if isinstance(operand, tuple | list):
+    if not isinstance(operand, (tuple, list, slice, dict)):
+        return fn(operand)
+    if isinstance(operand, (tuple, list)):
         parts = [map_leaves(fn, part) for part in operand]
         return getattr(operand, "_make", type(operand))(parts)
     if isinstance(operand, slice):
         return slice(*map_leaves(fn, (operand.start, operand.stop, operand.step)))
-    if isinstance(operand, dict):
-        return {key: map_leaves(fn, part) for key, part in operand.items()}
-    return fn(operand)
+    return {key: map_leaves(fn, part) for key, part in operand.items()}
 
 
 def replaced(operand: Operand, mapping: dict[Var, Operand]) -> Any:
@@ -183,10 +183,12 @@ def operations(statements: Iterable[Statement]) -> Iterator[Op]:
 
 def reads(statements: Iterable[Statement]) -> Iterator[Var]:
     """Every use of a variable, at any depth."""
+    found: list[Var] = []
     for statement in walk(statements):
-        yield from variables(operands_of(statement))
+        _collect((operands_of(statement),), found)
         for block in blocks_of(statement):
-            yield from variables(block.yields)
+            _collect(block.yields, found)
+    return iter(found)
 
 
 def definitions(statements: Iterable[Statement]) -> Iterator[Var]:

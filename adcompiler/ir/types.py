@@ -129,7 +129,8 @@ class Type:
         return "shape" if self.form is Form.SHAPE else (self.cls or object).__name__
 
 
-BOOL, INT, FLOAT = (Type(Form.PYTHON, PYTHON_DTYPES[kind]) for kind in (bool, int, float))
+_PYTHON_TYPES = {kind: Type(Form.PYTHON, dtype) for kind, dtype in PYTHON_DTYPES.items()}
+BOOL, INT, FLOAT = (_PYTHON_TYPES[kind] for kind in (bool, int, float))
 OPAQUE = Type(Form.OBJECT)
 FLOAT_ARRAY = Type(Form.ARRAY, FLOAT.dtype, frozenset())
 
@@ -140,8 +141,8 @@ def unknown(rank: int | None) -> Dims:
 
 def type_of_value(value: Any) -> Type | None:
     """The type of a live number or plain array; None for anything else."""
-    if type(value) in PYTHON_DTYPES:
-        return Type(Form.PYTHON, PYTHON_DTYPES[type(value)])
+    if type(value) in _PYTHON_TYPES:
+        return _PYTHON_TYPES[type(value)]
     if type(value) is np.ndarray and value.dtype.kind in "biufc":
         return Type(Form.ARRAY, value.dtype, unknown(value.ndim))
     if isinstance(value, np.generic) and value.dtype.kind in "biufc":
