@@ -15,7 +15,7 @@ import numpy as np
 from adcompiler import devices, origins, structure
 from adcompiler.frontend.protocols import find
 from adcompiler.runtime.levels import Level, state
-from adcompiler.runtime.reach import reaches
+from adcompiler.runtime.reach import reachable
 from adcompiler.runtime.readable import readable
 from adcompiler.runtime.reports import running_file
 from adcompiler.runtime.trees import Outline
@@ -81,7 +81,11 @@ class Sharing:
         if not devices.is_device(array):
             return False
         overlaps = functools.partial(_overlaps, array)
-        return sum(map(overlaps, leaves)) > 1 or reaches(self.others, overlaps)
+        return sum(map(overlaps, leaves)) > 1 or any(map(overlaps, self._others_on_device))
+
+    @functools.cached_property
+    def _others_on_device(self) -> list[Any]:
+        return list(filter(devices.is_device, reachable(self.others)))
 
     def fault(self) -> tuple[str, str] | None:
         """Why the call has to be refused, and a way out."""
