@@ -69,6 +69,8 @@ class Arrays(Containers):
             if fn in p.UPDATES:
                 return value
             if isinstance(value, Array):
+                if fn is np.array and operands and (item := type_of(operands[0]).item):
+                    self.stacked |= {result: operands[0]} if item.is_array else {}
                 sources = [result] if result in seen else result.op.shares if result.op else []
                 for source in sources:
                     value.buffer.listed |= bool(source.type.item)

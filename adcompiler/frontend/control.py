@@ -47,6 +47,7 @@ class Control(ABC):
         self.apply = builder.apply
         self.inputs = inputs
         self.heap = Heap()
+        self.stacked: dict[Var, Var] = {}  # arrays, each with the list of arrays that it came from
 
     @abstractmethod
     def read(self, array: Array) -> Var: ...

@@ -29,12 +29,15 @@ from adcompiler.frontend.values import (
 )
 from adcompiler.ir import primitives as p
 from adcompiler.ir.inference import answer
-from adcompiler.ir.nodes import Var, type_of
+from adcompiler.ir.nodes import Operand, Var, type_of, variables
+from adcompiler.ir.types import Form
 
 
 def _length(ctx: Calls, value: Value) -> Value:
     if isinstance(value, Walk):
         return ctx.count(ctx.walk(value))
+    if type_of(value).form is Form.SHAPE:
+        _require_its_rank(ctx, value)
     if ctx.is_sequence(value) or ctx.is_dict(value):
         return ctx.length(value)
     if is_numeric(value) and type_of(ctx.operand(value)).rank != 0:
@@ -104,8 +107,20 @@ def _callable(ctx: Calls, value: Value) -> bool:
 
 def _dimensions(ctx: Calls, value: Value) -> Value:
     operand = ctx.operand(ctx.as_array(value))
+    _require_its_rank(ctx, operand)
     rank = type_of(operand).rank
     return ctx.apply(len, ctx.apply(np.shape, operand)) if rank is None else rank
+
+
+def _require_its_rank(ctx: Calls, operand: Operand) -> None:
+    """An array of an empty list has one axis, whatever its type says. The region then gives up."""
+    sources = [operand] if ctx.stacked and isinstance(operand, Var) else []
+    while len(sources) == 1:
+        if items := ctx.stacked.get(var := sources[0]):
+            is_empty = ctx.apply(operator.eq, ctx.apply(len, items), 0)
+            ctx.raise_if(is_empty, ValueError, "the rank of an array of no rows is not compiled")
+            return
+        sources = [x for x in set(variables(var.op.args if var.op else ())) if x.type.is_array]
 
 
 def _operator(method: Callable[..., Value], op: Any) -> Callable[..., Value]:

@@ -463,3 +463,25 @@ def class_body_keeps_only_its_own_names(x):
         first = second = x[3]
 
     return Table.values["a"] * len([name for name in vars(Table) if not name.startswith("__")])
+
+
+@case(vector)
+def inlined_rank_of_rows(x):
+    rows = np.array([(value, value**2) for value in x if value > 0])
+    return rows.ndim * np.sum(rows**2)
+
+
+@case(vector)
+def rank_of_no_rows(x):
+    return np.array([(value, value**2) for value in x if value > 2]).ndim * np.sum(x**2)
+
+
+@case(vector)
+def shape_of_no_rows(x):
+    rows = np.array([x * value for value in x if value > 2])
+    return len((2 * rows).shape) * np.sum(x**2)
+
+
+@case(vector)
+def no_rows_as_a_matrix(x):
+    return len(np.atleast_2d([(value, value**2) for value in x if value > 2])) * np.sum(x**2)
