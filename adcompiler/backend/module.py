@@ -32,6 +32,7 @@ class Module:
         self.is_read_again = is_read_again  # by an outer derivative, which compiles its text
         self.namespace: dict[str, Any] = {"__name__": "adcompiler.generated"}
         self.functions: list[str] = []
+        self.checks = ""  # the part of them that only an exported module needs, having no guard
         self.locals: set[str] = set()
         self.locations: dict[str, Any] = {}  # of the author's line, by the comment that quotes it
         self._imports: dict[str, None] = {}
@@ -179,6 +180,7 @@ class Module:
         head = self._head()
         filename = origins.register(self.title, self.text, self.namespace)
         text = "\n" * (head.count("\n") + 3 if head else 0) + "\n\n\n".join(self.functions)
+        text = text.replace(self.checks, "\n" * self.checks.count("\n"), 1)
         self.namespace |= {"__builtins__": builtins, "__locations__": self.locations}
         exec(compile(text, filename, "exec", dont_inherit=True), self.namespace)
         return self.namespace

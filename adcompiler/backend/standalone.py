@@ -155,9 +155,10 @@ class _Writer:
         trees = [interface.gradient(tree, gradients) for tree in whole.trees]
         result = f"({value}, {interface.aux(whole.aux, names)})" if self.has_aux else value
         lines.append(f"return {result}, {trees[0] if self.single else tuple_of(trees)}")
-        lines[:0] = interface.checks(passes.forward.body.params)
+        checks = interface.checks(passes.forward.body.params)
+        self.module.checks = "".join(f"\n    {line}" for line in checks)
         signature, call = interface.signature()
-        return "\n    ".join([f"def {name}({signature}):", *lines]), call
+        return "\n    ".join([f"def {name}({signature}):{self.module.checks}", *lines]), call
 
 
 def _tell_apart(params: list[Var]) -> None:
