@@ -9,7 +9,7 @@ import numpy as np
 from adcompiler import support
 from adcompiler.ir import primitives as p
 from adcompiler.ir.lengths import is_large, value_of
-from adcompiler.ir.nodes import Block, Op, Operand, Var, operations, reads, type_of, variables
+from adcompiler.ir.nodes import Block, Op, Var, operations, reads, type_of, variables
 from adcompiler.ir.shapes import is_basic
 from adcompiler.ir.simplify import made_by
 from adcompiler.ir.types import FLOAT, Form
@@ -87,22 +87,22 @@ def _negate_last(update: Op, negated: Var) -> None:
 
 def _match_floats(op: Op) -> None:
     """Python is quicker at `2.0 * x` than at `2 * x`, for which it converts the int each time."""
-    kinds = map(type_of, op.args)
-    if any(t.is_scalar and t.dtype == FLOAT.dtype and not t.narrowest for t in kinds):
+    kinds = (t for t in map(type_of, op.args) if t.is_scalar or (t.is_array and op.derived))
+    if any(t.dtype == FLOAT.dtype and not t.narrowest for t in kinds):
         op.args = tuple(float(x) if type(x) is int and abs(x) < 2**31 else x for x in op.args)
 
 
-def _is_small(factor: Operand) -> bool:
-    kind = type_of(factor)
-    return kind.form is Form.ARRAY and kind.rank in (1, 2) and not is_large(kind.dims)
-
-
 def _start_sooner(product: Op, block: Block) -> None:
-    """On small operands in a loop, `@` and `np.outer` spend most of their time on starting."""
-    left, right = product.args
-    if block.depth and product.fn is operator.matmul:
-        product.fn = np.dot
-    elif block.depth and left.type.rank == right.type.rank == 1:
+    """`@` and `np.outer` are slow to start, which shows on vectors and in loops."""
+    (left, right), kinds = product.args, [type_of(factor) for factor in product.args]
+    if not all(kind.form is Form.ARRAY and kind.rank in (1, 2) for kind in kinds):
+        return
+    is_brief = block.depth and not any(is_large(kind.dims) for kind in kinds)
+    vectors = sum(kind.rank == 1 for kind in kinds)
+    has_gaps = any(made_by(x, operator.getitem) and x.type.rank == 2 for x in product.args)
+    if product.fn is operator.matmul and (is_brief or (vectors and not has_gaps)):
+        product.fn = np.dot  # which would copy a matrix with gaps
+    elif product.fn is np.outer and is_brief and vectors == 2:
         column = Var(replace(left.type, dims=(*left.type.dims, 1)), block)
         upright = (left, (slice(None), None))
         column.op = Op(operator.getitem, upright, {}, [column], product.location, shares=(left,))
@@ -118,7 +118,7 @@ def _respell(op: Op, array: Var, has_name: bool) -> None:
         op.fn = support.mean_of if array.type.dtype == FLOAT.dtype else op.fn
     elif op.fn is p.add_item and op.derived and made_by(array, np.zeros) and is_basic(op.args[1]):
         op.fn = p.set_item
-    elif op.fn in (operator.matmul, np.outer) and op.derived and all(map(_is_small, op.args)):
+    elif op.fn in (operator.matmul, np.outer) and op.derived:
         _start_sooner(op, op.results[0].block)
     elif op.fn is np.sum and op.derived and op.kwargs == {"axis": 0} and len(op.args) == 1:
         dims = type_of(array).dims
