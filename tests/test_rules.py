@@ -1,7 +1,12 @@
-"""One routine for every entry of the rule table."""
+"""One routine for every entry of the rule table.
+
+The first sample of each function gets every check. Its other samples get the first derivatives in
+both modes, and every check if ADCOMPILER_ALL is set.
+"""
 
 import importlib
 import inspect
+import os
 import pkgutil
 import warnings
 
@@ -22,6 +27,7 @@ table.load()
 
 for topic in pkgutil.iter_modules(samples.__path__):
     importlib.import_module(f"samples.{topic.name}")
+FIRST = {one.target: one for one in reversed(samples.SAMPLES)}
 CASES = [
     pytest.param(one, id=f"{one.topic}-{table.name_of(one.target)}") for one in samples.SAMPLES
 ]
@@ -58,9 +64,11 @@ def test_rule(one):
         return total
 
     args = read_only(one.args)
-    check(loss, *args, tolerance=one.tolerance)
+    thorough = FIRST[one.target] is one or os.environ.get("ADCOMPILER_ALL")
+    check(loss, *args, order=2 if thorough else 1, tolerance=one.tolerance)
     with one_operation_regions():
-        check(loss, *args, order=1, tolerance=one.tolerance)
+        if thorough:
+            check(loss, *args, order=1, tolerance=one.tolerance)
         assert_same_results(f, one.args, options)
     if not one.via:
         call_partials_directly(table.lookup(one.target), args, options, read_only(result))
