@@ -34,7 +34,6 @@ from adcompiler.ir.types import Form
 
 # Views that cover each element of their base once, and so may be written to in its stead.
 _WHOLE_VIEWS = (np.transpose, np.reshape, support.unbroadcast)
-_IN_PLACE = {plain: augmented for augmented, plain in p.AUGMENTED.items()}
 
 
 @dataclass(eq=False)
@@ -162,7 +161,7 @@ class _Planner:
                 continue
             has_name = own.name or self.uses[own] > 1 or not own.op or own.op in self.plan.in_place
             if has_name and self.rivals(own, self.live.is_needed) == []:
-                op.fn, op.args = _IN_PLACE[plain], (own, other)
+                op.fn, op.args = p.AUGMENTED_FORM[plain], (own, other)
                 return
 
     def operation(self, op: Op, out: list[Statement]) -> None:
@@ -172,7 +171,11 @@ class _Planner:
                 var for var in variables(op.args) if op.fn is p.push or var.type.is_array
             )
         is_large_derivative = op.derived and bool(op.results) and _is_large(op.results[0])
-        if self.reuses and is_large_derivative and p.AUGMENTED.get(op.fn, op.fn) in _IN_PLACE:
+        if (
+            self.reuses
+            and is_large_derivative
+            and p.AUGMENTED.get(op.fn, op.fn) in p.AUGMENTED_FORM
+        ):
             self.reuse_an_operand(op)
         if op.fn in p.UPDATES:
             # Only NumPy allows for an overlap between the two sides, and only in one assignment.

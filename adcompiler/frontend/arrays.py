@@ -26,8 +26,6 @@ from adcompiler.ir.nodes import Operand, Var, map_leaves, type_of, variables
 from adcompiler.ir.shapes import index_parts, is_basic
 from adcompiler.ir.types import Form
 
-_IN_PLACE = {plain: augmented for augmented, plain in p.AUGMENTED.items()}
-
 
 class Arrays(Containers):
     def read(self, array: Array) -> Var:
@@ -208,8 +206,12 @@ class Arrays(Containers):
             raise Unsupported("the result does not have the rank of the array")
         if array.steps and array.steps[-1] is not TRANSPOSED and self.is_additive(op, array):
             self.add_to(op, Array(array.buffer, array.steps[:-1]), array.steps[-1], value)
-        elif op in _IN_PLACE and after.type.dtype == before.type.dtype and before.type.rank != 0:
-            self.update(array, lambda a: self.apply(_IN_PLACE[op], a, other))
+        elif (
+            op in p.AUGMENTED_FORM
+            and after.type.dtype == before.type.dtype
+            and before.type.rank != 0
+        ):
+            self.update(array, lambda a: self.apply(p.AUGMENTED_FORM[op], a, other))
         else:
             self.update(array, lambda a: self.apply(p.set_item, a, ..., after))
         return array

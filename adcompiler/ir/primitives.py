@@ -121,4 +121,5 @@ AUGMENTED = {
     operator.imul: operator.mul,
     operator.itruediv: operator.truediv,
 }
+AUGMENTED_FORM = {plain: augmented for augmented, plain in AUGMENTED.items()}
 BOOKKEEPING = frozenset({new_tape, push, pop, make_list})

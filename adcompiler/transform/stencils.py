@@ -21,11 +21,10 @@ def merge_windows(body: Block) -> None:
         goes_on = grid in runs and uses[grid] == 1 and grid.block is op.results[0].block
         run = runs.pop(grid) if goes_on and runs[grid][0].args[2] is term else []
         runs[op.results[0]] = [*run, op]
-    for result, (first, *others) in runs.items():
-        if 1 + len(others) >= FEWEST:
-            *merged, last = first, *others
-            last.args = (first.args[0], first.args[2], *map(_corner, (first, *others)))
-            last.fn = p.add_shifted
+    for result, run in runs.items():
+        if len(run) >= FEWEST:
+            (grid, _, term), (*merged, last) = run[0].args, run
+            last.fn, last.args = p.add_shifted, (grid, term, *map(_corner, run))
             result.block.statements = [s for s in result.block.statements if s not in merged]
 
 
