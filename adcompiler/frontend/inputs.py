@@ -274,6 +274,8 @@ class Inputs:
 
     def require_type(self, live: Any, path: Path) -> None:
         self.require(f"type({path.local}) is {self.constant(type(live))}")
+        if isinstance(live, tuple) and type(live).__getitem__ is not tuple.__getitem__:
+            raise Unsupported(f"a {type(live).__name__} is not indexed as a tuple is")
         if isinstance(live, tuple) and hasattr(live, "__dict__"):
             self.require(f"bool({path.local}.__dict__) is {bool(vars(live))}")
             if vars(live):

@@ -132,7 +132,7 @@ class Objects(Arrays):
             raise Unsupported(f"{cls.__name__} defines __getattribute__")
         member = find(cls, name)[1]
         if isinstance(member, _FIELD):
-            return value[cls._fields.index(name)]
+            return tuple.__getitem__(value, cls._fields.index(name))
         if isinstance(value, tuple) and name == "_replace":
             return Builtin(functools.partial(self.plainly, cls._replace, value))
         in_slot = isinstance(member, types.MemberDescriptorType)

@@ -17,7 +17,8 @@ def load_columns(inputs: Inputs, rows: Any, path: Path) -> Columns | None:
         return None
     cls = rows[0].__class__
     if cls is tuple or (issubclass(cls, tuple) and hasattr(cls, "_fields")):
-        return _of_tuples(inputs, rows, path, cls)
+        is_plain = all(find(cls, hook)[0] is tuple for hook in ("__getitem__", "__len__"))
+        return _of_tuples(inputs, rows, path, cls) if is_plain else None
     has_slots = any(vars(base).get("__slots__") for base in cls.__mro__)
     is_plain = all(find(cls, hook)[0] is object for hook in ("__new__", "__getattribute__"))
     if cls is type(rows[0]) and is_plain and hasattr(rows[0], "__dict__") and not has_slots:

@@ -485,3 +485,20 @@ def shape_of_no_rows(x):
 @case(vector)
 def no_rows_as_a_matrix(x):
     return len(np.atleast_2d([(value, value**2) for value in x if value > 2])) * np.sum(x**2)
+
+
+class FromOne(Point):
+    __slots__ = ()
+
+    def __getitem__(self, at):
+        return tuple.__getitem__(self, at - 1)
+
+
+@case(lambda rng: (*vector(rng), [FromOne(0.01 * n, 0.5) for n in range(130)]))
+def many_tuples_with_indices_of_their_own(x, points):
+    return sum(x[0] ** 2 * step for step, _ in points)
+
+
+@case(lambda rng: (*vector(rng), FromOne(2.0, 0.5)))
+def field_of_a_tuple_with_indices_of_its_own(x, point):
+    return x[0] ** 2 * point.step
