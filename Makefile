@@ -37,7 +37,7 @@ gpu:
 
 test-gpu: gpu
 	$(MAKE) $(GPU)/ready
-	ADCOMPILER_GPU=1 $(GPU)/bin/python -m pytest -q tests/test_devices.py tests/test_device_rules.py
+	ADCOMPILER_GPU=1 $(GPU)/bin/python -m pytest -q tests/backends/test_devices.py tests/backends/test_device_rules.py
 
 bench-gpu: gpu
 	$(MAKE) $(GPU)/ready

@@ -1,17 +1,18 @@
 """Source-to-source automatic differentiation for plain NumPy code."""
 
-from adcompiler.checking import check_grads
-from adcompiler.checkpointing import checkpoint
-from adcompiler.controls import defjvp, defvjp, hook, nondifferentiable, stop_gradient
-from adcompiler.decorator import differentiable
-from adcompiler.derivatives import grad, jvp, value_and_grad, vjp
+from adcompiler.api.checking import check_grads
+from adcompiler.api.checkpointing import checkpoint
+from adcompiler.api.controls import defjvp, defvjp, hook, nondifferentiable, stop_gradient
+from adcompiler.api.decorator import differentiable
+from adcompiler.api.derivatives import grad, jvp, value_and_grad, vjp
+from adcompiler.api.inspection import explain, source
+from adcompiler.api.jacobians import hessian, hvp, jacobian
+from adcompiler.api.trees import ravel, tree_map
 from adcompiler.errors import DifferentiationError
-from adcompiler.inspection import explain, source
-from adcompiler.matrices import hessian, hvp, jacobian
 from adcompiler.parallel import parallel_map
-from adcompiler.structure import Tangent
-from adcompiler.tree_tools import ravel, tree_map
+from adcompiler.trees.structure import Tangent
 
+__version__ = "0.2.0"
 __all__ = [
     "DifferentiationError",
     "Tangent",

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from adcompiler.notebooks import cell_name
+from adcompiler.origins import cell_name
 
 RULE_ADVICE = (
     "Give it a rule with @adcompiler.defvjp, or pass the value through "

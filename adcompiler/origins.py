@@ -1,18 +1,19 @@
-"""Whose code a file holds: the user's, a library's, ours, or what we generate."""
+"""Whose code a file holds: the user's, a notebook's, a library's, ours, or what we generate."""
 
+import ast
 import itertools
 import linecache
 import os
+import re
 import site
 import sys
 import sysconfig
 import types
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-_PACKAGE = os.path.dirname(__file__)
-_OWN = (_PACKAGE + os.sep, os.path.realpath(os.path.join(_PACKAGE, "rules")) + os.sep)
+_OWN = os.path.dirname(__file__) + os.sep
 _SITES = (
     *(sysconfig.get_path(name) + os.sep for name in ("purelib", "platlib")),
     *(folder + os.sep for folder in (*site.getsitepackages(), site.getusersitepackages())),
@@ -20,11 +21,18 @@ _SITES = (
 _STANDARD = ("<frozen ", sysconfig.get_path("stdlib") + os.sep)
 _NUMERICAL = tuple(folder + name + os.sep for folder in _SITES for name in ("numpy", "scipy"))
 GENERATED = "<adcompiler "
+RUNTIME = "_ad_runtime"  # the free variable through which a twin reaches its hooks
+_MAGICS = ("run_line_magic", "run_cell_magic")
+_OPTIONS = re.compile(r"(-[a-z]+ ?\d* +)*")
 _serial = itertools.count(1)
 
 
 def is_own(filename: str) -> bool:
     return filename.startswith(_OWN)
+
+
+def is_twin(code: types.CodeType) -> bool:
+    return RUNTIME in code.co_freevars
 
 
 def is_hidden(function: types.FunctionType) -> bool:
@@ -72,3 +80,30 @@ def register(title: str, text: str, namespace: dict[str, Any] | None = None) -> 
         lease = namespace.setdefault("__lease__", _Lease())
         weakref.finalize(lease, linecache.cache.pop, filename, None).atexit = False
     return filename
+
+
+def _shell() -> Any:
+    current = getattr(sys.modules.get("IPython"), "get_ipython", None)
+    return current and current()
+
+
+def cell_name(filename: str) -> str | None:
+    """Such as "In[3]", for the file name that a cell was compiled under."""
+    describe = getattr(getattr(_shell(), "compile", None), "format_code_name", None)
+    found = describe and describe(filename)
+    return found[1] if found else None
+
+
+def magic_texts() -> Iterator[str]:
+    """The code that was given to magics such as `%%time`, which file it nowhere; newest first."""
+    shell = _shell()
+    for cell in reversed(shell.history_manager.input_hist_parsed if shell else ()):
+        try:
+            nodes = ast.walk(ast.parse(cell)) if any(name in cell for name in _MAGICS) else ()
+        except SyntaxError:
+            continue
+        for node in nodes:
+            if isinstance(node, ast.Call) and getattr(node.func, "attr", "") in _MAGICS:
+                for part in node.args[1:]:
+                    if isinstance(part, ast.Constant) and isinstance(part.value, str):
+                        yield shell.transform_cell(_OPTIONS.sub("", part.value, count=1))

@@ -7,9 +7,10 @@ import numpy as np
 
 import adcompiler as ad
 from adcompiler.ir import lengths
-from adcompiler.runtime import gradient, sites
-from adcompiler.structure import leaves
-from adcompiler.transform import blocking, packing
+from adcompiler.modes import gradient
+from adcompiler.optimise import blocking, packing
+from adcompiler.runtime import sites
+from adcompiler.trees.structure import leaves
 
 
 @contextlib.contextmanager

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import device_support, support
+from adcompiler import support
 from adcompiler.backend.buffers import Plan, plan_buffers
-from adcompiler.backend.folding import fold
 from adcompiler.backend.liveness import Liveness
 from adcompiler.backend.module import Module
 from adcompiler.backend.spelling import BINARY, Speller, range_arguments, tuple_of
+from adcompiler.backend.temporaries import fold
+from adcompiler.devices import device_support
 from adcompiler.errors import Location
 from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import (

@@ -13,7 +13,8 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from adcompiler import device_support, devices, origins, support, table
+from adcompiler import devices, origins, support, table
+from adcompiler.devices import device_support
 
 # Generated code uses these freely, so a local of the author's with such a name is renamed.
 RESERVED = frozenset(

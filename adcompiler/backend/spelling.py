@@ -12,6 +12,7 @@ import numpy as np
 
 from adcompiler import support, table
 from adcompiler.backend.module import Module
+from adcompiler.devices.transfers import to_device, to_host
 from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import Op, Operand, Var, type_of
 from adcompiler.ir.shapes import index_parts
@@ -192,8 +193,8 @@ class Speller:
 _SPECIAL: dict[Any, Callable[..., ast.expr]] = {
     operator.getitem: Speller.subscript,
     p.cast: Speller._cast,
-    p.to_device: lambda s, x: s.call(s.placed(np.asarray, True), x),
-    p.to_host: lambda s, x: s.method(parsed(s.module.cupy()), "asnumpy", x),
+    to_device: lambda s, x: s.call(s.placed(np.asarray, True), x),
+    to_host: lambda s, x: s.method(parsed(s.module.cupy()), "asnumpy", x),
     p.quotient: Speller._quotient,
     **dict.fromkeys((p.make_list, p.same), Speller.operand),
     p.detached: lambda s, x: s.call(p.detached, x) if s.module.is_read_again else s.operand(x),

@@ -1,1 +1,1 @@
-"""From live Python functions to IR, and to twins where no IR can be had."""
+"""From live Python functions to IR."""

@@ -182,7 +182,7 @@ class Arrays(Containers):
         if not self.builder.derived:
             self.require_one_kind(Array(array.buffer))
         version = through(self.heap[array.buffer], array.steps)
-        self.christen(version, array.buffer.name)
+        self.name_variable(version, array.buffer.name)
         self.overwrite(array.buffer, version)
 
     def require_one_kind(self, value: Value) -> None:

@@ -12,10 +12,9 @@ import gast
 import numpy as np
 
 from adcompiler import devices, origins, table
+from adcompiler.devices.transfers import to_device
 from adcompiler.errors import Unsupported
-from adcompiler.frontend import protocols, scopes, syntax
 from adcompiler.frontend.iteration import Iteration
-from adcompiler.frontend.syntax import Node
 from adcompiler.frontend.values import (
     UNSET,
     Array,
@@ -33,8 +32,9 @@ from adcompiler.frontend.values import (
     is_constant,
     is_numeric,
 )
-from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import type_of
+from adcompiler.python import definitions, protocols, scopes
+from adcompiler.python.definitions import Node
 
 DEEPEST_CALL = 40
 # Functions that the front end evaluates itself. Each is given the lowering, then the arguments.
@@ -88,7 +88,7 @@ class Calls(Iteration):
             return self._call_rule(rule, args, kwargs)
         if isinstance(live, types.FunctionType):
             outside = function if isinstance(function, External) else External(live, None)
-            return self._inline(outside, syntax.definition(live), args, kwargs)
+            return self._inline(outside, definitions.definition(live), args, kwargs)
         if live in _PURE_ON_CONSTANTS or isinstance(getattr(live, "__self__", None), str):
             return self.on_constants(live, args, kwargs)
         if isinstance(live, type):
@@ -110,7 +110,7 @@ class Calls(Iteration):
         flat = tuple(tuple(x) if isinstance(x, list) else x for x in (*operands, *options.values()))
         if not is_constant(flat):
             raise Unsupported(f"{table.name_of(fn)} is compiled only for constants")
-        result = self.plainly(fn, *operands, **options)
+        result = self.evaluate_now(fn, *operands, **options)
         return Container(list, result) if isinstance(result, list) else result
 
     def _partial(self, partial: External) -> Bound:
@@ -142,7 +142,7 @@ class Calls(Iteration):
         if isinstance(value, tuple) and all(isinstance(part, Array) for part in value):
             return tuple.__new__(type(value), map(self._uploaded, value))
         on_host = is_numeric(value) and not self.on_device(value)
-        return self.operate(p.to_device, value) if on_host else value
+        return self.operate(to_device, value) if on_host else value
 
     def on_device(self, value: Value) -> bool:
         """Whether it is an array on the device, or a sequence that holds one."""
@@ -177,7 +177,7 @@ class Calls(Iteration):
         maker = protocols.find(cls, "__new__")[0]
         if type(cls).__call__ is type.__call__ and not getattr(cls, "__abstractmethods__", None):
             if maker and "_fields" in vars(maker) and protocols.find(cls, "__init__")[0] is object:
-                return self.plainly(cls, *args, **kwargs)
+                return self.evaluate_now(cls, *args, **kwargs)
             if maker is object and not hasattr(cls, "__del__"):
                 instance = Container(cls, {})
                 self.call(self._from_class(cls, "__init__", instance), *args, **kwargs)

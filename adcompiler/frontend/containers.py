@@ -13,10 +13,9 @@ import numpy as np
 
 from adcompiler.errors import Unsupported
 from adcompiler.frontend import merging
+from adcompiler.frontend.columns import load_columns
 from adcompiler.frontend.control import Control
-from adcompiler.frontend.inputs import LONGEST_UNROLLED
-from adcompiler.frontend.protocols import find
-from adcompiler.frontend.records import load_columns
+from adcompiler.frontend.inputs import MOST_SEPARATE_INPUTS
 from adcompiler.frontend.values import (
     Array,
     Bound,
@@ -36,6 +35,7 @@ from adcompiler.frontend.values import (
 from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import Operand, Var, type_of
 from adcompiler.ir.types import Form
+from adcompiler.python.protocols import find
 
 DICTS = (dict, OrderedDict)
 _AS_A_SEQUENCE = ("__len__", "__bool__", "__contains__", "__iter__", "__reversed__")
@@ -176,7 +176,7 @@ class Containers(Control):
     def length(self, value: Value) -> Operand:
         if self.is_dict(value):
             return len(self.entries(value))
-        if isinstance(value, External) and value.path and len(value.live) > LONGEST_UNROLLED:
+        if isinstance(value, External) and value.path and len(value.live) > MOST_SEPARATE_INPUTS:
             path = self.inputs.reach(f"len({value.path.local})", None, "length")
             path.spelling = value.path.spelling and f"len({value.path.spelling})"
             return self.inputs.load(len(value.live), path)
@@ -194,7 +194,7 @@ class Containers(Control):
             outside = isinstance(value, External)
             return self.inputs.child(value, key) if outside else self.heap[value][key]
         if isinstance(value, External) and isinstance(key, int):
-            self.plainly(operator.getitem, value.live, key)
+            self.evaluate_now(operator.getitem, value.live, key)
             return self.inputs.child(value, key)
         if isinstance(key, Var) and isinstance(value, External) and not self.in_loop():
             raise Unsupported("one item of a list is not worth a guard on all of them")
@@ -211,14 +211,14 @@ class Containers(Control):
         if isinstance(key, slice):
             if isinstance(items, Var):
                 return self.call(External(_sliced, None), value, key.start, key.stop, key.step)
-            part = self.plainly(operator.getitem, items, self.fixed(key))
+            part = self.evaluate_now(operator.getitem, items, self.fixed(key))
             return Container(list, part) if self.class_of(value) is list else tuple(part)
         if isinstance(key, Var) and not isinstance(items, Var):
             if not self.in_loop() or not all(map(is_numeric, items)):
                 key = self.fixed(key)
         if isinstance(items, Var) or isinstance(key, Var):
             return self.packed_item(self.packed(items), key)
-        return self.plainly(operator.getitem, items, key)
+        return self.evaluate_now(operator.getitem, items, key)
 
     def in_loop(self) -> bool:
         return any(block.repeats for block in self.builder.open)
@@ -230,7 +230,7 @@ class Containers(Control):
 
     def change(self, container: Container, content: Value) -> None:
         if isinstance(content, Var):
-            self.christen(content, container.name)
+            self.name_variable(content, container.name)
         self.overwrite(container, content)
 
     def store_in_container(self, value: Value, key: Value, item: Value) -> None:
@@ -268,7 +268,7 @@ class Containers(Control):
         ):
             return Builtin(functools.partial(self._method, value, name))
         if name in ("index", "count") and is_constant(items := tuple(self.static_items(value))):
-            return Builtin(lambda item: self.plainly(getattr(items, name), self.key(item)))
+            return Builtin(lambda item: self.evaluate_now(getattr(items, name), self.key(item)))
         raise Unsupported(f"{cls.__name__}.{name} is not compiled")
 
     def _extend(self, value: Value, more: Value, /) -> None:
@@ -297,12 +297,12 @@ class Containers(Control):
         """Let Python's own method work on a copy of the content."""
         is_dict = container.cls in DICTS
         content = (self.entries(container) if is_dict else self.static_items(container)).copy()
-        result = self.plainly(method, content, *args)
+        result = self.evaluate_now(method, content, *args)
         self.change(container, content)
         return result
 
     @staticmethod
-    def plainly(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def evaluate_now(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Evaluate now. An error is left for Python to raise when it runs the code."""
         try:
             return fn(*args, **kwargs)

@@ -164,7 +164,7 @@ class Control(ABC):
             index = Var(INT, block) if bounds else None
             with builder.inside(block), self.heap.layer({}) as written:
                 block.params = self._install(layouts, known, block)
-                builder.survey(block)
+                builder.reindex(block)
                 head = self.heap.peek(going) if going else True
                 try:
                     body(index)
@@ -227,10 +227,10 @@ class Control(ABC):
 
     def _variable(self, kind: Type, block: Block, name: str | None) -> Var:
         var = Var(kind, block)
-        self.christen(var, name)
+        self.name_variable(var, name)
         return var
 
-    def christen(self, var: Var, name: str | None, firmly: bool = True) -> None:
+    def name_variable(self, var: Var, name: str | None, firmly: bool = True) -> None:
         """Pass the author's name on. Names from adcompiler's own code are mere hints."""
         if firmly and not self.frame.hidden:
             var.name = var.name or name

@@ -13,11 +13,8 @@ import gast
 
 from adcompiler import origins
 from adcompiler.errors import Location, Unsupported
-from adcompiler.frontend import scopes
 from adcompiler.frontend.calls import Calls
 from adcompiler.frontend.objects import TEXT
-from adcompiler.frontend.protocols import OPERATORS
-from adcompiler.frontend.syntax import Node
 from adcompiler.frontend.values import (
     UNSET,
     Cell,
@@ -36,6 +33,9 @@ from adcompiler.frontend.values import (
 )
 from adcompiler.ir.nodes import type_of
 from adcompiler.ir.types import Form
+from adcompiler.python import scopes
+from adcompiler.python.definitions import Node
+from adcompiler.python.protocols import OPERATORS
 
 MOST_STEPS = 400_000
 
@@ -259,7 +259,7 @@ class Expressions(Calls):
             template += "{" + (f"!{chr(part.conversion)}" if part.conversion > 0 else "")
             template += (spec and f":{spec}") + "}"
         if is_constant(tuple(fields)):
-            return self.plainly(template.format, *fields)
+            return self.evaluate_now(template.format, *fields)
         return self.builder.typed(str.format, TEXT, template, *fields)
 
     def _ListComp(self, node: Node) -> Value:

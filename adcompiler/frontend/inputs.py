@@ -14,7 +14,6 @@ import numpy as np
 
 from adcompiler import devices, origins, table
 from adcompiler.errors import Unsupported
-from adcompiler.frontend import syntax
 from adcompiler.frontend.values import (
     UNSET,
     Array,
@@ -31,8 +30,9 @@ from adcompiler.ir.inference import SAMPLE_OBJECTS
 from adcompiler.ir.lengths import Facts
 from adcompiler.ir.nodes import Block, Var
 from adcompiler.ir.types import Form, Type, list_of, type_of_value
+from adcompiler.python import definitions
 
-LONGEST_UNROLLED = 16  # a longer list of like items is one input, not one input per item
+MOST_SEPARATE_INPUTS = 16  # a longer list of like items is one input, not one input per item
 MOST_ITEMS = 128
 
 
@@ -93,7 +93,7 @@ class Inputs:
         return path
 
     def attribute(self, parent: Path, name: str, label: str = "", in_dict: bool = False) -> Path:
-        usable = syntax.is_name(name)
+        usable = definitions.is_name(name)
         access = f".__dict__[{name!r}]" if in_dict or not usable else f".{name}"
         spelling = parent.spelling and parent.spelling + (f".{name}" if usable else access)
         return self.reach(parent.local + access, spelling, label or name)
@@ -215,7 +215,7 @@ class Inputs:
                 self.require(f"{v} == {self.constant(live)}")
                 return External(live, path)
             self._require_no_rule(v)
-        if isinstance(live, tuple) and len(live) <= LONGEST_UNROLLED:
+        if isinstance(live, tuple) and len(live) <= MOST_SEPARATE_INPUTS:
             return _same_kind(live, self.items(External(live, path)))
         if type(live) is slice:
             names = "start", "stop", "step"
@@ -301,7 +301,7 @@ class Inputs:
 
     def whole_list(self, live: Any, path: Path) -> Var | None:
         """A long list of like numbers or arrays as one input; None for any other list."""
-        kinds = {type_of_live(item) for item in live} if len(live) > LONGEST_UNROLLED else set()
+        kinds = {type_of_live(item) for item in live} if len(live) > MOST_SEPARATE_INPUTS else set()
         if len(kinds) != 1 or (kind := kinds.pop()) is None:
             return None
         whole = self.reach(f"list({path.local})", path.spelling, path.label)
@@ -341,7 +341,7 @@ class Inputs:
     def pin(self, var: Var) -> Any:
         """Specialise on the value of an int input, or as a last resort on a short length."""
         live, length = self.live.get(var), var.type.length
-        if live is None and length and abs(length.value) <= LONGEST_UNROLLED:
+        if live is None and length and abs(length.value) <= MOST_SEPARATE_INPUTS:
             if lengths.equate(length, length.value):
                 return length.value
         if live is None or isinstance(live, Symbolic) or var.type.is_inexact or var.type.is_array:

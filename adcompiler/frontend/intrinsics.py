@@ -13,7 +13,6 @@ import numpy as np
 
 from adcompiler import devices, table
 from adcompiler.errors import Unsupported
-from adcompiler.frontend import protocols
 from adcompiler.frontend.calls import Calls
 from adcompiler.frontend.values import (
     UNSET,
@@ -31,6 +30,7 @@ from adcompiler.ir import primitives as p
 from adcompiler.ir.inference import answer
 from adcompiler.ir.nodes import Operand, Var, type_of, variables
 from adcompiler.ir.types import Form
+from adcompiler.python import protocols
 
 
 def _length(ctx: Calls, value: Value) -> Value:
@@ -58,7 +58,7 @@ def _is_instance(ctx: Calls, value: Value, classes: Value) -> bool:
     if is_numeric(value):
         query = table.Rule(isinstance, table.Kind.TYPE_QUERY)
         return bool(answer(query, (ctx.operand(value), classes), {}))
-    return bool(ctx.plainly(issubclass, ctx.class_of(value), classes))
+    return bool(ctx.evaluate_now(issubclass, ctx.class_of(value), classes))
 
 
 def _type(ctx: Calls, value: Value) -> Any:
@@ -97,7 +97,7 @@ def _has_attribute(ctx: Calls, value: Value, name: Value) -> bool:
 
 def _replace_fields(ctx: Calls, value: Value, /, **changes: Value) -> Value:
     cls = ctx.class_of(value)
-    names = [f.name for f in ctx.plainly(dataclasses.fields, cls) if f.init]
+    names = [f.name for f in ctx.evaluate_now(dataclasses.fields, cls) if f.init]
     return ctx.call(cls, **{name: ctx.attribute(value, name) for name in names} | changes)
 
 

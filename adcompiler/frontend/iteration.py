@@ -11,7 +11,6 @@ from typing import Any
 from adcompiler.errors import Unsupported
 from adcompiler.frontend.control import Raises
 from adcompiler.frontend.objects import Objects
-from adcompiler.frontend.syntax import Node
 from adcompiler.frontend.values import (
     UNSET,
     Array,
@@ -30,6 +29,7 @@ from adcompiler.frontend.values import (
 from adcompiler.ir import primitives as p
 from adcompiler.ir.inference import Inferred
 from adcompiler.ir.nodes import Operand, Var, type_of
+from adcompiler.python.definitions import Node
 
 SHORT = 8  # so few items are simply unrolled
 LONGEST_UNROLLED = 256
@@ -283,7 +283,7 @@ class Iteration(Objects):
         )
 
         def segment(first: Var) -> None:
-            self.christen(first, "segment")
+            self.name_variable(first, "segment")
             end = apply(p.least, apply(operator.add, first, size), count)
             low, high = (
                 apply(operator.add, start, apply(operator.mul, n, stride)) for n in (first, end)
@@ -318,6 +318,6 @@ class Iteration(Objects):
         ):
             raise Unsupported("range is given something other than one to three ints")
         if not any(isinstance(bound, Var) for bound in bounds):
-            return self.plainly(range, *bounds)
+            return self.evaluate_now(range, *bounds)
         start, stop, step = (0, bounds[0], 1) if len(bounds) == 1 else (*bounds, 1)[:3]
         return Walk((start, stop, step), lambda index: index)

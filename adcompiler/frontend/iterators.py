@@ -51,7 +51,7 @@ def _ascending(pool: list[Any], r: int, gap: int, start: int, *chosen: Any) -> I
 
 
 def _count(ctx: Calls, n: Value) -> int:
-    count: int = ctx.plainly(operator.index, ctx.fixed(n))
+    count: int = ctx.evaluate_now(operator.index, ctx.fixed(n))
     if count < 0:
         raise Unsupported("a negative number of items is asked for")
     return count

@@ -11,15 +11,12 @@ from typing import Any
 import gast
 
 from adcompiler.errors import Unsupported
-from adcompiler.frontend import scopes
 from adcompiler.frontend.calls import INTRINSICS
 from adcompiler.frontend.control import Raises
 from adcompiler.frontend.expressions import Expressions
 from adcompiler.frontend.inputs import Inputs
 from adcompiler.frontend.intrinsics import BUILTINS
 from adcompiler.frontend.iterators import ITERATORS
-from adcompiler.frontend.protocols import OPERATORS
-from adcompiler.frontend.syntax import Node
 from adcompiler.frontend.values import (
     UNSET,
     Array,
@@ -34,6 +31,9 @@ from adcompiler.frontend.values import (
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block, Operand
 from adcompiler.ir.shapes import is_basic
+from adcompiler.python import scopes
+from adcompiler.python.definitions import Node
+from adcompiler.python.protocols import OPERATORS
 
 INTRINSICS.update(BUILTINS | ITERATORS)
 
@@ -153,14 +153,16 @@ class Lowering(Expressions):
 
     def _Import(self, node: Node) -> None:
         for alias in node.names:
-            module = self.plainly(importlib.import_module, alias.name)
+            module = self.evaluate_now(importlib.import_module, alias.name)
             top = alias.name.partition(".")[0]
             self.bind(alias.asname or top, module if alias.asname else importlib.import_module(top))
 
     def _ImportFrom(self, node: Node) -> None:
         names = [alias.name for alias in node.names]
         namespace = self.frame.namespace
-        module = self.plainly(__import__, node.module or "", namespace, None, names, node.level)
+        module = self.evaluate_now(
+            __import__, node.module or "", namespace, None, names, node.level
+        )
         for alias in node.names:
             self.bind(alias.asname or alias.name, self.attribute(module, alias.name))
 

@@ -15,8 +15,6 @@ from adcompiler import devices, origins, table
 from adcompiler.errors import Unsupported
 from adcompiler.frontend.arrays import Arrays
 from adcompiler.frontend.control import for_truth
-from adcompiler.frontend.initialisers import initialiser
-from adcompiler.frontend.protocols import COMPARISONS, MISSING, find, method_names
 from adcompiler.frontend.values import (
     TRANSPOSED,
     UNSET,
@@ -34,6 +32,8 @@ from adcompiler.frontend.values import (
 )
 from adcompiler.ir.nodes import Operand, Var, type_of
 from adcompiler.ir.types import BOOL, Form, Type
+from adcompiler.python.dataclass_init import initialiser
+from adcompiler.python.protocols import COMPARISONS, MISSING, find, method_names
 
 TEXT = Type(Form.OBJECT, cls=str)
 _FIELD = type(vars(namedtuple("Sample", "field"))["field"])
@@ -134,7 +134,7 @@ class Objects(Arrays):
         if isinstance(member, _FIELD):
             return tuple.__getitem__(value, cls._fields.index(name))
         if isinstance(value, tuple) and name == "_replace":
-            return Builtin(functools.partial(self.plainly, cls._replace, value))
+            return Builtin(functools.partial(self.evaluate_now, cls._replace, value))
         in_slot = isinstance(member, types.MemberDescriptorType)
         if in_slot or not hasattr(type(member), "__set__"):
             own = self._own_attribute(value, name, in_slot)
@@ -265,11 +265,11 @@ class Objects(Arrays):
             if firmly and not value.steps:
                 value.buffer.name = value.buffer.name or name
             if isinstance(self.heap.peek(value.buffer), Var):
-                self.christen(self.read(value), name, firmly)
+                self.name_variable(self.read(value), name, firmly)
         elif isinstance(value, Container):
             value.name = value.name or (name if firmly else None)
         elif isinstance(value, Var):
-            self.christen(value, name, firmly)
+            self.name_variable(value, name, firmly)
 
     def item(self, value: Value, key: Value) -> Value:
         if is_numeric(value):
@@ -279,7 +279,7 @@ class Objects(Arrays):
         if self.is_sequence(value) or self.is_dict(value):
             return self.container_item(value, key)
         if isinstance(value, str | range):
-            return self.plainly(operator.getitem, value, self.fixed(key))
+            return self.evaluate_now(operator.getitem, value, self.fixed(key))
         if is_constant(value) and (rule := table.lookup(find(type(value), "__getitem__")[1])):
             return self.call(External(rule.target, None), value, key)
         raise Unsupported(f"indexing a {self.class_of(value).__name__} is not compiled")
@@ -331,7 +331,7 @@ class Objects(Arrays):
         if is_numeric(a) and is_numeric(b):
             return self.operate(op, a, b)
         if is_constant(a) and is_constant(b):
-            return self.plainly(op, a, b)
+            return self.evaluate_now(op, a, b)
         if isinstance(a, str) and op is operator.mod:
             return self.builder.typed(op, TEXT, a, self.operand(b))
         if any(isinstance(x, Array) for x in (a, b)):
@@ -368,7 +368,7 @@ class Objects(Arrays):
             items, count = (a, b) if self.is_sequence(a) else (b, a)
             if self.class_of(items) is list and isinstance(count, Var) and count.type.is_int:
                 return self.call(External(_repeated, None), items, count)
-            joined = self.plainly(operator.mul, self.static_items(items), self.fixed(count))
+            joined = self.evaluate_now(operator.mul, self.static_items(items), self.fixed(count))
             return Container(list, joined) if self.class_of(items) is list else tuple(joined)
         lists = [self.class_of(x) is list for x in (a, b)]
         alike = self.is_sequence(a) and self.is_sequence(b) and lists[0] == lists[1]
@@ -422,7 +422,7 @@ class Objects(Arrays):
         if self.is_instance(collection):
             return self.as_bool(self.truth(self.call_special(collection, "__contains__", item)))
         if is_constant(collection) and is_constant(item):
-            return self.plainly(operator.contains, collection, item)
+            return self.evaluate_now(operator.contains, collection, item)
         if isinstance(collection, Array | str):
             raise Unsupported("this use of `in` is not compiled")
         return self.call(External(_among, None), item, collection)

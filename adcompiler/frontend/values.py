@@ -19,9 +19,9 @@ import numpy as np
 
 from adcompiler import devices
 from adcompiler.errors import Location, Unsupported
-from adcompiler.frontend.syntax import Node
 from adcompiler.ir.nodes import Operand, Var
 from adcompiler.ir.types import type_of_value
+from adcompiler.python.definitions import Node
 
 Value = Any
 clock = itertools.count()

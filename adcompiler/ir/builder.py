@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler import devices, support, table
+from adcompiler.devices.transfers import to_device
 from adcompiler.errors import Location, Unsupported
 from adcompiler.ir import lengths, placement, shapes, simplify
 from adcompiler.ir import primitives as p
@@ -44,7 +45,7 @@ class Builder:
         if len(self.open) > MAX_DEPTH or sum(block.repeats for block in self.open) > MAX_LOOPS:
             raise Unsupported("the code nests more deeply than Python can compile")
         if mirror:
-            self.survey(mirror)
+            self.reindex(mirror)
         return Block(len(self.open), repeats, mirror)
 
     @contextmanager
@@ -83,7 +84,7 @@ class Builder:
         self._remember_shapes(statement.results, self.block)
         self.add(statement)
 
-    def survey(self, block: Block) -> None:
+    def reindex(self, block: Block) -> None:
         """Learn afresh what a block holds, after it was made or changed elsewhere."""
         block.known = {}
         self._remember_shapes(block.params, block)
@@ -100,7 +101,7 @@ class Builder:
             rule = table.Rule(fn, table.Kind.REFUSED)
         if rule.kind is table.Kind.TYPE_QUERY:
             return answer(rule, args, kwargs)
-        if fn is p.to_device and (numbers := placement.packed_numbers(args[0])):
+        if fn is to_device and (numbers := placement.packed_numbers(args[0])):
             return self.emit(np.array, numbers, {}, infer(rule, args, kwargs)).value
         effect = rule.kind is table.Kind.EFFECT
         if rule.kind is table.Kind.ELEMENTWISE or rule.shape == "broadcast":
@@ -134,7 +135,7 @@ class Builder:
             if simpler is not NotImplemented:
                 return simpler
         placement.require_device_form(rule, kwargs)
-        upload = functools.partial(self.apply, p.to_device)
+        upload = functools.partial(self.apply, to_device)
         args, kwargs = placement.operands(rule, (args, kwargs), upload, self.device or self.derived)
         if (earlier := self._recall(_key(fn, args, kwargs))) and earlier.on_device:
             return earlier.value
@@ -179,7 +180,7 @@ class Builder:
         with self.placing(type_of(like).on_device):
             return simplify.zeros(self, like)
 
-    def eldest_of_shape(self, x: Var) -> Var:
+    def outermost_of_shape(self, x: Var) -> Var:
         """The outermost value in scope that has the shape of `x`."""
         found: Var | None = self._recall((Form.SHAPE, x.type.dims))
         return found or x

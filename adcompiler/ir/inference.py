@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler import support
+from adcompiler.devices.transfers import to_device, to_host
 from adcompiler.errors import Unsupported
 from adcompiler.ir import primitives as p
 from adcompiler.ir import shapes
@@ -284,8 +285,8 @@ _DIRECT: dict[Any, Callable[..., Type | Inferred]] = {
     p.append_item: lambda items, value: _list_holding(items.type.item, type_of(value)),
     p.drop_last: type_of,
     p.cast: _cast,
-    p.to_device: _uploaded,
-    p.to_host: lambda x: Type(Form.ARRAY, type_of(x).dtype, type_of(x).dims),
+    to_device: _uploaded,
+    to_host: lambda x: Type(Form.ARRAY, type_of(x).dtype, type_of(x).dims),
     support.copied: type_of,
     p.renew: type_of,
     **dict.fromkeys((p.same, p.detached), lambda x: Inferred([type_of(x)], tuple(variables(x)))),

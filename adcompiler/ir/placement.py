@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import device_support, devices, support
+from adcompiler import devices, support
+from adcompiler.devices import device_support
+from adcompiler.devices.transfers import to_device, to_host
 from adcompiler.errors import Unsupported
 from adcompiler.ir import primitives as p
 from adcompiler.ir.inference import Inferred
@@ -21,7 +23,7 @@ Call = tuple[tuple[Operand, ...], dict[str, Operand]]
 # Their results are typed from those of their operands, or do not depend on where those live.
 _INDIFFERENT = frozenset(
     {len, np.shape, np.size, support.copied, support.zeros_like_items, support.add_items}
-    | {p.same, p.detached, p.renew, p.make_list, p.append_item, p.drop_last, p.to_device, p.to_host}
+    | {p.same, p.detached, p.renew, p.make_list, p.append_item, p.drop_last, to_device, to_host}
 )
 # Parameters that have a derivative, and for which CuPy takes a number of the host.
 _TAKE_NUMBERS = frozenset(
@@ -62,7 +64,7 @@ def without_uploads(rule: Rule, args: tuple[Operand, ...]) -> tuple[Operand, ...
     """Numbers in place of their copies on the device, since arithmetic takes either."""
     if rule.kind is not Kind.ELEMENTWISE and rule.target is not support.spread:
         return args
-    sources = (made_by(arg, p.to_device) for arg in args)
+    sources = (made_by(arg, to_device) for arg in args)
     return tuple(
         source[0] if source and type_of(source[0]).is_scalar else arg
         for arg, source in zip(args, sources, strict=True)

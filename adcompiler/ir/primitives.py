@@ -4,7 +4,6 @@ Rules may call them. The back end prints each as a statement or an operator, nev
 """
 
 import operator
-import sys
 from typing import Any
 
 import numpy as np
@@ -52,15 +51,6 @@ def drop_last(items: list[Any]) -> list[Any]:
 def cast(x: Any, dtype: Any) -> Any:
     """A new array or scalar of this dtype."""
     return x.astype(dtype) if isinstance(x, np.ndarray) else np.dtype(dtype).type(x)
-
-
-def to_device(x: Any) -> Any:
-    """A number or an array of the host as an array on the device."""
-    return sys.modules["cupy"].asarray(x)
-
-
-def to_host(x: Any) -> Any:
-    return sys.modules["cupy"].asnumpy(x)
 
 
 def same(x: Any) -> Any:

@@ -15,6 +15,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from adcompiler import support
+from adcompiler.devices.transfers import to_device
 from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import Operand, Var, type_of, variables
 from adcompiler.ir.shapes import dims_of_shape, index_parts, is_basic
@@ -41,7 +42,7 @@ class Target(Protocol):
     def deriving(self) -> Any: ...
     def zeros(self, like: Operand) -> Operand: ...
     def apply(self, fn: Callable[..., Any], *args: Operand, **kwargs: Operand) -> Operand: ...
-    def eldest_of_shape(self, x: Var) -> Var: ...
+    def outermost_of_shape(self, x: Var) -> Var: ...
 
 
 def simplified(b: Target, fn: Any, args: tuple[Operand, ...], kwargs: dict[str, Any]) -> Operand:
@@ -113,8 +114,8 @@ def _shape(b: Target, x: Operand) -> Operand:
     if t.is_numeric and isinstance(t.dims, tuple) and not t.unset:
         if all(isinstance(dim, int) for dim in t.dims):
             return t.dims
-    if b.derived and t.is_array and not t.unset and (eldest := b.eldest_of_shape(x)) is not x:
-        return b.apply(np.shape, eldest)
+    if b.derived and t.is_array and not t.unset and (outer := b.outermost_of_shape(x)) is not x:
+        return b.apply(np.shape, outer)
     return KEEP
 
 
@@ -122,15 +123,15 @@ def _length(b: Target, x: Operand) -> Operand:
     t = type_of(x)
     if t.is_array and isinstance(t.dims, tuple) and t.dims and isinstance(t.dims[0], int):
         return t.dims[0]
-    if b.derived and t.is_array and (eldest := b.eldest_of_shape(x)) is not x:
-        return b.apply(len, eldest)
+    if b.derived and t.is_array and (outer := b.outermost_of_shape(x)) is not x:
+        return b.apply(len, outer)
     return KEEP
 
 
 def _size(b: Target, x: Operand, *axis: Operand) -> Operand:
     t = type_of(x)
-    if t.is_array and not t.unset and not axis and (eldest := b.eldest_of_shape(x)) is not x:
-        return b.apply(np.size, eldest)
+    if t.is_array and not t.unset and not axis and (outer := b.outermost_of_shape(x)) is not x:
+        return b.apply(np.size, outer)
     return KEEP
 
 
@@ -383,7 +384,7 @@ def _to_device(b: Target, x: Operand) -> Operand:
 
 
 _ALWAYS: dict[Any, Callable[..., Operand]] = {
-    p.to_device: _to_device,
+    to_device: _to_device,
     np.shape: _shape,
     len: _length,
     operator.getitem: _item,

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from adcompiler.frontend.calls import AT_RUN_TIME
-from adcompiler.runtime.dispatch import HANDLERS
-from adcompiler.runtime.gradient import Gradient
+from adcompiler.modes.gradient import Gradient
+from adcompiler.twin.dispatch import HANDLERS
 
 T = TypeVar("T")
 
@@ -41,9 +41,9 @@ def parallel_map(
 
 def _with_its_source(gradient: Gradient) -> tuple[Any, ...]:
     """Neither pickle nor cloudpickle sends the source and the rules that a gradient needs."""
-    from adcompiler.parallel import parcels, user_rules
+    from adcompiler.parallel import pickling, user_rules
 
-    return user_rules.opened, (parcels.pack(gradient), user_rules.by_address())
+    return user_rules.opened, (pickling.pack(gradient), user_rules.by_address())
 
 
 AT_RUN_TIME.add(parallel_map)

@@ -12,7 +12,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecu
 from dataclasses import dataclass
 from typing import Any
 
-from adcompiler.backend.shared import COMPILING
+from adcompiler.driver.variants import COMPILING
 
 Job = Callable[[], Any]
 Send = Callable[[Job], Any]  # gives a future

@@ -17,9 +17,9 @@ from adcompiler.frontend.calls import AT_RUN_TIME
 from adcompiler.parallel import maps
 from adcompiler.parallel.engines import Engine, engine_for
 from adcompiler.parallel.tasks import Row, Task
-from adcompiler.runtime.dispatch import HANDLERS, iterable
 from adcompiler.runtime.reach import reaches_active
 from adcompiler.runtime.reports import refusal
+from adcompiler.twin.dispatch import HANDLERS, iterable
 
 
 def replace(method: Any, handler: Callable[..., Any]) -> None:

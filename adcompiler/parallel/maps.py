@@ -10,7 +10,7 @@ from typing import Any
 from adcompiler.parallel import processes, threads
 from adcompiler.parallel.engines import Engine
 from adcompiler.parallel.tasks import Row, Task
-from adcompiler.runtime.dispatch import iterable
+from adcompiler.twin.dispatch import iterable
 
 # The chunks decide the order of summation, so their number must not follow that of the workers.
 MOST_CHUNKS = 32

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from adcompiler.parallel import savings, user_rules
+from adcompiler.parallel import shortcuts, user_rules
+from adcompiler.parallel.backward import Derivatives, Handoff, pull_back
 from adcompiler.parallel.engines import Engine
-from adcompiler.parallel.parcels import Parcel, pack
-from adcompiler.parallel.reversal import Derivatives, Handoff, pull_back
+from adcompiler.parallel.pickling import Parcel, pack
 from adcompiler.parallel.tasks import Outcome, Row, Task, locate
 from adcompiler.parallel.worker import Order, Record, Reply, SentTrace, Stage, fresh
 from adcompiler.runtime.levels import ForwardLevel, Level, ReverseLevel, state
@@ -39,7 +39,7 @@ class Batch:
 class ProcessTask(Task):
     def __init__(self, batch: Batch, rows: Sequence[Row]) -> None:
         super().__init__()
-        self.engine, self.code = batch.engine, savings.code_of(batch.f)
+        self.engine, self.code = batch.engine, shortcuts.code_of(batch.f)
         parcel = pack((batch.f, rows))
         values, stages = parcel.values, []
         for level in self.levels:
@@ -98,7 +98,7 @@ def _launch(
     engine: Engine, returned: _Returned, seeds: Derivatives, careful: bool
 ) -> Callable[[], Derivatives]:
     if returned.summed is not None and not careful and state.level is None:
-        if (gradients := savings.scaled(returned.summed, seeds)) is not None:
+        if (gradients := shortcuts.scaled(returned.summed, seeds)) is not None:
             return lambda: gradients
         _not_summed.add(returned.code)
     (task,) = start(engine.or_here(), pull_back, [[(returned.trace, seeds, careful)]])

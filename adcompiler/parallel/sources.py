@@ -10,7 +10,7 @@ import types
 from typing import Any
 
 from adcompiler import origins
-from adcompiler.frontend.fingerprints import counterpart
+from adcompiler.python.fingerprints import counterpart
 
 # The compiler knows a function by the identity of its code, so equal code has to arrive as one.
 _arrived: dict[tuple[types.CodeType, str], types.CodeType] = {}

@@ -11,7 +11,7 @@ from typing import Any
 
 from adcompiler import origins, support
 from adcompiler.errors import DifferentiationError, Location
-from adcompiler.parallel.reversal import Handoff
+from adcompiler.parallel.backward import Handoff
 from adcompiler.runtime.levels import Level, ReverseLevel, entered, state
 from adcompiler.runtime.reach import reaches
 from adcompiler.runtime.reports import current_location

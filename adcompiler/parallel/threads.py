@@ -10,10 +10,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from adcompiler import devices
-from adcompiler.backend.shared import Compiled
+from adcompiler.driver.variants import CompiledRegion
 from adcompiler.errors import DifferentiationError
+from adcompiler.parallel.backward import Derivatives, Handoff, Trace, pull_back
 from adcompiler.parallel.engines import Engine
-from adcompiler.parallel.reversal import Derivatives, Handoff, Trace, pull_back
 from adcompiler.parallel.tasks import (
     Outcome,
     Row,
@@ -24,10 +24,10 @@ from adcompiler.parallel.tasks import (
     outcomes_of,
     working_in,
 )
-from adcompiler.runtime.dispatch import call
 from adcompiler.runtime.levels import ForwardLevel, Level, ReverseLevel, entered, state
-from adcompiler.runtime.memory import Ref, Slot, View, root_of
 from adcompiler.runtime.reach import is_active, reaches
+from adcompiler.runtime.shadows import Ref, Slot, View, root_of
+from adcompiler.twin.dispatch import call
 
 Shared = dict[int, Any]  # by id: active scalars, and the buffers of all float arrays
 ADVICE = "Let each task return its result, and combine the results outside."
@@ -65,7 +65,7 @@ class Branch(Level):
     def claim(self, ref: Ref) -> None:
         self.known.add(_slot(ref))
 
-    def prepare(self, region: Compiled, inputs: Sequence[Any]) -> Callable[[], Sequence[Any]]:
+    def prepare(self, region: CompiledRegion, inputs: Sequence[Any]) -> Callable[[], Sequence[Any]]:
         written = (id(root_of(inputs[at])) in self.shared for at in region.written)
         if any(written) and any(map(self.find, inputs)):
             reason = "a task writes to an array that it shares, in a way that has a derivative"

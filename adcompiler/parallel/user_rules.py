@@ -8,10 +8,10 @@ import threading
 from typing import Any
 
 from adcompiler import table
-from adcompiler.parallel import visits
-from adcompiler.parallel.addresses import address_of
-from adcompiler.parallel.parcels import Parcel, pack
-from adcompiler.runtime.custom import UserRule
+from adcompiler.modes.user_rules import UserRule
+from adcompiler.parallel import worker_state
+from adcompiler.parallel.import_names import address_of
+from adcompiler.parallel.pickling import Parcel, pack
 from adcompiler.runtime.levels import entered
 from adcompiler.runtime.reach import reaches_active
 from adcompiler.runtime.reports import refusal
@@ -25,7 +25,7 @@ _installing = threading.Lock()
 def by_address() -> Rules:
     rules = list(table.USER_RULES.items())
     found = {address: rule for target, rule in rules if (address := address_of(target))}
-    return visits.this_process(), {address: _packed(rule) for address, rule in found.items()}
+    return worker_state.this_process(), {address: _packed(rule) for address, rule in found.items()}
 
 
 def _packed(rule: UserRule) -> Parcel | str:
@@ -42,7 +42,7 @@ def _packed(rule: UserRule) -> Parcel | str:
 def opened(parcel: Parcel, rules: Rules) -> Any:
     """The parcel's content, with the sender's rules in force in place of any earlier sender's."""
     content, (sender, sent) = parcel.open(), rules
-    if sender == visits.this_process():
+    if sender == worker_state.this_process():
         return content
     arrived = {}
     for address, rule in sent.items():
@@ -58,7 +58,7 @@ def opened(parcel: Parcel, rules: Rules) -> Any:
                 del table.USER_RULES[target]
         for target, found in arrived.items():
             _displaced.setdefault(target, table.user_rule(target))
-            visits.replace_rule(target, found)
+            worker_state.replace_rule(target, found)
     return content
 
 

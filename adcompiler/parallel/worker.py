@@ -16,16 +16,16 @@ from typing import Any
 import numpy as np
 
 from adcompiler import devices
-from adcompiler.frontend.whole import location_of
-from adcompiler.parallel import user_rules, visits
-from adcompiler.parallel.parcels import Parcel, pack
-from adcompiler.parallel.reversal import Derivatives, Trace
-from adcompiler.parallel.savings import Repeats, summed_gradient
+from adcompiler.frontend.gradient_call import location_of
+from adcompiler.parallel import user_rules, worker_state
+from adcompiler.parallel.backward import Derivatives, Trace
+from adcompiler.parallel.pickling import Parcel, pack
+from adcompiler.parallel.shortcuts import Repeats, summed_gradient
 from adcompiler.parallel.tasks import Verdict, origin_text, outcomes_of, working_in
-from adcompiler.runtime.dispatch import call
 from adcompiler.runtime.levels import ForwardLevel, Level, ReverseLevel, entered, state
 from adcompiler.runtime.reach import is_active, reaches
 from adcompiler.runtime.reports import refusal
+from adcompiler.twin.dispatch import call
 
 
 @dataclass
@@ -75,7 +75,7 @@ class Order:
             return error
 
     def _carry_out(self) -> Reply:
-        with working_in(None, self.catching), visits.visit():
+        with working_in(None, self.catching), worker_state.visit():
             repeats = Repeats() if [stage.is_reverse for stage in self.stages] == [True] else None
             reply = self._staged(self.stages, list(map(fresh, self.parcel.values)), repeats)
             reply.origin = origin_text()

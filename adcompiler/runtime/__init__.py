@@ -1,1 +1,1 @@
-"""What runs during a derivative call: dispatch, and the glue between regions."""
+"""What is active, its shadows, and running regions."""

@@ -5,7 +5,7 @@ import sys
 
 from adcompiler import origins, support
 from adcompiler.errors import Location
-from adcompiler.frontend.twin import is_twin
+from adcompiler.origins import is_twin
 
 Place = tuple[str, int, str]  # the start of a Location, which is slower to make
 

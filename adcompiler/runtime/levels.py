@@ -15,19 +15,13 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import device_support, devices, structure, support
-from adcompiler.backend.shared import Compiled, Forward, Primal, Reverse
-from adcompiler.devices import is_array, is_plain_array, namespace
+from adcompiler import devices, support
+from adcompiler.devices import device_support, is_array, is_plain_array, namespace
+from adcompiler.driver.variants import CompiledRegion, Forward, Primal, Reverse
 from adcompiler.errors import DifferentiationError, Location, Unsupported, note_pass
 from adcompiler.runtime.blame import claim_origin, running_place
-from adcompiler.runtime.memory import (
-    Perform,
-    Ref,
-    Registry,
-    Shadows,
-    overlaps_itself,
-    root_of,
-)
+from adcompiler.runtime.shadows import Perform, Ref, Registry, Shadows, overlaps_itself, root_of
+from adcompiler.trees import structure
 
 
 @dataclass
@@ -66,7 +60,7 @@ def catching() -> Iterator[None]:
         state.catching -= 1
 
 
-def plainly(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def call_directly(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     return fn(*args, **kwargs)
 
 
@@ -78,7 +72,7 @@ class Level(Registry):
         self.outer = state.level
         self.chain: tuple[Level, ...] = (self, *(self.outer.chain if self.outer else ()))
         self.call = call
-        self.perform = self._through_outer if self.outer else plainly
+        self.perform = self._through_outer if self.outer else call_directly
         self.refusal: DifferentiationError | None = None  # kept, so that no handler can swallow it
         self.interrupted = ""  # why the tape is incomplete, should the call go on regardless
         # Refusals that may be due, each with its verdict on the device; None if they cannot wait.
@@ -97,7 +91,7 @@ class Level(Registry):
         with entered(self.outer):
             return self.call(fn, *args, **kwargs)
 
-    def prepare(self, region: Compiled, inputs: Sequence[Any]) -> Callable[[], Sequence[Any]]:
+    def prepare(self, region: CompiledRegion, inputs: Sequence[Any]) -> Callable[[], Sequence[Any]]:
         """Compile what running the region takes, so that a refusal comes before any effect."""
         refs = [self.find(value) for value in inputs]
         for at in region.written:
@@ -112,7 +106,7 @@ class Level(Registry):
             if self.outer:
                 return self.outer.prepare(region, inputs)
             primal = region.variant(Primal, ())
-            return lambda: _settled(region, inputs, primal.run(*inputs), plainly)
+            return lambda: _settled(region, inputs, primal.run(*inputs), call_directly)
         variant = region.variant(self.variant, tuple([ref is not None for ref in refs]))
         if state.observer:
             state.observer.regions.setdefault(variant, None)
@@ -126,12 +120,12 @@ class Level(Registry):
         return lambda: self.run(region, variant, inputs, refs)
 
     def run(
-        self, region: Compiled, variant: Any, inputs: Sequence[Any], refs: list[Ref]
+        self, region: CompiledRegion, variant: Any, inputs: Sequence[Any], refs: list[Ref]
     ) -> Sequence[Any]:
         raise NotImplementedError
 
     def adopt(
-        self, region: Compiled, variant: Primal, inputs: Sequence[Any], outputs: list[Any]
+        self, region: CompiledRegion, variant: Primal, inputs: Sequence[Any], outputs: list[Any]
     ) -> list[Ref]:
         """Make the outputs active. A view of an input is so already, and gets no reference."""
         refs: list[Ref] = []
@@ -152,7 +146,7 @@ class Level(Registry):
 
 
 def _settled(
-    region: Compiled, inputs: Sequence[Any], results: Sequence[Any], perform: Perform
+    region: CompiledRegion, inputs: Sequence[Any], results: Sequence[Any], perform: Perform
 ) -> list[Any]:
     """Give the outputs the aliasing that plain code would, and finish the writes to inputs."""
     outputs = list(results)
@@ -189,7 +183,7 @@ class ReverseLevel(Level):
         self.repeatable = True  # whether the tape may be run twice for one result
 
     def run(
-        self, region: Compiled, variant: Reverse, inputs: Sequence[Any], refs: list[Ref]
+        self, region: CompiledRegion, variant: Reverse, inputs: Sequence[Any], refs: list[Ref]
     ) -> Sequence[Any]:
         results, count = self.perform(variant.run, *inputs), variant.passes.outputs
         outputs, saved = _settled(region, inputs, results[:count], self.perform), results[count:]
@@ -215,7 +209,7 @@ class _Pullback:
 
     def __init__(
         self,
-        region: Compiled,
+        region: CompiledRegion,
         variant: Reverse,
         inputs: list[Ref],
         outputs: list[Ref],
@@ -308,7 +302,7 @@ class ForwardLevel(Level):
         self.shadows = Shadows(weakref.WeakKeyDictionary(), self.perform)
 
     def run(
-        self, region: Compiled, variant: Forward, inputs: Sequence[Any], refs: list[Ref]
+        self, region: CompiledRegion, variant: Forward, inputs: Sequence[Any], refs: list[Ref]
     ) -> Sequence[Any]:
         shadows, count = self.shadows, len(region.body.yields)
         if (state.catching or "raise" in np.geterr().values()) and not region.has_effects:
@@ -340,7 +334,7 @@ class ForwardLevel(Level):
                 shadows.replace(ref, tangent)
         return outputs
 
-    def carefully(self, region: Compiled, variant: Forward, arguments: list[Any]) -> Any:
+    def carefully(self, region: CompiledRegion, variant: Forward, arguments: list[Any]) -> Any:
         before, place = support.ORIGIN.get(), None if region.has_lines else running_place()
         try:
             results = self.perform(variant.careful_run, *arguments)

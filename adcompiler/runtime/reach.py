@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from adcompiler import devices, origins
-from adcompiler.frontend.twin import is_twin
-from adcompiler.mirroring import behind
+from adcompiler.origins import is_twin
 from adcompiler.runtime.levels import Level, state
+from adcompiler.trees.validation import behind
 
 _INERT = frozenset({int, bool, str, bytes, type(None), range, types.CodeType, types.FrameType})
 # Code that names one of these can make an iterator.

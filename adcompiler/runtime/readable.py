@@ -11,8 +11,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from adcompiler import origins, structure
+from adcompiler import origins
 from adcompiler.runtime.reach import BY_COMPUTED_NAME, reachable, referents
+from adcompiler.trees import structure
 
 _OF_THE_CLASS = ("__init__", "__post_init__", "__new__", "__dict__", "__weakref__")
 _INERT = (structure.PLAIN | {float}) - {type, types.ModuleType}

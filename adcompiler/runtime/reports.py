@@ -9,7 +9,7 @@ import types
 
 from adcompiler import origins
 from adcompiler.errors import RULE_ADVICE, DifferentiationError, Location, note_pass
-from adcompiler.frontend.twin import is_twin
+from adcompiler.origins import is_twin
 from adcompiler.runtime.levels import state
 
 _TABLES = frozenset({"pandas", "xarray", "polars"})

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from adcompiler import devices
-from adcompiler.backend.shared import COMPILING, Compiled
+from adcompiler.driver.variants import COMPILING, CompiledRegion
 from adcompiler.errors import DifferentiationError, Unsupported, contained
-from adcompiler.frontend.regions import Region
+from adcompiler.frontend.inner_region import Region
 from adcompiler.runtime.levels import Level, state
 from adcompiler.runtime.reports import annotate, current_location, refusal
 
@@ -51,7 +51,7 @@ class Site:
             try:
                 with contained():
                     self.lower(region, *context)
-                    compiled = Compiled(region, self.name, state.catching > 0)
+                    compiled = CompiledRegion(region, self.name, state.catching > 0)
             except Unsupported as error:
                 error.__traceback__ = None
                 guard: Any = inputs.guard(self.parameters, "failure", MISS, failure=error)
@@ -140,13 +140,13 @@ class Operation(Site):
         return result(run(), kept)
 
 
-def _overlap(region: Compiled, inputs: tuple[Any, ...]) -> bool:
+def _overlap(region: CompiledRegion, inputs: tuple[Any, ...]) -> bool:
     arrays = [(at, value) for at, value in enumerate(inputs) if devices.is_plain_array(value)]
     pairs = ((inputs[w], x) for w in region.written for at, x in arrays if at != w)
     return any(devices.may_share_memory(*pair) for pair in pairs)
 
 
-def _backup(level: Any, region: Compiled, inputs: tuple[Any, ...]) -> list[tuple[Any, Any]]:
+def _backup(level: Any, region: CompiledRegion, inputs: tuple[Any, ...]) -> list[tuple[Any, Any]]:
     arrays = [inputs[at] for at in region.written if getattr(inputs[at].flags, "writeable", True)]
     if hasattr(level, "shadows"):
         arrays += [level.shadows.get(ref) for ref in map(level.find, arrays) if ref]

@@ -1,5 +1,6 @@
 """Forward mode: beside each of some statements, add the one that carries its tangents."""
 
+from adcompiler.devices.transfers import to_device
 from adcompiler.ir import analysis
 from adcompiler.ir import primitives as p
 from adcompiler.ir.builder import Builder
@@ -12,15 +13,15 @@ def forward(
 ) -> list[Operand]:
     """Differentiate the open block's statements from `start` on. Gives the outputs' tangents."""
     statements = b.block.statements[start:]
-    sweep = Sweep(b, analysis.active(statements, tangents, outputs), dict(tangents))
+    sweep = ForwardSweep(b, analysis.active(statements, tangents, outputs), dict(tangents))
     del b.block.statements[start:]
-    b.survey(b.block)
+    b.reindex(b.block)
     with b.deriving():
         sweep.statements(statements)
         return [sweep.tangent(output) for output in outputs]
 
 
-class Sweep:
+class ForwardSweep:
     def __init__(self, b: Builder, active: set[Var], tangents: dict[Var, Operand]) -> None:
         self.b, self.active, self.tangents = b, active, tangents
         self.pushes: dict[Var, list[int]] = {}  # the fields of each tape that have tangents
@@ -35,7 +36,7 @@ class Sweep:
         tangent = self.tangent(value)
         if tangent is None or not target.type.device:
             return tangent
-        return self.b.apply(p.to_device, tangent)
+        return self.b.apply(to_device, tangent)
 
     def statements(self, statements: list[Statement]) -> None:
         for statement in statements:
@@ -73,7 +74,7 @@ class Sweep:
 
     def block(self, block: Block, slots: list[int], targets: list[Var]) -> None:
         statements, block.statements = block.statements, []
-        self.b.survey(block)
+        self.b.reindex(block)
         with self.b.inside(block):
             self.statements(statements)
             block.yields += [self.tangent_for(targets[at], block.yields[at]) for at in slots]

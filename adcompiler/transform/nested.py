@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import structure
 from adcompiler.errors import DifferentiationError, Unsupported
 from adcompiler.frontend.calls import Calls
 from adcompiler.frontend.values import Array, Cell, Container, Value, is_constant, is_numeric
@@ -15,6 +14,7 @@ from adcompiler.ir.nodes import Operand, Var, type_of
 from adcompiler.transform.forward import forward
 from adcompiler.transform.partials import conform
 from adcompiler.transform.reverse import reverse
+from adcompiler.trees import structure
 
 
 def _parts(ctx: Calls, value: Value) -> dict[Any, Value]:

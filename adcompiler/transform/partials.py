@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler import support, table
+from adcompiler.devices.transfers import to_device, to_host
 from adcompiler.errors import RULE_ADVICE, DifferentiationError, Unsupported
 from adcompiler.frontend.lowering import inline
 from adcompiler.ir import analysis
@@ -56,9 +57,9 @@ def conform(b: Builder, value: Operand, like: Operand) -> Operand:
     if have.device and not want.device:
         if want.is_scalar and b.defers:
             return b.apply(support.unbroadcast, value, ())
-        return conform(b, b.apply(p.to_host, value), like)
+        return conform(b, b.apply(to_host, value), like)
     if want.device:
-        value = b.apply(p.to_device, value)
+        value = b.apply(to_device, value)
     if want.is_scalar:
         if have.form is Form.ARRAY and have.rank == 0:
             return b.apply(operator.getitem, value, ())
@@ -163,7 +164,7 @@ def pull_back(b: Builder, op: Op, g: Operand, active: set[Var]) -> list[tuple[Va
     rule, arguments = _active_arguments(op, active)
     if type_of(g).device and not op.on_device:  # only numbers can meet it as it is
         if any(var.type.is_mutable for var in variables(op.args)):
-            g = b.apply(operator.getitem, b.apply(p.to_host, g), ())
+            g = b.apply(operator.getitem, b.apply(to_host, g), ())
     # Moving values about commutes with conjugation; only a complex factor calls for it.
     mixes = rule.holomorphic and not rule.jointly and any(r.type.is_complex for r in op.results)
     g = _conjugate(b, g) if mixes else g

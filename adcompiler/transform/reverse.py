@@ -21,9 +21,9 @@ from adcompiler.ir.nodes import (
     type_of,
 )
 from adcompiler.ir.types import INT, Type
-from adcompiler.transform import saving
+from adcompiler.transform import tapes
+from adcompiler.transform.accumulators import steady_slots
 from adcompiler.transform.partials import added, conform, derivative_type, name_after, pull_back
-from adcompiler.transform.steady import steady_slots
 
 Adjoints = dict[Var, Operand]  # a missing entry is zero
 
@@ -42,9 +42,9 @@ def reverse(
     at which the backward pass begins.
     """
     block = b.block
-    b.survey(block)
+    b.reindex(block)
     forward = block.statements[start:]
-    sweep = Sweep(b, analysis.active(forward, inputs, [output for output, _ in seeds]))
+    sweep = ReverseSweep(b, analysis.active(forward, inputs, [output for output, _ in seeds]))
     adjoints: Adjoints = {}
     # Fetching the cotangent of a number would wait for the device, so that is put off.
     b.defers = any(op.on_device for op in operations(forward))
@@ -59,13 +59,13 @@ def reverse(
         *block.statements[start + len(forward) :],
     ]
     analysis.prune(backward, gradients)
-    gradients = saving.save(b, forward, backward, gradients, exposed)
+    gradients = tapes.save(b, forward, backward, gradients, exposed)
     block.statements[start:] = forward + backward
-    b.survey(block)
+    b.reindex(block)
     return gradients, start + len(forward)
 
 
-class Sweep:
+class ReverseSweep:
     def __init__(self, b: Builder, active: set[Var]) -> None:
         self.b = b
         self.active = active

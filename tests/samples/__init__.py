@@ -1,5 +1,7 @@
-"""Sample calls for the entries of the rule table, one file for each file of `rules/`."""
+"""Sample calls for the entries of the rule table, one file for each file of `adcompiler/rules/`."""
 
+import importlib
+import pkgutil
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,9 +28,14 @@ def sample(targets, *args, via=None, tolerance=1e-6, **kwargs):
 
     `via(*args)` is called instead if given, for methods, writes and floats that must stay fixed.
     """
-    topic = sys._getframe(1).f_globals["__name__"].rpartition(".")[2]
+    topic = sys._getframe(1).f_globals["__name__"].partition(".")[2]
     for target in targets if isinstance(targets, tuple) else (targets,):
         SAMPLES.append(Sample(target, args, kwargs, via, tolerance, topic))
+
+
+def load():
+    for topic in pkgutil.walk_packages(__path__, f"{__name__}."):
+        importlib.import_module(topic.name)
 
 
 def real(*shape, low=-1.0, high=1.0, seed=0):

@@ -28,7 +28,7 @@ from adcompiler.ir.nodes import (
     walk,
 )
 from adcompiler.ir.types import FLOAT, Form
-from adcompiler.transform.passes import Adjoint
+from adcompiler.transform.adjoint import Adjoint
 
 # Compile time grows faster than the size of a kernel, and most of it goes on loops.
 MOST_LINES, MOST_LOOPS = 1200, 100

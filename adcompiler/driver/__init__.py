@@ -1,0 +1,1 @@
+"""Running the stages in order for one region, from its IR to loaded functions."""

@@ -1,0 +1,268 @@
+"""Lowering a call or a statement as a region that runs among other code, and shares its arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import gast
+
+from adcompiler import devices, table
+from adcompiler.errors import Unsupported
+from adcompiler.frontend.inputs import Inputs
+from adcompiler.frontend.lowering import Lowering
+from adcompiler.frontend.values import (
+    UNSET,
+    Array,
+    Buffer,
+    Cell,
+    Columns,
+    Container,
+    External,
+    Frame,
+    Value,
+    is_constant,
+)
+from adcompiler.ir.builder import Builder
+from adcompiler.ir.nodes import Block, Operand, Var
+from adcompiler.python import scopes
+from adcompiler.python.definitions import Node
+from adcompiler.trees import structure
+
+
+@dataclass
+class Region:
+    """`body` computes outputs from inputs; `result` is text that puts the Python value together."""
+
+    inputs: Inputs = field(default_factory=lambda: Inputs(Block(), shared=True))
+    result: str = ""  # in terms of `o`, the outputs, and `k`, the objects in `kept`
+    kept: list[str] = field(default_factory=list)  # the guard's names for what passes through
+    written: dict[Var, int] = field(default_factory=dict)  # the output that is an input's new state
+    views: dict[int, list[Var]] = field(
+        default_factory=dict
+    )  # inputs that an output may be a view of
+
+    @property
+    def body(self) -> Block:
+        return self.inputs.block
+
+
+@dataclass(eq=False)
+class TwinStatement:
+    """One statement of a twin, which may run as a region."""
+
+    node: Node
+    function: str
+    filename: str
+    namespace: dict[str, Any]
+    variables: set[str]  # the local and free variables of the function
+    outputs: list[str]  # those that it assigns, and that may be read afterwards
+    shared: set[str]  # those that it assigns, and that a closure can see
+    hidden: bool
+
+    def lower(self, region: Region, variables: dict[str, Any]) -> None:
+        _lower_stretch(region, self, variables)
+
+
+def _lowering(region: Region) -> Lowering:
+    """A region that is part of a rule for device arrays makes its own arrays there too."""
+    inputs, builder = region.inputs, Builder(region.body)
+    if devices.cupy():
+        builder.device = devices.mode.in_rule
+        inputs.require(f"{inputs.constant(devices.mode)}.in_rule is {builder.device}")
+    return Lowering(builder, inputs)
+
+
+def lower_call(
+    region: Region, function: Any, args: Any, kwargs: Any, primitive: bool = False
+) -> None:
+    """The guard takes `f, args, kwargs`. With `primitive`, a restatement is passed over."""
+    inputs = region.inputs
+    lowering = _lowering(region)
+    inputs.require(f"len(args) == {len(args)}")
+    inputs.require(f"tuple(kwargs) == {tuple(kwargs)!r}" if kwargs else "not kwargs")
+
+    def lower() -> None:
+        rule = table.lookup(function)
+        callee = inputs.load(function, None if rule else inputs.reach("f", None, "f"))
+        names = _parameter_names(function) + [f"x{at}" for at in range(len(args))]
+        values = [
+            inputs.load(x, inputs.reach(f"args[{at}]", None, names[at]))
+            for at, x in enumerate(args)
+        ]
+        options = {
+            k: inputs.load(x, inputs.reach(f"kwargs[{k!r}]", None, k)) for k, x in kwargs.items()
+        }
+        if primitive and rule:
+            result = lowering.primitive(rule, tuple(values), options)
+        else:
+            result = lowering.call(callee, *values, **options)
+        region.result = _Exits(region, lowering).finish(result)
+
+    lowering.attempt(lower)
+
+
+def _parameter_names(function: Any) -> list[str]:
+    code = getattr(function, "__code__", None)
+    return list(code.co_varnames[: code.co_argcount]) if code else []
+
+
+def _lower_stretch(region: Region, stretch: TwinStatement, variables: dict[str, Any]) -> None:
+    """The guard takes the function's `variables`. The result is a dict of those assigned."""
+    inputs = region.inputs
+    lowering = _lowering(region)
+    needed = scopes.exposed([stretch.node])
+    if not isinstance(stretch.node, gast.Assign):
+        needed |= set(stretch.outputs)  # it may leave them as they were
+
+    def cell(name: str) -> Cell:
+        def load() -> Value:
+            if name not in variables:
+                inputs.require(f"{name!r} not in variables")
+                return UNSET
+            return inputs.load(variables[name], inputs.reach(f"variables[{name!r}]", None, name))
+
+        made = Cell(name=name)
+        made.load = load if name in needed else None
+        return made
+
+    cells = {name: cell(name) for name in stretch.variables}
+    lowering.frame = Frame(stretch.function, stretch.filename, stretch.namespace, cells, None, None)
+    lowering.frame.hidden = stretch.hidden
+
+    def lower() -> None:
+        lowering.run([stretch.node])
+        if stretch.shared & inputs.cells_read:
+            raise Unsupported("it assigns to a variable that a closure reads")
+        exits = _Exits(region, lowering)
+        final = {name: lowering.heap[cells[name]] for name in stretch.outputs}
+        entries = []
+        for name, value in final.items():
+            if value is not UNSET:
+                text, operand = exits.spell(value), exits.operand(value)
+                unset = isinstance(operand, Var) and operand.type.unset
+                entries.append(
+                    f"**({{}} if {text} is None else {{{name!r}: {text}}})"
+                    if unset
+                    else f"{name!r}: {text}"
+                )
+        exits.finish(None)
+        region.result = "{" + ", ".join(entries) + "}"
+
+    lowering.attempt(lower)
+
+
+class _Exits:
+    """Finds what leaves a region, and makes sure that its aliasing will be the plain code's."""
+
+    def __init__(self, region: Region, lowering: Lowering) -> None:
+        self.region, self.lowering, self.inputs = region, lowering, region.inputs
+        self.spelt: dict[Any, str] = {}
+        self.cells: list[Cell] = []
+        self.changed = {
+            buffer: var
+            for var, buffer in self.inputs.buffers.items()
+            if lowering.heap.peek(buffer) is not var
+        }
+        if self.changed and any(
+            var.type.item and var.type.item.is_array for var in self.inputs.paths
+        ):
+            raise Unsupported("it writes to an array beside a long list of arrays")
+
+    def finish(self, value: Value) -> str:
+        text = self.spell(value)
+        for buffer, var in self.changed.items():
+            self.region.written[var] = len(self.region.body.yields)
+            self.region.body.yields.append(self.lowering.heap[buffer])
+        return text
+
+    def operand(self, value: Value) -> Operand:
+        return self.lowering.read(value) if isinstance(value, Array) else value
+
+    def spell(self, value: Value) -> str:
+        if is_constant(value):
+            return self.inputs.constant(value)
+        if isinstance(value, tuple):
+            items = "".join(f"{self.spell(item)}, " for item in value)
+            return f"tuple.__new__({self.inputs.constant(type(value))}, ({items}))"
+        if isinstance(value, slice):
+            return f"slice(*{self.spell((value.start, value.stop, value.step))})"
+        key = (
+            (value.buffer, id(value.steps) if value.steps else 0)
+            if isinstance(value, Array)
+            else value
+        )
+        if key not in self.spelt:
+            return self._first(value, key)
+        return self.spelt[key]
+
+    def _first(self, value: Value, key: Any) -> str:
+        if isinstance(value, Container):
+            return self._container(value)
+        path = self.inputs.paths.get(value) if isinstance(value, Var) else None
+        if isinstance(value, External):
+            path = value.path or self.inputs.reach(
+                self.inputs.constant(value.live), None, "constant"
+            )
+        elif isinstance(value, Array) and not value.steps:
+            path = value.buffer.path
+        if path:
+            self.spelt[key] = f"k[{len(self.region.kept)}]"
+            self.region.kept.append(path.local)
+        elif isinstance(value, Var | Array):
+            at = len(self.region.body.yields)
+            if isinstance(value, Array):
+                self.region.views[at] = self._bases(value.buffer)
+            self.region.body.yields.append(self.operand(value))
+            self.spelt[key] = f"o[{at}]"
+        else:
+            raise Unsupported("a function or an iterator that is made here outlives the region")
+        return self.spelt[key]
+
+    def _bases(self, buffer: Buffer) -> list[Var]:
+        """The inputs of which an array may be a view."""
+        related = [buffer, *buffer.aliases]
+        if any(cell in self.changed for cell in related):
+            raise Unsupported("a view of an array that is written to outlives the region")
+        if any(cell.listed for cell in related):  # nothing is known of what it may be a view of
+            raise Unsupported("an item of a list of unknown length outlives the region")
+        if not buffer.path:
+            self._claim(buffer)
+        return [var for var, cell in self.inputs.buffers.items() if cell in related]
+
+    def _claim(self, cell: Cell) -> None:
+        if any(cell.overlaps(other) for other in self.cells):
+            raise Unsupported("two results may be the same object")
+        self.cells.append(cell)
+
+    def _container(self, container: Container) -> str:
+        content = self.lowering.heap[container]
+        if isinstance(content, Var | Columns):
+            raise Unsupported("a list of unknown length outlives the region")
+        if container.listed:
+            raise Unsupported("an item of a list of unknown length outlives the region")
+        self._claim(container)  # which also ends a cycle
+        name, cls = f"object_{len(self.cells)}", self.inputs.constant(container.cls)
+        if container.cls is list:
+            text = f"[{', '.join(map(self.spell, content))}]"
+        else:
+            pairs = (f"{self.inputs.constant(k)}: {self.spell(v)}" for k, v in content.items())
+            text = "{" + ", ".join(pairs) + "}"
+            maker = (
+                cls
+                if self.lowering.is_dict(container)
+                else f"{self.inputs.constant(_instance)}({cls})"
+            )
+            text = f"{maker}({text})"
+        self.spelt[container] = name
+        return f"({name} := {text})"
+
+
+def _instance(cls: type) -> Callable[[dict[str, Any]], Any]:
+    def make(attributes: dict[str, Any]) -> Any:
+        instance: Any = object.__new__(cls)
+        structure.refill(instance, attributes)
+        return instance
+
+    return make

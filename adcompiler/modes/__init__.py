@@ -1,0 +1,1 @@
+"""One derivative call from start to end."""

@@ -1,0 +1,204 @@
+"""The function that `grad` and `value_and_grad` return: one region if it can be, else a level."""
+
+from __future__ import annotations
+
+import functools
+import types
+from collections.abc import Callable
+from typing import Any
+
+from adcompiler import table
+from adcompiler.backend import jit as numba_backend
+from adcompiler.caches import Recent
+from adcompiler.driver.standalone import Standalone, standalone
+from adcompiler.driver.variants import COMPILING
+from adcompiler.errors import DifferentiationError, Unsupported, contained
+from adcompiler.frontend import gradient_call
+from adcompiler.ir import analysis
+from adcompiler.ir.types import type_of_value
+from adcompiler.modes import calls
+from adcompiler.runtime import outlines
+from adcompiler.runtime.levels import state
+from adcompiler.runtime.reports import annotate
+from adcompiler.runtime.sites import MISS, MOST_VARIANTS
+from adcompiler.trees import promotion, structure
+
+Argnums = int | tuple[int, ...]
+NOT_ONE_REGION = object()
+# Guards, by the function's code and the options. They serve every closure with that code.
+_compiled: Recent[Any, list[Callable[..., Any]]] = Recent()
+
+
+class Gradient:
+    differentiates = True
+
+    def __init__(
+        self, function: Any, argnums: Argnums, has_aux: bool, jit: bool, with_value: bool
+    ) -> None:
+        self.function, self.argnums, self.has_aux = function, argnums, has_aux
+        self.jit, self.with_value = jit, with_value
+        self.guards: Any = ()
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        result = MISS
+        if state.level is None:
+            for guard in self.guards:
+                try:
+                    result = guard(self.function, args, kwargs)
+                except Exception as error:
+                    result = self._after(error, guard)
+                if result is not MISS:
+                    break
+        if type(result) is not tuple:
+            result = self._slowly(args, kwargs, compile=result is MISS)
+        if self.with_value:
+            return result
+        return (result[1], result[0][1]) if self.has_aux else result[1]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Gradient, (self.function, self.argnums, self.has_aux, self.jit, self.with_value)
+
+    def __copy__(self, memo: Any = None) -> Gradient:
+        return self  # like the function that it is made from
+
+    __deepcopy__ = __copy__
+
+    def __repr__(self) -> str:
+        return f"{'value_and_grad' if self.with_value else 'grad'}({self.function!r})"
+
+    @staticmethod
+    def _after(error: Exception, guard: Any) -> Any:
+        """A region without effects is run again as Python, which raises at the user's line."""
+        if guard.is_pure and not isinstance(error, Warning | MemoryError):
+            return NOT_ONE_REGION
+        annotate(error)
+        raise error
+
+    def prepared(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Any, Any, Any, Argnums]:
+        """The same call with a plain function, where there is one, and with ints promoted."""
+        f, arguments = self.function, list(args)
+        positions = [_position(at, len(args), f) for at in each(self.argnums)]
+        if len(set(positions)) < len(positions):
+            raise ValueError(f"argnums names an argument twice: {self.argnums}")
+        for at in positions:
+            arguments[at] = promotion.promoted(args[at])
+        while unwrapped := _unwrapped(f):
+            f, leading, keywords = unwrapped
+            arguments[:0], kwargs = leading, keywords | kwargs
+            positions = [at + len(leading) for at in positions]
+        return (
+            f,
+            tuple(arguments),
+            kwargs,
+            tuple(positions) if isinstance(self.argnums, tuple) else positions[0],
+        )
+
+    def require_leaves(self, f: Any, args: tuple[Any, ...], argnums: Argnums) -> None:
+        for position, at in zip(each(self.argnums), each(argnums), strict=True):
+            if not structure.has_leaves(args[at]):
+                what = outlines.describe(args[at])
+                reason = f"argument {position} is {what}, with nothing to differentiate"
+                advice = "Name an argument that holds floats in argnums."
+                raise DifferentiationError(reason, gradient_call.location_of(f), advice)
+
+    def _slowly(self, args: tuple[Any, ...], kwargs: dict[str, Any], compile: bool) -> Any:
+        f, arguments, kwargs, argnums = self.prepared(args, kwargs)
+        self.require_leaves(f, arguments, argnums)
+        named = gradient_call.innermost(f)
+        if compile and state.level is None and isinstance(named, types.FunctionType):
+            guards = _compiled.setdefault((named.__code__, argnums, self.has_aux, self.jit), [])
+            if f is self.function and argnums == self.argnums:
+                self.guards = guards
+            result = self._one_region(guards, f, arguments, kwargs, argnums)
+            if type(result) is tuple:
+                return result
+        y, pullback, aux = calls.pull(f, arguments, kwargs, each(argnums), self.has_aux)
+        gradient_call.require_scalar(type_of_value(y), outlines.describe(y), f)
+        gradients = pullback(1.0 if structure.is_leaf(y) else None)
+        return (y, aux) if self.has_aux else y, gradients if isinstance(
+            argnums, tuple
+        ) else gradients[0]
+
+    def _one_region(
+        self, guards: list[Any], f: Any, args: Any, kwargs: Any, argnums: Argnums
+    ) -> Any:
+        def attempt(guard: Any) -> Any:
+            try:
+                return guard(f, args, kwargs)
+            except Exception as error:
+                return self._after(error, guard)
+
+        tried: list[Any] = []
+        while True:
+            with COMPILING:  # another thread may be compiling just what this call needs
+                untried = [guard for guard in guards if guard not in tried]
+                if not untried:
+                    new = self._compile(guards, f, args, kwargs, argnums)
+                    break
+            for guard in untried:
+                if (result := attempt(guard)) is not MISS:
+                    return result
+            tried += untried
+        return attempt(new)
+
+    def _compile(self, guards: list[Any], f: Any, args: Any, kwargs: Any, argnums: Argnums) -> Any:
+        lowered = gradient_call.new_whole(f)
+        try:
+            with contained():
+                made = compile_whole(lowered, args, kwargs, argnums, self.has_aux, self.jit)
+                entry, result = made.module.load()[made.entry], f"entry({made.call})"
+            is_pure = not analysis.has_side_effects(made.passes.forward.body.statements)
+        except (Unsupported, DifferentiationError):
+            entry, result, is_pure = NOT_ONE_REGION, "entry", True
+        new: Any = lowered.inputs.guard("f, args, kwargs", result, MISS, entry=entry)
+        new.is_pure = is_pure
+        # A failure's guard may check less than a success's, so it comes last.
+        guards.insert(len(guards) if entry is NOT_ONE_REGION else 0, new)
+        del guards[4 * MOST_VARIANTS :]
+        return new
+
+
+def compile_whole(
+    lowered: gradient_call.GradientCall,
+    args: Any,
+    kwargs: Any,
+    argnums: Argnums,
+    has_aux: bool,
+    jit: bool,
+) -> Standalone:
+    gradient_call.lower_whole(lowered, args, kwargs, each(argnums), has_aux)
+    return standalone(
+        lowered, not isinstance(argnums, tuple), has_aux, numba_backend.kernel if jit else None
+    )
+
+
+def each(argnums: Argnums) -> tuple[int, ...]:
+    return argnums if isinstance(argnums, tuple) else (argnums,)
+
+
+def _position(at: int, count: int, f: Any) -> int:
+    if not -count <= at < count:
+        name = getattr(gradient_call.innermost(f), "__name__", "the function")
+        raise TypeError(
+            f"argnums names argument {at}, but {name} was given {count} by position; "
+            "keyword arguments are not differentiated"
+        )
+    return at % count
+
+
+def _unwrapped(f: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]] | None:
+    """What a method, a partial or a callable object calls, and the arguments that it adds."""
+    if table.user_rule(f):
+        return None
+    if isinstance(f, types.MethodType):
+        return f.__func__, (f.__self__,), {}
+    if isinstance(f, functools.partial):
+        return f.func, f.args, f.keywords
+    if hasattr(type(f), "stands_for"):
+        return f.stands_for, (), {}
+    method = getattr(type(f), "__call__", None)  # noqa: B004
+    if isinstance(method, types.FunctionType) and not hasattr(f, "differentiates"):
+        return method, (f,), {}
+    return None

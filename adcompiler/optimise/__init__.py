@@ -1,0 +1,1 @@
+"""Optional passes for speed, from IR to IR."""

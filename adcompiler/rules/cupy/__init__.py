@@ -1,0 +1,1 @@
+"""Rules for what CuPy does in its own way."""

@@ -1,0 +1,1 @@
+"""Rules for Python's built-ins, its standard library and executors."""

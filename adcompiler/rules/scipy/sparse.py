@@ -1,0 +1,199 @@
+"""The methods of sparse matrices that would drop an entry that is zero.
+
+A matrix is a Python object whose `data` may be active, so most of its methods need no rule. But an
+entry whose value is zero can have a derivative, so here the entries that an active matrix stores
+never depend on their values. Only `eliminate_zeros` drops any.
+"""
+
+import bisect
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+from scipy import sparse
+from scipy.sparse import _base, _bsr, _compressed, _coo, _csparsetools, _csr, _dia, _dok, _lil
+
+from adcompiler.rules.shared.scipy_private import as_written, present, restate_in
+from adcompiler.runtime.reach import is_active
+from adcompiler.table import FRAGILE_ATTRIBUTES, refuse, restate
+from adcompiler.twin.allow_list import ALLOWED, Allowed
+
+
+def as_matrix(a: Any) -> Any:
+    """A view, and views are tracked by their memory."""
+    return a.view(np.matrix)
+
+
+ALLOWED[as_matrix] = Allowed()
+
+
+@restate(_base._spbase.todense)
+def to_dense(self: Any, order: Any = None, out: Any = None) -> Any:
+    dense = self.toarray(order, out)
+    return dense if isinstance(self, sparse.sparray) else as_matrix(dense)
+
+
+@restate(_base._spbase.sum, _compressed._cs_matrix.sum, *present(_dia._dia_base, "sum"))
+def total(self: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
+    axes = normalize_axis_tuple(range(self.ndim) if axis is None else axis, self.ndim)
+    if out is not None or (len(axes), self.ndim) not in ((1, 2), (self.ndim, self.ndim)):
+        return NotImplemented
+    entries = self.tocoo() if dtype is None else self.tocoo().astype(dtype)
+    if len(axes) == self.ndim:
+        return np.sum(entries.data)
+    summed = (entries.T, entries)[axes[0]]
+    sums = summed @ np.ones(summed.shape[1], entries.dtype)
+    if isinstance(self, sparse.sparray):
+        return sums
+    return as_matrix(sums[:, None] if summed is entries else sums[None])
+
+
+initialise_coo = as_written(_coo._coo_base.__init__)
+
+
+@restate(_coo._coo_base.__init__)
+def from_dense(self: Any, arg1: Any, shape: Any = None, *args: Any, **kwargs: Any) -> None:
+    if isinstance(arg1, tuple) or sparse.issparse(arg1):
+        initialise_coo(self, arg1, shape, *args, **kwargs)
+        return
+    dense = np.asarray(arg1)
+    initialise_coo(self, np.ones(dense.shape, dense.dtype), shape, *args, **kwargs)
+    self.data = np.array(dense.reshape(-1), self.data.dtype)
+
+
+def converting_diagonals(name: str) -> None:
+    @restate_in(_dia._dia_base, name)
+    def convert(self: Any, copy: bool = False) -> Any:
+        numbers = np.arange(1, self.data.size + 1).reshape(self.data.shape)
+        result = getattr(type(self)((numbers, self.offsets), shape=self.shape), name)()
+        result.data = self.data.reshape(-1)[result.data - 1]
+        return result
+
+
+for name in ("tocoo", "tocsr", "tocsc"):
+    converting_diagonals(name)
+
+
+@restate_in(_dia._dia_base, "_matmul_sparse")
+def diagonals_times_sparse(self: Any, other: Any) -> Any:
+    product = self.tocsr() @ other
+    return product.todia() if other.format == "dia" else product
+
+
+@restate(_bsr._bsr_base._matmul_sparse)
+def blocks_times_sparse(self: Any, other: Any) -> Any:
+    width = other.blocksize[1] if other.format == "bsr" else 1
+    return (self.tocsr() @ other.tocsr()).tobsr((self.blocksize[0], width))
+
+
+@restate(_bsr._bsr_base._binopt)
+def blocks_with_sparse(self: Any, other: Any, op: str) -> Any:
+    return self.tocsr()._binopt(other.tocsr(), op).tobsr(self.blocksize)
+
+
+@restate(_bsr._bsr_base.diagonal)
+def diagonal_of_blocks(self: Any, k: int = 0) -> Any:
+    return self.tocsr().diagonal(k)
+
+
+def joining(join: Any, depth: int) -> None:
+    """For a function of nested lists of blocks. Joining numbered blocks shows where entries go."""
+
+    @restate(join)
+    def joined(blocks: Any, format: Any = None, dtype: Any = None) -> Any:
+        values: list[Any] = []
+
+        def numbered(block: Any, depth: int) -> Any:
+            if depth or block is None:
+                return block if block is None else [numbered(part, depth - 1) for part in block]
+            entries = block if sparse.issparse(block) else sparse.coo_matrix(block)
+            entries = entries.tocsr(copy=True)
+            entries.sum_duplicates()
+            start = sum(map(len, values))
+            values.append(entries.data)
+            entries.data = np.arange(start, start + len(entries.data))
+            kind = getattr(block, "format", None)
+            return entries.asformat(kind if kind in ("csr", "csc") else "coo")
+
+        result = join(numbered(blocks, depth))
+        result.data = np.asarray(np.concatenate(values)[result.data], dtype)
+        return result.asformat(format)
+
+
+joining(sparse.hstack, 1)
+joining(sparse.vstack, 1)
+joining(sparse.bmat, 2)
+joining(sparse.block_array, 2)
+
+# Lists of lists hold each entry as an object of its own, which these only move about.
+ALLOWED |= dict.fromkeys(
+    (is_active, *present(_csparsetools, "lil_get1", "lil_get_lengths", "lil_get_row_ranges")),
+    Allowed(),
+)
+
+
+@restate(_lil._lil_base._set_intXint)
+def set_in_list(self: Any, row: int, col: int, x: Any) -> None:
+    row, col = range(self.shape[0])[row], range(self.shape[1])[col]
+    columns, values = self.rows[row], self.data[row]
+    at = bisect.bisect_left(columns, col)
+    end = at + (columns[at : at + 1] == [col])
+    columns[at:end], values[at:end] = ([col], [x]) if x or is_active(x) else ([], [])
+
+
+@restate(_dok._dok_base._set_intXint)
+def set_in_dict(self: Any, row: int, col: int, x: Any) -> None:
+    if x or is_active(x):
+        self._dict[row, col] = x
+    else:
+        self._dict.pop((row, col), None)
+
+
+@restate(_lil._lil_base._set_arrayXarray, _dok._dok_base._set_arrayXarray)
+def set_each(self: Any, row: Any, col: Any, x: Any) -> None:
+    for i, j, value in zip(row.ravel().tolist(), col.ravel().tolist(), x.ravel(), strict=True):
+        self._set_intXint(i, j, value)
+
+
+@restate(_lil._lil_base._get_arrayXarray, _dok._dok_base._get_arrayXarray)
+def get_each(self: Any, row: Any, col: Any) -> Any:
+    return self.tocsr()[np.atleast_2d(row), np.atleast_2d(col)].asformat(self.format)
+
+
+@restate(_lil._lil_base._mul_scalar)
+def scale_lists(self: Any, other: Any) -> Any:
+    return (self.tocsr() * other).tolil()
+
+
+@restate_in(_csparsetools, "lil_flatten_to_array")
+def flatten_lists(lists: Any, out: Any, /) -> None:
+    out[:] = np.array([value for values in lists for value in values])
+
+
+@restate(_csr._csr_base.tolil)
+def to_lists(self: Any, copy: bool = False) -> Any:
+    self.sum_duplicates()
+    result = self._lil_container(self.shape, dtype=self.dtype)
+    for row in range(self.shape[0]):
+        stored = slice(self.indptr[row], self.indptr[row + 1])
+        result.rows[row].extend(self.indices[stored].tolist())
+        result.data[row].extend(self.data[stored])
+    return result
+
+
+refuse(
+    *present(_coo._coo_base, "__setitem__"),
+    *present(_dok._dok_base, "_get_array", "_get_columnXarray", "_set_int", "_set_array"),
+    reason="it drops entries that are zero, and their derivatives; convert with tocsr() first",
+)
+
+
+def kept_zeros(matrix: Any) -> str | None:
+    """SciPy drops some zeros that the rules here keep, since they still have derivatives."""
+    if matrix.tocoo().data.all():
+        return None
+    return "An active sparse matrix stores its zeros. Call eliminate_zeros() first, or toarray()."
+
+
+PATTERN = frozenset({"data", "indices", "indptr", "row", "col", "coords", "nnz", "size", "getnnz"})
+FRAGILE_ATTRIBUTES.update(dict.fromkeys((sparse.spmatrix, sparse.sparray), (PATTERN, kept_zeros)))

@@ -1,0 +1,1 @@
+"""Code that the rules of several topics share."""

@@ -1,0 +1,1 @@
+"""Nested arguments: containers, objects and closures with floats at their leaves."""

@@ -1,0 +1,1 @@
+"""Code that runs as Python, with each operation handed to the runtime."""

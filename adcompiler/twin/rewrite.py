@@ -1,0 +1,480 @@
+"""The twin of a function: the same Python, with each operation handed to the runtime.
+
+Each statement that could be a region is tried as one first. So `try`, `with`, generators and
+closures are Python's own, and the loops inside them are still compiled.
+"""
+
+from __future__ import annotations
+import __future__
+
+import ast
+import copy
+import types
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import gast
+
+from adcompiler import origins
+from adcompiler.errors import Unsupported
+from adcompiler.frontend.inner_region import TwinStatement
+from adcompiler.origins import RUNTIME
+from adcompiler.python import definitions, scopes
+from adcompiler.python.definitions import Node
+from adcompiler.python.protocols import IN_PLACE, OPERATORS
+
+SITES, LOCALS = "_ad_sites", "_ad_locals"
+_NEVER_IN_A_REGION = (
+    gast.Yield, gast.YieldFrom, gast.Try, gast.TryStar, gast.With, gast.Match, gast.Return,
+    gast.ClassDef, gast.Delete, gast.Global, gast.Nonlocal,
+)  # fmt: skip
+_FRAME_READERS = ("locals", "globals", "vars", "breakpoint", "set_trace")
+_OPERATIONS = (
+    gast.BinOp,
+    gast.UnaryOp,
+    gast.Call,
+    gast.Subscript,
+    gast.AugAssign,
+    gast.comprehension,
+)
+
+
+@dataclass
+class Twin:
+    code: types.CodeType
+    stretches: list[TwinStatement]
+
+    def bind(self, function: types.FunctionType, extra: dict[str, types.CellType]) -> Any:
+        """The twin as a function that shares the globals, cells and defaults of the original."""
+        cells = extra | dict(
+            zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        )
+        closure = tuple(cells[name] for name in self.code.co_freevars)
+        twin = types.FunctionType(
+            self.code, function.__globals__, None, function.__defaults__, closure
+        )
+        twin.__kwdefaults__ = function.__kwdefaults__
+        return twin
+
+
+def make_twin(function: types.FunctionType) -> Twin:
+    node, code = definitions.definition(function), function.__code__
+    rewriter = _Rewriter(function, node)
+    body = rewriter.block(scopes.body_of(node), set())
+    spec = copy.deepcopy(node.args)
+    spec.defaults, spec.kw_defaults = [], [None] * len(spec.kwonlyargs)
+    for parameter in gast.walk(spec):
+        parameter.annotation = None
+    outer = gast.parse(
+        f"def outer({', '.join((RUNTIME, SITES, LOCALS, *code.co_freevars))}):\n"
+        f"    def _ad_twin(): {RUNTIME}"
+    )
+    inner = outer.body[0].body[0]
+    inner.args, inner.body = spec, [_at(inner.body[0], node), *body]
+    gast.copy_location(inner, node)
+    tree = ast.fix_missing_locations(gast.gast_to_ast(outer))
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    made = compile(tree, code.co_filename, "exec", flags, dont_inherit=True)
+    for _ in range(2):
+        made = next(c for c in made.co_consts if isinstance(c, types.CodeType))
+    made = _unmangled(_requalified(made, made.co_qualname, code.co_qualname), code)
+    return Twin(made.replace(co_name=code.co_name), rewriter.stretches)
+
+
+def _requalified(code: types.CodeType, old: str, new: str) -> types.CodeType:
+    """So that what is defined inside a twin is named as it would be in the original."""
+    inner = (
+        _requalified(c, old, new) if isinstance(c, types.CodeType) else c for c in code.co_consts
+    )
+    return code.replace(co_qualname=code.co_qualname.replace(old, new, 1), co_consts=tuple(inner))
+
+
+def _unmangled(made: types.CodeType, original: types.CodeType) -> types.CodeType:
+    """A `def __private` inside a method binds a longer name than the one that it has."""
+    names = [c.co_name for c in original.co_consts if isinstance(c, types.CodeType)]
+
+    def renamed(inner: Any) -> Any:
+        if not isinstance(inner, types.CodeType) or inner.co_name in names:
+            return inner
+        fitting = (name for name in names if name[:2] == "__" and inner.co_name.endswith(name))
+        return inner.replace(co_name=next(fitting, inner.co_name))
+
+    return made.replace(co_consts=tuple(map(renamed, made.co_consts)))
+
+
+def _at(node: Node, place: Node) -> Node:
+    for part in gast.walk(node):
+        if "lineno" in part._attributes:
+            gast.copy_location(part, place)
+    return node
+
+
+def _name(name: str, ctx: type = gast.Load) -> Node:
+    return gast.Name(name, ctx(), None, None)
+
+
+def _assign(name: str, value: Node, place: Node) -> Node:
+    return gast.copy_location(gast.Assign([_name(name, gast.Store)], value, None), place)
+
+
+def _runtime(place: Node, name: str, *args: Any, keywords: Any = ()) -> Node:
+    """A call to the runtime, which tracebacks show at `place`."""
+    function = _at(gast.Attribute(_name(RUNTIME), name, gast.Load()), place)
+    function.end_lineno, function.end_col_offset = place.lineno, max(place.col_offset, 0)
+    function.value.end_lineno, function.value.end_col_offset = (
+        function.end_lineno,
+        function.end_col_offset,
+    )
+    nodes = [arg if isinstance(arg, gast.AST) else gast.Constant(arg, None) for arg in args]
+    return gast.copy_location(gast.Call(function, nodes, list(keywords)), place)
+
+
+def _pattern(target: Node) -> Any:
+    """How deep an assignment unpacks: None for a plain target, "*" for a starred one."""
+    if isinstance(target, gast.Tuple | gast.List):
+        return tuple(map(_pattern, target.elts))
+    return "*" if isinstance(target, gast.Starred) else None
+
+
+def _reads_its_frame(node: Node) -> bool:
+    """Whether it looks like a call of something that finds the caller's variables by itself."""
+    if not isinstance(node, gast.Call) or node.args or node.keywords:
+        return False
+    return getattr(node.func, "id", getattr(node.func, "attr", "")) in _FRAME_READERS
+
+
+class _Rewriter:
+    """Builds new nodes, and leaves the original tree as it is for regions to be lowered from."""
+
+    def __init__(self, function: types.FunctionType, node: Node) -> None:
+        self.function, self.node = function, node
+        body, code = scopes.body_of(node), function.__code__
+        self.globals = scopes.declared(body, gast.Global)
+        local = {*scopes.parameters(node), *scopes.assigned(body), *code.co_freevars}
+        self.variables = local - self.globals
+        self.visible = scopes.captured(body) | set(code.co_freevars)
+        if any(map(_reads_its_frame, scopes.own_nodes(body))):
+            self.visible |= self.variables
+        self.stretches: list[TwinStatement] = []
+        self.in_class = False
+
+    def block(self, statements: list[Node], later: set[str]) -> list[Node]:
+        """`later` holds the names that may be read once these statements are done."""
+        rewritten: list[list[Node]] = []
+        following: set[str] = set()
+        for node in reversed(statements):
+            rewritten.append(self.statement(node, later | following))
+            following = scopes.exposed([node], following)
+        return [node for nodes in reversed(rewritten) for node in nodes]
+
+    def statement(self, node: Node, later: set[str]) -> list[Node]:
+        if isinstance(node, gast.Return) and node.value and self.is_promising(node.value):
+            stored, value = self.apart(node, node.value, set())
+            return [*stored, gast.copy_location(gast.Return(value), node)]
+        method = getattr(self, f"_{type(node).__name__}", None)
+        slow = method(node, later) if method else [self.rewrite(node, later)]
+        kinds = (gast.Assign, gast.AugAssign, gast.AnnAssign, gast.Expr, gast.If, *scopes.LOOPS)
+        names = scopes.assigned([node])
+        if not isinstance(node, kinds) or not self.is_promising(node) or names & self.globals:
+            return slow
+        code, outputs = self.function.__code__, sorted(names & (later | self.visible))
+        self.stretches.append(
+            TwinStatement(
+                node,
+                code.co_name,
+                code.co_filename,
+                self.function.__globals__,
+                self.variables,
+                outputs,
+                names & self.visible,
+                origins.is_hidden(self.function),
+            )
+        )
+        site = f"{SITES}[{len(self.stretches) - 1}]"
+        lines = [
+            f"if {site}.is_open and (_ad_out := {RUNTIME}.region({site}, {LOCALS}())) is not None:"
+        ]
+        lines += [f"if {name!r} in _ad_out: {name} = _ad_out[{name!r}]" for name in outputs]
+        fast = _at(gast.parse("\n    ".join([*lines, "del _ad_out"])).body[0], node)
+        fast.orelse = slow
+        return [fast]
+
+    def apart(self, statement: Node, value: Node, later: set[str]) -> tuple[list[Node], Node]:
+        """A statement's value, computed first. It may be a region where the statement is not."""
+        if not self.is_promising(value):
+            return [], self.rewrite(value)
+        self.variables.add("_ad_result")
+        later = later | {"_ad_result"}
+        if not isinstance(statement, gast.Return):
+            later |= scopes.mentioned([statement])
+        return self.statement(_assign("_ad_result", value, statement), later), _name("_ad_result")
+
+    def is_promising(self, node: Node) -> bool:
+        """Whether it could be a region of more than one operation."""
+        if (
+            self.in_class
+            or scopes.contains([node], *_NEVER_IN_A_REGION)
+            or any(scopes.jumps([node]))
+        ):
+            return False
+        if any(isinstance(part, gast.Nonlocal) for part in gast.walk(node)):
+            return False  # a function defined here assigns to variables that are not its outputs
+        count = sum(isinstance(part, _OPERATIONS) for part in scopes.own_nodes([node]))
+        return count > 1 or isinstance(node, scopes.LOOPS)
+
+    def rewrite(self, node: Any, later: set[str] | None = None) -> Any:
+        """A copy with every operation routed. Blocks are rewritten as statements."""
+        if isinstance(node, list):
+            if node and isinstance(node[0], gast.stmt):
+                return self.block(node, later or set())
+            return [self.rewrite(item, later) for item in node]
+        if not isinstance(node, gast.AST):
+            return node
+        if not isinstance(node, gast.stmt) and (
+            method := getattr(self, f"_{type(node).__name__}", None)
+        ):
+            return method(node)
+        return self.copied(node, later)
+
+    def copied(self, node: Node, later: set[str] | None = None, **fields: Any) -> Node:
+        if isinstance(node, gast.stmt) and not isinstance(node, gast.If):
+            # A loop comes round again, and a handler can start anywhere.
+            loop = isinstance(node, scopes.LOOPS)
+            later = (later or set()) | (
+                scopes.exposed([node]) if loop else scopes.mentioned([node])
+            )
+        new = copy.copy(node)
+        for name, value in gast.iter_fields(node):
+            if name in fields:
+                setattr(new, name, fields[name])
+            else:
+                setattr(
+                    new, name, self.tested(value) if name == "test" else self.rewrite(value, later)
+                )
+        return new
+
+    def tested(self, node: Node) -> Node:
+        return _runtime(node, "tested", self.rewrite(node))
+
+    def _BoolOp(self, node: Node) -> Node:
+        values = [*map(self.tested, node.values[:-1]), self.rewrite(node.values[-1])]
+        return _runtime(node, "untested", self.copied(node, values=values))
+
+    def _FormattedValue(self, node: Node) -> Node:
+        conversion = f"!{chr(node.conversion)}" if node.conversion > 0 else ""
+        spec = self.rewrite([node.format_spec] if node.format_spec else [])
+        value = _runtime(node, "text", self.rewrite(node.value), conversion, *spec)
+        return self.copied(node, value=value, conversion=-1, format_spec=None)
+
+    def _keyword(self, node: Node) -> Node:
+        return self.copied(node, value=self.entry(node.arg, node.value))
+
+    def _Dict(self, node: Node) -> Node:
+        values = list(map(self.entry, node.keys, node.values))
+        return self.copied(node, keys=list(map(self.key, node.keys)), values=values)
+
+    def _Set(self, node: Node) -> Node:
+        return self.copied(node, elts=list(map(self.key, node.elts)))
+
+    def _DictComp(self, node: Node) -> Node:
+        return self.copied(node, key=self.key(node.key))
+
+    def _SetComp(self, node: Node) -> Node:
+        return self.copied(node, elt=self.key(node.elt))
+
+    def key(self, node: Any) -> Any:
+        """Something that Python is about to hash."""
+        if node is None or isinstance(node, gast.Constant | gast.Starred):
+            return self.rewrite(node)
+        return _runtime(node, "hashed", self.rewrite(node))
+
+    def entry(self, key: Any, value: Node) -> Node:
+        """Without a key, the value is unpacked by `**`."""
+        return self.rewrite(value) if key else _runtime(value, "mapping", self.rewrite(value))
+
+    def operator(self, node: Node, name: str, op: Callable[..., Any], *operands: Node) -> Node:
+        return _runtime(node, name, op.__name__, *operands)
+
+    def _BinOp(self, node: Node) -> Node:
+        return self.operator(
+            node, "binary", OPERATORS[type(node.op)], *self.rewrite([node.left, node.right])
+        )
+
+    def _UnaryOp(self, node: Node) -> Node:
+        if isinstance(node.op, gast.Not):
+            return self.copied(node, operand=self.tested(node.operand))
+        if isinstance(node.operand, gast.Constant):
+            return self.copied(node)
+        return self.operator(node, "unary", OPERATORS[type(node.op)], self.rewrite(node.operand))
+
+    def _Compare(self, node: Node) -> Node:
+        if len(node.ops) > 1 and all(type(op) in OPERATORS for op in node.ops):
+            left, *rest = (
+                _runtime(x, "Link", self.rewrite(x)) for x in (node.left, *node.comparators)
+            )
+            return _runtime(node, "untested", self.copied(node, left=left, comparators=rest))
+        op, other = node.ops[0], node.comparators[0]
+        is_identity = isinstance(op, gast.Is | gast.IsNot)
+        if len(node.ops) > 1 or (is_identity and isinstance(other, gast.Constant)):
+            return self.copied(node)
+        operands = self.rewrite([node.left, other])
+        if type(op) not in OPERATORS:
+            found = _runtime(node, "identical" if is_identity else "contains", *operands)
+            negated = gast.copy_location(gast.UnaryOp(gast.Not(), found), node)
+            return found if isinstance(op, gast.Is | gast.In) else negated
+        return self.operator(node, "compare", OPERATORS[type(op)], *operands)
+
+    def _Call(self, node: Node) -> Node:
+        args = self.rewrite(node.args)
+        if isinstance(node.func, gast.Name) and node.func.id == "super" and not args:
+            args = [_name("__class__"), _name(scopes.parameters(self.node)[0])]
+        if _reads_its_frame(node):
+            callee = _runtime(node.func, "unrouted", self.rewrite(node.func))
+            return _runtime(node, "without_ours", self.copied(node, func=callee))
+        return _runtime(
+            node, "call", self.rewrite(node.func), *args, keywords=self.rewrite(node.keywords)
+        )
+
+    def _Attribute(self, node: Node) -> Node:
+        owner = self.rewrite(node.value)
+        if isinstance(node.ctx, gast.Load):
+            return _runtime(node, "attribute", owner, node.attr)
+        return self.copied(node, value=_runtime(node, "Target", owner))
+
+    def _Subscript(self, node: Node) -> Node:
+        return self.copied(node, value=_runtime(node, "Target", self.rewrite(node.value)))
+
+    def _Starred(self, node: Node) -> Node:
+        if isinstance(node.ctx, gast.Load):
+            return self.copied(node, value=self.iterated(node.value))
+        return self.copied(node)
+
+    def iterated(self, node: Node, target: Node = None) -> Node:
+        return _runtime(node, "iterate", self.rewrite(node), _pattern(target))
+
+    def _YieldFrom(self, node: Node) -> Node:
+        return self.copied(node, value=self.iterated(node.value))
+
+    def _comprehension(self, node: Node) -> Node:
+        tests = list(map(self.tested, node.ifs))
+        return self.copied(node, iter=self.iterated(node.iter, node.target), ifs=tests)
+
+    def _GeneratorExp(self, node: Node) -> Node:
+        # Naming the runtime marks its code as a twin's, even if it computes nothing.
+        marked = gast.copy_location(
+            gast.BoolOp(gast.And(), [_name(RUNTIME), self.rewrite(node.elt)]), node
+        )
+        return self.copied(node, elt=marked)
+
+    def _withitem(self, node: Node) -> Node:
+        manager = self.rewrite(node.context_expr)
+        return self.copied(
+            node,
+            context_expr=_runtime(
+                node.context_expr, "Context", manager, _pattern(node.optional_vars)
+            ),
+        )
+
+    def _Lambda(self, node: Node) -> Node:
+        return self.copied(node, args=self._defaults(node.args), body=node.body)
+
+    def _defaults(self, spec: Node) -> Node:
+        new = copy.copy(spec)
+        new.defaults, new.kw_defaults = self.rewrite(spec.defaults), self.rewrite(spec.kw_defaults)
+        return new
+
+    def _match_case(self, node: Node) -> Node:
+        later = scopes.mentioned(scopes.body_of(self.node)) | {"_ad_result"}
+        return self.copied(node, later, pattern=node.pattern)
+
+    def _Await(self, node: Node, later: Any = None) -> Node:
+        raise Unsupported("async code cannot be differentiated; use a plain function")
+
+    _AsyncFor = _AsyncWith = _AsyncFunctionDef = _Await
+
+    def _FunctionDef(self, node: Node, later: set[str]) -> list[Node]:
+        """Its body stays as written. It gets a twin of its own if it is called."""
+        decorators = [_runtime(d, "routed", self.rewrite(d)) for d in node.decorator_list]
+        fields = {"args": self._defaults(node.args), "body": node.body, "returns": node.returns}
+        return [self.copied(node, decorator_list=decorators, **fields)]
+
+    def _ClassDef(self, node: Node, later: set[str]) -> list[Node]:
+        was, self.in_class = self.in_class, True
+        new = self.copied(node)
+        self.in_class = was
+        for name in sorted(scopes.assigned(new.body) - scopes.assigned(node.body)):
+            # The twin's own variables must not become attributes of the class.
+            new.body += [_at(line, node) for line in gast.parse(f"{name} = None; del {name}").body]
+        return [new]
+
+    def _AnnAssign(self, node: Node, later: set[str]) -> list[Node]:
+        return [self.copied(node, annotation=node.annotation)]
+
+    def _Assign(self, node: Node, later: set[str]) -> list[Node]:
+        def assign(target: Node, value: Node) -> Node:
+            if _pattern(target) is not None:
+                value = _runtime(target, "unpack", value, _pattern(target))
+            return self.copied(node, targets=[self.rewrite(target)], value=value)
+
+        if any(isinstance(target, gast.Attribute | gast.Subscript) for target in node.targets):
+            first, value = self.apart(node, node.value, later)
+        else:
+            first, value = [], self.rewrite(node.value)
+        if len(node.targets) == 1:
+            return [*first, assign(node.targets[0], value)]
+        return [
+            *first,
+            _assign("_ad_value", value, node),
+            *(assign(t, _name("_ad_value")) for t in node.targets),
+        ]
+
+    def _AugAssign(self, node: Node, later: set[str]) -> list[Node]:
+        target, op, setup = copy.copy(node.target), IN_PLACE[OPERATORS[type(node.op)]], []
+        if not isinstance(target, gast.Name):
+            setup.append(_assign("_ad_owner", self.rewrite(target.value), node))
+            target.value = _name("_ad_owner")
+        if isinstance(target, gast.Subscript):
+            key = gast.Subscript(
+                gast.Attribute(_name(RUNTIME), "key", gast.Load()),
+                self.rewrite(target.slice),
+                gast.Load(),
+            )
+            setup.append(_assign("_ad_key", key, node))
+            target.slice = _name("_ad_key")
+        current = copy.copy(target)
+        current.ctx = gast.Load()
+        old, (first, operand) = self.rewrite(current), self.apart(node, node.value, later)
+        if first:
+            setup, old = [*setup, _assign("_ad_value", old, node), *first], _name("_ad_value")
+        value = self.operator(node, "augmented", op, old, operand)
+        return [*setup, gast.copy_location(gast.Assign([self.rewrite(target)], value, None), node)]
+
+    def _Expr(self, node: Node, later: set[str]) -> list[Node]:
+        """Such as `history.append(value)`, whose list is from outside."""
+        call = node.value
+        is_simple = isinstance(call, gast.Call) and len(call.args) == 1 and not call.keywords
+        if not is_simple or isinstance(call.args[0], gast.Starred | gast.GeneratorExp):
+            return [self.copied(node, later)]
+        first, value = self.apart(node, call.args[0], later)
+        callee = self.rewrite(call.func)
+        if first:
+            first, callee = [_assign("_ad_owner", callee, node), *first], _name("_ad_owner")
+        return [*first, self.copied(node, later, value=_runtime(call, "call", callee, value))]
+
+    def _For(self, node: Node, later: set[str]) -> list[Node]:
+        return [self.copied(node, later, iter=self.iterated(node.iter, node.target))]
+
+    def _Try(self, node: Node, later: set[str]) -> list[Node]:
+        new = self.copied(node, later)
+        watched = _at(gast.parse(f"with {RUNTIME}.Context(): pass").body[0], node)
+        watched.body, new.body = new.body, [watched]
+        return [new]
+
+    _TryStar = _Try
+
+    def _Match(self, node: Node, later: set[str]) -> list[Node]:
+        patterns = (part for case in node.cases for part in gast.walk(case.pattern))
+        names = tuple(name for part in patterns for name in getattr(part, "kwd_attrs", ()))
+        subject = _runtime(node.subject, "subject", self.rewrite(node.subject), names)
+        return [self.copied(node, later, subject=subject)]
