@@ -7,12 +7,15 @@ TEST := $(call ENV,test)
 BENCH := $(call ENV,bench)
 GPU := $(call ENV,gpu)
 
-.PHONY: gpu test-gpu bench-gpu demo test test-all lint bench wheel-check docs clean
+.PHONY: gpu test-gpu bench-gpu demo test test-full test-all lint bench wheel-check docs clean
 
 demo: $(DEMO)/ready
 	$(DEMO)/bin/python examples/demo.py
 
 test: $(TEST)/ready
+	$(TEST)/bin/python -m pytest -q -n auto -m "not slow"
+
+test-full: $(TEST)/ready
 	$(TEST)/bin/python -m pytest -q -n auto
 
 test-all:

@@ -7,7 +7,7 @@ import inspect
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, TypeVar
 
@@ -36,6 +36,7 @@ class Kind(Enum):
     TYPE_QUERY = "type query"  # its result follows from the types of its arguments
     EFFECT = "effect"  # prints, logs or draws; its result carries no derivative
     REFUSED = "refused"  # may compute with constants, but not with active values
+    BUILT_IN = "built in"  # it has no calculus, only a way in which the compiler treats its calls
 
 
 @dataclass
@@ -57,6 +58,9 @@ class Rule:
     pure: bool = True  # whether a region may call the target itself
     portable: bool = False  # a function of `rules/` that works on device arrays as it is
     reason: str = ""  # why an active argument is refused
+    lowering: Fn | None = None  # the front end evaluates a call itself: (lowering, *arguments)
+    stand_in: Fn | None = None  # what a twin calls in its place
+    ends_region: bool = False  # it needs the runtime
 
     @property
     def name(self) -> str:
@@ -105,7 +109,7 @@ def load() -> None:
         _modules_seen = len(sys.modules)
 
 
-def lookup(target: Any) -> Rule | None:
+def entry(target: Any) -> Rule | None:
     load()
     try:
         return RULES.get(target)
@@ -113,15 +117,23 @@ def lookup(target: Any) -> Rule | None:
         return None
 
 
+def lookup(target: Any) -> Rule | None:
+    """The entry, if it says what the function's derivative is."""
+    found = entry(target)
+    return None if found is None or found.kind is Kind.BUILT_IN else found
+
+
+def stand_in_for(target: Any) -> Fn | None:
+    found = entry(target)
+    return found.stand_in if found else None
+
+
 def listing() -> list[tuple[str, str]]:
     """The name and the kind of each entry that a user could call."""
     load()
-    kinds = {
-        rule.name: rule.kind.value + (rule.reason and f": {rule.reason}") for rule in RULES.values()
-    }
-    kinds |= {
-        rule.name: "restated" for rule in RULES.values() if rule.restatement and not rule.vjps
-    }
+    rules = [rule for rule in RULES.values() if rule.kind is not Kind.BUILT_IN]
+    kinds = {rule.name: rule.kind.value + (rule.reason and f": {rule.reason}") for rule in rules}
+    kinds |= {rule.name: "restated" for rule in rules if rule.restatement and not rule.vjps}
     for name, target in (METHODS | ATTRIBUTES).items():
         kinds[f"numpy.ndarray.{name}"] = kinds.get(name_of(target), "restated")
     kinds |= dict.fromkeys(map(name_of, USER_RULES), "user rule")
@@ -167,15 +179,18 @@ def name_of(target: Any) -> str:
 
 
 def _add(targets: Targets, kind: Kind, **fields: Any) -> None:
+    fields.setdefault("pure", True)
     if "static" in fields:
         fields["static"] = STATIC_ARGUMENTS | set(fields["static"])
     for target in _each(targets):
-        earlier = RULES.get(target)
-        if earlier and earlier.kind is not Kind.RESTATED:
+        earlier = _entry_for(target)
+        if earlier.kind not in (Kind.RESTATED, Kind.BUILT_IN):
             raise ValueError(f"{name_of(target)} has two rules")
-        RULES[target] = Rule(
-            target, kind, restatement=earlier.restatement if earlier else None, **fields
-        )
+        RULES[target] = replace(earlier, kind=kind, **fields)
+
+
+def _entry_for(target: Fn) -> Rule:
+    return RULES.setdefault(target, Rule(target, Kind.BUILT_IN, pure=False))
 
 
 def _each(targets: Targets) -> Iterator[Fn]:
@@ -222,9 +237,11 @@ def restate(*targets: Fn) -> Callable[[F], F]:
 
     def register(restatement: F) -> F:
         for target in targets:
-            rule = RULES.setdefault(target, Rule(target, Kind.RESTATED, pure=False))
+            rule = _entry_for(target)
             if rule.restatement:
                 raise ValueError(f"{name_of(target)} is restated twice")
+            if rule.kind is Kind.BUILT_IN:
+                rule.kind = Kind.RESTATED
             rule.restatement = restatement
         return restatement
 
@@ -268,3 +285,27 @@ def effect(*targets: Fn, reason: str = "", **options: Any) -> None:
 def refuse(*targets: Fn, reason: str, pure: bool = False, **options: Any) -> None:
     """No derivative, for this reason. If `pure`, regions may still call them on constants."""
     _add(targets, Kind.REFUSED, reason=reason, pure=pure, **options)
+
+
+def intrinsics(lowerings: dict[Any, Fn]) -> None:
+    """Functions that the front end evaluates itself, on what it knows of the arguments."""
+    for target, lowering in lowerings.items():
+        _entry_for(target).lowering = lowering
+
+
+def stand_ins(replacements: dict[Any, Fn]) -> None:
+    """Functions that have a meaning of their own under differentiation, with what a twin calls."""
+    for target, replacement in replacements.items():
+        _entry_for(target).stand_in = replacement
+
+
+def outside_regions(*targets: Any) -> None:
+    """Functions that need the runtime, so that no region inlines them."""
+    for target in targets:
+        _entry_for(target).ends_region = True
+
+
+def native(*targets: Any) -> None:
+    """Functions that run as they are: they only move active values, or know the levels."""
+    outside_regions(*targets)
+    stand_ins({target: target for target in targets})

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from adcompiler.frontend.calls import INTRINSICS, Calls
+from adcompiler import table
+from adcompiler.frontend.calls import Calls
 from adcompiler.frontend.values import Builtin, Cell, OneShot, Value
 from adcompiler.modes import calls
 from adcompiler.modes.user_rules import UserRule
@@ -105,5 +106,5 @@ def _invoke(call: Any) -> Any:
     return f(*args, **kwargs)
 
 
-INTRINSICS |= {checkpoint: _lower_checkpoint, _recompute: _lower_recompute}
-dispatch.HANDLERS |= {checkpoint: checkpoint, _recompute: _run_recompute}
+table.intrinsics({checkpoint: _lower_checkpoint, _recompute: _lower_recompute})
+table.stand_ins({checkpoint: checkpoint, _recompute: _run_recompute})

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from adcompiler import devices, table
-from adcompiler.frontend.calls import AT_RUN_TIME, INTRINSICS
 from adcompiler.ir import primitives as p
 from adcompiler.modes.user_rules import UserRule
 from adcompiler.runtime import outlines
@@ -18,8 +17,6 @@ from adcompiler.runtime.reports import refusal
 from adcompiler.runtime.snapshots import require_unchanged, snapshot
 from adcompiler.transform import nested
 from adcompiler.trees import structure
-from adcompiler.twin import dispatch
-from adcompiler.twin.allow_list import ALLOWED, Allowed
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -145,12 +142,7 @@ def _hooked(fn: Callable[[Any], Any], x: Any) -> Any:
     return UserRule(hook, reverse, forward).apply(state.level, (fn, x), {})
 
 
-INTRINSICS[stop_gradient] = nested.stopped
-AT_RUN_TIME |= {hook, _call_natively, structure.children, structure.has_leaves}
-dispatch.HANDLERS |= {
-    p.detached: stop_gradient,
-    stop_gradient: stop_gradient,
-    hook: _hooked,
-    _call_natively: _call_natively,
-}
-ALLOWED |= dict.fromkeys((UserRule.cotangents, UserRule.tangents, outlines.describe), Allowed())
+table.intrinsics({stop_gradient: nested.stopped})
+table.stand_ins({p.detached: stop_gradient, stop_gradient: stop_gradient, hook: _hooked})
+table.outside_regions(hook, structure.children, structure.has_leaves)
+table.native(_call_natively, UserRule.cotangents, UserRule.tangents, outlines.describe)

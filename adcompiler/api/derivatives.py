@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from adcompiler import table
 from adcompiler.backend.jit import require_numba
-from adcompiler.frontend.calls import AT_RUN_TIME, INTRINSICS
 from adcompiler.frontend.gradient_call import innermost
 from adcompiler.modes import calls
 from adcompiler.modes.gradient import Argnums, Gradient
@@ -116,10 +116,7 @@ def _inside_a_derivative(entry: Callable[..., Any]) -> Callable[..., Any]:
 
 
 dispatch.RUNTIME.cell_contents = hooks
-dispatch.HANDLERS |= STAND_INS
-INTRINSICS |= {Gradient.__call__: nested.gradient, jvp: nested.tangent}
-AT_RUN_TIME |= {vjp, calls.pull, calls.push, calls.Pullback.__call__}
-dispatch.HANDLERS |= {entry: _inside_a_derivative(entry) for entry in (Gradient.__call__, jvp)}
-dispatch.HANDLERS |= {
-    entry: entry for entry in (vjp, calls.pull, calls.push, calls.Pullback.__call__)
-}
+table.stand_ins(STAND_INS)
+table.intrinsics({Gradient.__call__: nested.gradient, jvp: nested.tangent})
+table.stand_ins({entry: _inside_a_derivative(entry) for entry in (Gradient.__call__, jvp)})
+table.native(vjp, calls.pull, calls.push, calls.Pullback.__call__)

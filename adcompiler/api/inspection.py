@@ -115,7 +115,7 @@ class _Subject:
         region = Region()
         region.inputs.for_device = self.for_device
         lower_call(region, self.f, self.args, self.kwargs)
-        compiled = variants.CompiledRegion(region, self.name, keep_all=False)
+        compiled = variants.CompiledRegion(region, self.name)
         chosen = {id(leaf) for at in each(self.argnums) for leaf in _inputs(self.args[at])}
         pattern = tuple(
             id(region.inputs.live[var]) in chosen and var.type.is_inexact

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import devices
+from adcompiler import devices, table
 from adcompiler.api.derivatives import grad, jvp
 from adcompiler.errors import DifferentiationError
-from adcompiler.frontend.calls import AT_RUN_TIME
 from adcompiler.frontend.gradient_call import location_of
 from adcompiler.modes import calls
 from adcompiler.modes.gradient import Argnums, Gradient, each
@@ -246,5 +245,4 @@ def _along(x: Any, v: Any, gradient: Any, /, *rest: Any, **options: Any) -> Any:
     return np.real(np.vdot(v, gradient(x, *rest, **options)))
 
 
-AT_RUN_TIME.add(Jacobian.__call__)
-dispatch.HANDLERS[Jacobian.__call__] = Jacobian.__call__
+table.native(Jacobian.__call__)

@@ -9,12 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import devices
+from adcompiler import devices, table
 from adcompiler.api.controls import stop_gradient
-from adcompiler.frontend.calls import AT_RUN_TIME
 from adcompiler.runtime import outlines
 from adcompiler.trees import promotion, structure
-from adcompiler.twin.allow_list import ALLOWED, Allowed
 
 
 def tree_map(fn: Callable[..., Any], tree: Any, *others: Any) -> Any:
@@ -62,5 +60,5 @@ def _unravel(template: Any, size: int, flat: Any) -> Any:
     return structure.tree_map(take, template)
 
 
-AT_RUN_TIME |= {promotion.promoted, promotion.with_float_fields, structure.tree_map}
-ALLOWED |= dict.fromkeys((promotion.promoted, promotion.with_float_fields), Allowed())
+table.outside_regions(structure.tree_map)
+table.native(promotion.promoted, promotion.with_float_fields)

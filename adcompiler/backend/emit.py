@@ -37,7 +37,7 @@ from adcompiler.ir.nodes import (
     variables,
     walk,
 )
-from adcompiler.ir.shapes import is_basic
+from adcompiler.ir.shapes import names_each_once
 from adcompiler.ir.simplify import made_by
 
 _LOOK_BACK = 16  # names
@@ -292,7 +292,7 @@ class _Emitter:
             elif array.type.item and (array.type.item.is_array or op.on_device):
                 total = ast.BinOp(target, ast.Add(), self.speller.operand(value))
                 self.line(f"{ast.unparse(target)} = {ast.unparse(total)}")
-            elif _names_each_once(index):
+            elif names_each_once(index):
                 self.augment(target, operator.add, value)
             elif array.type.device:
                 self.scatter_on_device(array, index, value)
@@ -371,14 +371,9 @@ class _Emitter:
             self.take(result, target)
 
 
-def _names_each_once(index: Operand) -> bool:
-    parts = index if isinstance(index, tuple) else (index,)
-    return all(is_basic(part) or type_of(part).dtype == bool for part in parts)
-
-
 def _may_clash(index: Operand, value: Operand) -> bool:
     """Whether an assignment might bring different values to one element."""
-    return type_of(value).rank != 0 and not _names_each_once(index)
+    return type_of(value).rank != 0 and not names_each_once(index)
 
 
 def _drop_spent_spreads(body: Block) -> None:

@@ -2,13 +2,13 @@
 
 import operator
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from adcompiler import support
+from adcompiler.backend import jit as numba_backend
 from adcompiler.backend.emit import Style, emit
 from adcompiler.backend.module import Module
 from adcompiler.backend.spelling import can_be_careful, literal, tuple_of
@@ -16,15 +16,11 @@ from adcompiler.devices import device_support
 from adcompiler.driver.entry import Interface
 from adcompiler.frontend.gradient_call import GradientCall
 from adcompiler.ir import analysis
-from adcompiler.ir.nodes import Block, Function, Var, operations, reads, type_of, variables
+from adcompiler.ir.nodes import Function, Var, operations, reads, type_of, variables
 from adcompiler.ir.types import Form
-from adcompiler.optimise.blocking import work_in_blocks
-from adcompiler.optimise.factoring import factor_constants
-from adcompiler.optimise.idioms import use_fast_idioms
-from adcompiler.optimise.outer_products import batch_outer_products
+from adcompiler.optimise import pipeline
 from adcompiler.optimise.packing import pack_tapes
-from adcompiler.optimise.stencils import merge_windows
-from adcompiler.optimise.unboxing import has_only_doubles, unbox
+from adcompiler.optimise.unboxing import has_only_doubles
 from adcompiler.transform.adjoint import Adjoint, adjoint, tidy
 
 _CAREFUL = "# The same, but zero wins over an infinity or a NaN. It runs only if one turns up."
@@ -46,10 +42,8 @@ def title_of(function: Any) -> str:
     return name if name.isidentifier() else name.strip("<>") + "_" if name == "<lambda>" else "f"
 
 
-def standalone(
-    whole: GradientCall, single: bool, has_aux: bool, kernel: Callable[..., Any] | None = None
-) -> Standalone:
-    return _Writer(whole, single, has_aux).write(kernel)
+def standalone(whole: GradientCall, single: bool, has_aux: bool, jit: bool) -> Standalone:
+    return _Writer(whole, single, has_aux).write(jit)
 
 
 class _Writer:
@@ -61,7 +55,7 @@ class _Writer:
         self.module = Module(f"gradient of {self.name}", f"{summary}\n\nFor {types}.\n")
         self.notes: list[str] = []
 
-    def write(self, kernel: Callable[..., Any] | None) -> Standalone:
+    def write(self, jit: bool) -> Standalone:
         whole, module, body = self.whole, self.module, self.whole.inputs.block
         entry = module.claim(f"{self.name}_value_and_grad")
         interface = Interface(whole, module)
@@ -79,12 +73,10 @@ class _Writer:
         forward.body.params = [var for var in body.params if var in used]
         forward.name, backward.name = module.claim(forward.name), module.claim(backward.name)
         both = forward.body.statements + backward.body.statements
-        last: tuple[Callable[[Block], None], ...] = (factor_constants, use_fast_idioms)
-        if not extras and has_only_doubles(forward.body.statements):
-            last = (unbox, *last)
+        if doubles := has_only_doubles(both):
             pack_tapes(both)
         nested = any(map(can_be_careful, operations(forward.body.statements)))
-        faster = last if nested else (*last, work_in_blocks)
+        faster = pipeline.for_values(doubles, nested, passes.outputs)
         style = Style(nested, tuple(range(passes.outputs)), passes.outputs, nested, faster)
         first = emit(forward, module, style)
         saved, private = first.names[passes.outputs :], tuple(range(len(whole.leaves)))
@@ -95,13 +87,13 @@ class _Writer:
         }
         # Side effects rule out a second attempt, so then the one attempt is the careful one.
         once = analysis.has_side_effects(forward.body.statements)
-        faster = last if once else (batch_outer_products, *last, merge_windows, work_in_blocks)
+        faster = pipeline.for_cotangents(doubles, once)
         second = emit(backward, module, Style(once, private, None, once, faster), saved)
         careful = None
         if not once and any(map(can_be_careful, operations(backward.body.statements))):
             name = module.claim(f"{self.name}_careful_backward")
             careful = Function(name, backward.body, backward.owned)
-        entry_text, call = self.entry(interface, entry, passes, extras, careful, kernel, once)
+        entry_text, call = self.entry(interface, entry, passes, extras, careful, jit, once)
         module.functions += [first.text, second.text, entry_text]
         if careful:
             again = emit(careful, module, Style(True, private, None, True), saved)
@@ -115,7 +107,7 @@ class _Writer:
         passes: Adjoint,
         extras: list[Var],
         careful: Function | None,
-        kernel: Any,
+        jit: bool,
         once: bool,
     ) -> tuple[str, str]:
         whole, reference = self.whole, self.module.reference
@@ -148,11 +140,12 @@ class _Writer:
         if careful:
             lines.append(f"    {targets} = {careful.name}(*{run}[-1])")
         lines.append(f"    {reference(warn)}({value}, {targets})")
-        if kernel and on_device:
+        if jit and on_device:
             self.notes = ["The whole function stays in CuPy, since Numba compiles for the host."]
-        elif kernel:
+        elif jit:
             assigned = [value, *(names[var] for var in extras), *gradients.values()]
-            lines, self.notes = kernel(self.module, passes, arguments, assigned, lines)
+            both = Function(self.name, passes.fused().body)
+            lines, self.notes = numba_backend.kernel(self.module, both, arguments, assigned, lines)
         trees = [interface.gradient(tree, gradients) for tree in whole.trees]
         result = f"({value}, {interface.aux(whole.aux, names)})" if self.has_aux else value
         lines.append(f"return {result}, {trees[0] if self.single else tuple_of(trees)}")

@@ -7,10 +7,14 @@ import inspect
 import operator
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
+from adcompiler import support
+from adcompiler.backend import jit as numba_backend
 from adcompiler.backend.emit import Style, emit
 from adcompiler.backend.module import Module
+from adcompiler.backend.spelling import tuple_of
 from adcompiler.errors import RULE_ADVICE, DifferentiationError, Unsupported, contained
 from adcompiler.frontend.inner_region import Region
 from adcompiler.ir import analysis, placement
@@ -22,6 +26,7 @@ from adcompiler.ir.nodes import (
     Loop,
     Operand,
     Var,
+    blocks_of,
     clone,
     operations,
     reads,
@@ -29,10 +34,13 @@ from adcompiler.ir.nodes import (
     variables,
     walk,
 )
-from adcompiler.transform.adjoint import adjoint, tidy
+from adcompiler.optimise import pipeline
+from adcompiler.optimise.unboxing import has_only_doubles
+from adcompiler.transform.adjoint import Adjoint, adjoint, tidy
 from adcompiler.transform.forward import forward
 from adcompiler.transform.partials import derivative_type, name_after
 
+HOT = 200  # passes through loops, from which on a kernel is worth compiling
 COMPILING = threading.RLock()
 Pattern = tuple[bool, ...]
 # The result of any other operation might be its operand, the very same object.
@@ -40,10 +48,10 @@ _MAKE_NEW_SCALARS = (operator.add, operator.sub, operator.mul, operator.truediv,
 
 
 class CompiledRegion:
-    def __init__(self, region: Region, name: str, keep_all: bool) -> None:
-        self.name, self.keep_all = name, keep_all
+    def __init__(self, region: Region, name: str) -> None:
+        self.name = name
         body = self.body = region.body
-        tidy(body, keep_all)
+        tidy(body)
         bases = [var for found in region.views.values() for var in found]
         used = {*reads(body.statements), *variables(body.yields), *region.written, *bases}
         # A write must not reach an array that was read, even if the reading was simplified away.
@@ -56,31 +64,44 @@ class CompiledRegion:
         self.is_nested = any(op.derived for op in operations(body.statements))
         self.has_lines = any(op.location for op in operations(body.statements))
         self.has_loops = any(isinstance(statement, Loop) for statement in walk(body.statements))
+        self.is_hot = self.has_loops and _is_hot(body)
         self.variants: dict[Any, Any] = {}
 
-    def variant(self, kind: type, pattern: Pattern) -> Any:
-        found = self.variants.get((kind, pattern))
+    def variant(self, kind: type, pattern: Pattern, jit: bool = False) -> Any:
+        found = self.variants.get((kind, pattern, jit))
         if found is None:
             try:
                 with COMPILING, contained():
-                    found = kind(self, pattern)
+                    found = kind(self, pattern, jit)
             except Unsupported as error:
                 found = error.reason, error.location, RULE_ADVICE
             except DifferentiationError as error:
                 found = error.args
-            self.variants[kind, pattern] = found
+            self.variants[kind, pattern, jit] = found
         if type(found) is tuple:
             raise DifferentiationError(*found)
         return found
 
 
-class Primal:
-    """The region alone. `run` takes the inputs and gives the outputs."""
+def _is_hot(body: Block) -> bool:
+    counts = [analysis.passes(statement) for statement in body.statements if blocks_of(statement)]
+    return None in counts or sum(filter(None, counts)) >= HOT
 
-    def __init__(self, region: CompiledRegion, pattern: Pattern) -> None:
-        self.region = region
+
+class Primal:
+    """The region alone. `run` takes the inputs and gives the outputs.
+
+    Each function comes in two forms. The one that is `careful` or `readable` has had no passes for
+    speed, so that an outer derivative can compile its text.
+    """
+
+    def __init__(self, region: CompiledRegion, pattern: Pattern, jit: bool) -> None:
+        self.region, self.jit = region, jit
+        self.names: list[str] = []  # of the results of `run`
+        self.notes: list[str] = []  # what stays in NumPy in spite of `jit`, and why
         self.module = Module(f"region of {region.name}", is_read_again=True)
         self.body = body = clone(region.body, {})
+        self.doubles = has_only_doubles(body.statements)
         self.inputs = [at for at, active in enumerate(pattern) if active]
         self.wrt = [body.params[at] for at in self.inputs]
         active = analysis.active(body.statements, self.wrt, body.yields)
@@ -88,22 +109,61 @@ class Primal:
             at for at, y in enumerate(body.yields) if isinstance(y, Var) and y in active
         ]
         self.owned = {body.params[at] for at in region.written}
-        self.build(region)
+        self.function, self.style = self.build()
+        # Lists in place of an input would lose the writes that came before an exception.
+        doubles = self.doubles and not region.written
+        faster = pipeline.for_values(doubles, region.is_nested, len(region.body.yields))
+        self.run = self.load(self.function, replace(self.style, rewrites=faster), kernel=self.jit)
+        self.run_texts = list(self.module.functions)
 
-    def build(self, region: CompiledRegion) -> None:
-        self.run = self.load(Function(region.name, self.body, self.owned), Style(True, grouped=0))
+    def build(self) -> tuple[Function, Style]:
+        self.settle_jit(function := Function(self.region.name, self.body, self.owned))
+        return function, Style(True, grouped=0)
+
+    def settle_jit(self, function: Function) -> None:
+        """Give up `jit`, with a note, unless Numba can take the function."""
+        if not self.jit:
+            return
+        kinds = [type_of(y) for y in self.body.yields]
+        if self.region.on_device:
+            self.notes = ["The loop stays in CuPy, since Numba compiles for the host."]
+        elif any(self.region.views.values()) or not all(
+            t.is_numeric and not t.unset for t in kinds
+        ):
+            self.notes = ["the loop stays in NumPy: it leaves more than new numbers and arrays"]
+        elif note := numba_backend.obstacle(function):
+            self.notes = [note.replace("the whole function", "the loop")]
+        self.jit = not self.notes
+
+    @functools.cached_property
+    def readable_run(self) -> Callable[..., Any]:
+        return self.load(self.function, replace(self.style, careful=True))
 
     def text(self, backward_only: bool) -> str:
-        return self.module.functions[0]
+        return "\n\n\n".join(self.run_texts)
 
     def load(
-        self, function: Function, style: Style, names: list[str] | None = None
+        self, function: Function, style: Style, names: list[str] | None = None, kernel: bool = False
     ) -> Callable[..., Any]:
-        name = self.module.claim(function.name)
-        emitted = emit(Function(name, function.body, function.owned), self.module, style, names)
-        self.names = emitted.names
-        self.module.functions.append(emitted.text)
-        loaded: Callable[..., Any] = self.module.load()[name]
+        with COMPILING:
+            name = self.module.claim(function.name)
+            emitted = emit(Function(name, function.body, function.owned), self.module, style, names)
+            self.names = self.names or emitted.names
+            self.module.functions.append(emitted.text)
+            loaded: Callable[..., Any] = self.module.load()[name]
+            return self._behind_kernel(function, name) if kernel else loaded
+
+    def _behind_kernel(self, function: Function, fallback: str) -> Callable[..., Any]:
+        module, body = self.module, function.body
+        arguments = [module.claim(var.name or var.hint or "x") for var in body.params]
+        targets = [module.claim("y") for _ in body.yields]
+        plain = [f"return {fallback}({', '.join(arguments)})"]
+        lines, notes = numba_backend.kernel(module, function, arguments, targets, plain)
+        self.notes += notes
+        name = module.claim(f"compiled_{function.name}")
+        head = f"def {name}({', '.join(arguments)}):"
+        module.functions.append("\n    ".join([head, *lines, f"return {tuple_of(targets)}"]))
+        loaded: Callable[..., Any] = module.load()[name]
         return loaded
 
     def renew_scalars(self, body: Block) -> None:
@@ -124,65 +184,88 @@ def _seed(primal: Var, block: Block) -> Var:
 
 
 class Reverse(Primal):
-    """`run` also gives what was saved. `backward` takes the seeds, the totals and that."""
+    """`run` also gives what was saved. `backward` takes the totals, the seeds and that."""
 
-    def build(self, region: CompiledRegion) -> None:
-        body = self.body
-        indexed = {op.args[0] for op in operations(body.statements) if op.fn is operator.getitem}
-        # These add into the store's own array, so that reading one element costs O(1) both ways.
-        self.totals = [
-            at
-            for at, var in zip(self.inputs, self.wrt, strict=True)
-            if var in indexed and var.type.is_array and at not in region.written
-        ]
+    def build(self) -> tuple[Function, Style]:
+        region, body = self.region, self.body
+        ends = *self.wrt, *(body.yields[at] for at in self.outputs)
+        real = all(type_of(end).is_scalar and not type_of(end).is_complex for end in ends)
+        self.on_host_numbers = real and not region.on_device
+        self.totals: list[int] = []
+        if self.jit:
+            again = self._adjoint(clone(body, {}), exposes=False).fused(with_outputs=False)
+            self.settle_jit(again)
+        if self.jit:
+            self.passes = _recomputing(f"{region.name}_forward", body, again)
+        else:
+            ops = operations(body.statements)
+            indexed = {op.args[0] for op in ops if op.fn is operator.getitem}
+            # These add into the shadow itself, so that reading one element costs O(1) both ways.
+            self.totals = [
+                at
+                for at, var in zip(self.inputs, self.wrt, strict=True)
+                if var in indexed and var.type.is_array and at not in region.written
+            ]
+            self.passes = self._adjoint(body, exposes=True)
+        self.doubles &= has_only_doubles(self.passes.backward.body.statements)
+        self.passes.forward.owned = self.owned
+        self.renew_scalars(self.passes.forward.body)
+        return self.passes.forward, Style(True, grouped=0)
+
+    def _adjoint(self, body: Block, exposes: bool) -> Adjoint:
         targets = [
             *(body.params[at] for at in self.totals),
             *(body.yields[at] for at in self.outputs),
         ]
-        ends = *self.wrt, *(body.yields[at] for at in self.outputs)
-        real = all(end.type.is_scalar and not end.type.is_complex for end in ends)
-        self.on_host_numbers = real and not region.on_device
         seeds = [(target, _seed(target, body)) for target in targets]
-        for _, seed in seeds if region.on_device else ():
+        for _, seed in seeds if self.region.on_device else ():
             seed.type = placement.deferred(seed.type)
-        exposed = list(variables([*body.params, *body.yields]))
-        self.passes = passes = adjoint(region.name, body, self.wrt, seeds, exposed)
-        passes.forward.owned, passes.backward.owned = self.owned, {seed for _, seed in seeds}
-        self.renew_scalars(passes.forward.body)
-        self.run = self.load(passes.forward, Style(True, grouped=0))
-        self.wishes = [""] * len(seeds) + self.names[passes.outputs :]
+        exposed = list(variables([*body.params, *body.yields])) if exposes else None
+        wrt = [body.params[at] for at in self.inputs]
+        passes = adjoint(self.region.name, body, wrt, seeds, exposed)
+        passes.backward.owned = {seed for _, seed in seeds}
+        return passes
+
+    @functools.cached_property
+    def _wishes(self) -> list[str]:
+        """A saved value has the same name in both passes."""
+        return [""] * (len(self.totals) + len(self.outputs)) + self.names[self.passes.outputs :]
 
     def _backward(self, careful: bool) -> Callable[..., Any]:
-        style = Style(careful, tuple(range(len(self.inputs))), grouped=0)
-        with COMPILING:
-            return self.load(self.passes.backward, style, self.wishes)
-
-    def text(self, backward_only: bool) -> str:
-        backward = inspect.getsource(self.backward)
-        return backward if backward_only else f"{super().text(False)}\n\n\n{backward}"
+        faster = () if careful else pipeline.for_cotangents(self.doubles, careful=False)
+        style = Style(careful, tuple(range(len(self.inputs))), 0, rewrites=faster)
+        return self.load(self.passes.backward, style, self._wishes, self.jit and not careful)
 
     backward = functools.cached_property(lambda self: self._backward(False))
     careful_backward = functools.cached_property(lambda self: self._backward(True))
+
+    def text(self, backward_only: bool) -> str:
+        backward = inspect.getsource(self.backward)
+        if self.jit:
+            return "\n\n\n".join(self.module.functions)
+        return backward if backward_only else f"{super().text(False)}\n\n\n{backward}"
+
+
+def _recomputing(name: str, body: Block, again: Function) -> Adjoint:
+    """Passes that hand on only the inputs, since a tape cannot leave a kernel."""
+    b, outputs = Builder(body), len(body.yields)
+    body.yields += [b.apply(support.copied, x) if x.type.is_array else x for x in body.params]
+    return Adjoint(Function(name, body), again, outputs)
 
 
 class Forward(Primal):
     """`run` also takes the tangents of the active inputs, and gives those of the active outputs."""
 
-    def build(self, region: CompiledRegion) -> None:
+    def build(self) -> tuple[Function, Style]:
         body, count = self.body, len(self.body.yields)
         seeds: dict[Var, Operand] = {var: _seed(var, body) for var in self.wrt}
         tangents = forward(Builder(body), 0, seeds, [body.yields[at] for at in self.outputs])
         body.params += seeds.values()
         body.yields += tangents
         self.renew_scalars(body)
-        tidy(body, region.keep_all)
+        tidy(body)
         owned = self.owned | {seeds[var] for var in self.owned if var in seeds}
-        self.function = Function(f"{region.name}_tangent", body, owned)
-        self.private = tuple(range(count, len(body.yields)))
+        self.doubles = has_only_doubles(body.statements)
         self.inexact = [at for at, y in enumerate(body.yields) if type_of(y).is_inexact]
-        self.run = self.load(self.function, Style(False, self.private, grouped=0))
-
-    @functools.cached_property
-    def careful_run(self) -> Callable[..., Any]:
-        with COMPILING:
-            return self.load(self.function, Style(True, self.private, grouped=0))
+        self.settle_jit(function := Function(f"{self.region.name}_tangent", body, owned))
+        return function, Style(False, tuple(range(count, len(body.yields))), grouped=0)

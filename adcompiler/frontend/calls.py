@@ -37,10 +37,6 @@ from adcompiler.python import definitions, protocols, scopes
 from adcompiler.python.definitions import Node
 
 DEEPEST_CALL = 40
-# Functions that the front end evaluates itself. Each is given the lowering, then the arguments.
-INTRINSICS: dict[Any, Callable[..., Value]] = {}
-# Functions that need the runtime, so that a region ends at a call to one.
-AT_RUN_TIME: set[Any] = set()
 _PURE_ON_CONSTANTS = (str, repr, ord, chr, frozenset, issubclass, np.dtype, hash)
 
 
@@ -77,9 +73,9 @@ class Calls(Iteration):
         if live in (isinstance, type) or (query and query.kind is table.Kind.TYPE_QUERY):
             for arg in () if self.frame.hidden else args:
                 self.require_one_kind(arg)
-        if live in INTRINSICS:
-            return self._checked(INTRINSICS[live], self, *args, **kwargs)
-        if live in AT_RUN_TIME:
+        if (entry := table.entry(live)) and entry.lowering:
+            return self._checked(entry.lowering, self, *args, **kwargs)
+        if entry and entry.ends_region:
             raise Unsupported(f"{live.__qualname__} runs outside regions")
         if rule := table.lookup(live) or (isinstance(live, np.ufunc) and _ruleless(live)):
             if not self.builder.device and self.on_device((*args, *kwargs.values())):

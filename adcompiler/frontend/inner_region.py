@@ -36,6 +36,7 @@ class Region:
     """`body` computes outputs from inputs; `result` is text that puts the Python value together."""
 
     inputs: Inputs = field(default_factory=lambda: Inputs(Block(), shared=True))
+    watched: bool = False  # whether a handler is waiting for what it raises
     result: str = ""  # in terms of `o`, the outputs, and `k`, the objects in `kept`
     kept: list[str] = field(default_factory=list)  # the guard's names for what passes through
     written: dict[Var, int] = field(default_factory=dict)  # the output that is an input's new state
@@ -68,6 +69,7 @@ class TwinStatement:
 def _lowering(region: Region) -> Lowering:
     """A region that is part of a rule for device arrays makes its own arrays there too."""
     inputs, builder = region.inputs, Builder(region.body)
+    builder.watching = region.watched
     if devices.cupy():
         builder.device = devices.mode.in_rule
         inputs.require(f"{inputs.constant(devices.mode)}.in_rule is {builder.device}")

@@ -10,8 +10,8 @@ from typing import Any
 
 import gast
 
+from adcompiler import table
 from adcompiler.errors import Unsupported
-from adcompiler.frontend.calls import INTRINSICS
 from adcompiler.frontend.control import Raises
 from adcompiler.frontend.expressions import Expressions
 from adcompiler.frontend.inputs import Inputs
@@ -35,7 +35,7 @@ from adcompiler.python import scopes
 from adcompiler.python.definitions import Node
 from adcompiler.python.protocols import OPERATORS
 
-INTRINSICS.update(BUILTINS | ITERATORS)
+table.intrinsics(BUILTINS | ITERATORS)
 
 
 class Lowering(Expressions):

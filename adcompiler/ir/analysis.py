@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from adcompiler import table
 from adcompiler.ir import primitives as p
+from adcompiler.ir.lengths import value_of
 from adcompiler.ir.nodes import (
     If,
     Loop,
@@ -16,6 +17,7 @@ from adcompiler.ir.nodes import (
     blocks_of,
     operands_of,
     operations,
+    type_of,
     variables,
     walk,
 )
@@ -55,6 +57,17 @@ def pushes(statements: list[Statement]) -> dict[Var, Op]:
 def has_side_effects(statements: list[Statement]) -> bool:
     """Whether running them twice would show."""
     return any(op.effect and op.fn is not p.throw for op in operations(statements))
+
+
+def passes(statement: Statement) -> int | None:
+    """How often its innermost loops go round on the call being compiled, if that is known."""
+    inner = [passes(s) for block in blocks_of(statement) for s in block.statements if blocks_of(s)]
+    if not isinstance(statement, Loop):
+        return None if None in inner else sum(filter(None, inner))
+    bounds: list[Any] = [value_of(type_of(bound).length or bound) for bound in statement.bounds]
+    if None in (*inner, *bounds) or not bounds or not bounds[2]:
+        return None
+    return len(range(*bounds)) * max(sum(filter(None, inner)), 1)
 
 
 def moves(statements: list[Statement]) -> Iterator[tuple[Operand, Var]]:
@@ -101,8 +114,8 @@ def active(statements: list[Statement], inputs: Iterable[Var], outputs: Operand)
     return reachable(onward, inputs) & reachable(back, variables(outputs))
 
 
-def prune(statements: list[Statement], outputs: Operand, keep: Iterable[Op] = ()) -> None:
-    """Remove, in place, all that neither the outputs nor an effect nor `keep` depends on."""
+def prune(statements: list[Statement], outputs: Operand) -> None:
+    """Remove, in place, all that no output, effect or watched operation depends on."""
     needs: dict[Any, list[Any]] = defaultdict(list)
     for source, target in moves(statements):
         needs[target] += variables(source)
@@ -120,8 +133,8 @@ def prune(statements: list[Statement], outputs: Operand, keep: Iterable[Op] = ()
             needs[statement] += [tape, filled.get(tape)]
         else:
             needs[statement] += variables(operands_of(statement))
-    effects = [op for op in operations(statements) if op.effect]
-    live: set[Any] = reachable(needs, [*variables(outputs), *effects, *keep])
+    effects = [op for op in operations(statements) if op.effect or op.watched]
+    live: set[Any] = reachable(needs, [*variables(outputs), *effects])
     for op in list(operations(statements)):
         if op.fn is p.pop and op.args[0] in filled:
             push, wanted = filled[op.args[0]], [result in live for result in op.results]

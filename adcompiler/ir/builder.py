@@ -26,6 +26,7 @@ ALLOCATIONS: set[Any] = {
 }  # fmt: skip
 MAX_DEPTH, MAX_LOOPS = 80, 16
 MEASURES = frozenset({np.shape, np.size, len})
+_NEVER_WATCHED = p.BOOKKEEPING | {p.same}
 _NEVER_FAIL = frozenset({operator.add, operator.sub, operator.mul, operator.neg})
 
 
@@ -35,6 +36,7 @@ class Builder:
         self.location: Location | None = None
         self.derived = False  # whether a derivative is being built
         self.device = False  # whether a rule is being applied to arrays on the device
+        self.watching = False  # whether a handler would see an operation raise
         self.defers = False  # whether a number's cotangent may stay on the device
 
     @property
@@ -114,6 +116,7 @@ class Builder:
                 return simpler
             earlier = self._recall(_key(fn, args, kwargs))
             if earlier and not (fn in devices.MAKERS and earlier.on_device):
+                earlier.watched |= self.watching and not self.derived
                 return earlier.value
         return self.emit(fn, args, kwargs, infer(rule, args, kwargs), effect).value
 
@@ -158,6 +161,7 @@ class Builder:
         location = self.location if block is self.block else None
         op = Op(fn, args, kwargs, results, location, self.derived, effect, inferred.shares)
         op.packing = inferred.packing
+        op.watched = self.watching and not self.derived and fn not in _NEVER_WATCHED
         for result in results:
             result.op = op
         self.add(op, block)

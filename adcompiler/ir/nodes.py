@@ -56,6 +56,7 @@ class Op:
     effect: bool = False
     shares: tuple[Var, ...] = ()  # operands whose memory a result may share
     packing: Callable[[Iterable[Any]], Any] | None = None  # builds the tuple that `fn` returns
+    watched: bool = False  # a handler would see it raise, so it is never dead
 
     @property
     def on_device(self) -> bool:
@@ -252,9 +253,7 @@ def clone_statement(old: Statement, block: Block, mapping: dict[Var, Operand]) -
         )
     args, kwargs = replaced(operands_of(old), mapping)
     shares = tuple(variables(replaced(old.shares, mapping)))
-    op = Op(
-        old.fn, args, kwargs, results, old.location, old.derived, old.effect, shares, old.packing
-    )
+    op = replace(old, args=args, kwargs=kwargs, results=results, shares=shares)
     for result in results:
         result.op = op
     return op

@@ -52,7 +52,9 @@ def _is_untouched(fn: Any, args: tuple[Operand, ...]) -> bool:
 
 def require_device_form(rule: Rule, kwargs: dict[str, Operand]) -> None:
     fn, module = rule.target, getattr(rule.target, "__module__", None) or ""
-    if rule.kind is Kind.EFFECT or rule.portable or fn in devices.HELPERS or module == p.__name__:
+    if rule.kind is Kind.EFFECT or rule.portable or fn in devices.HELPERS:
+        return
+    if module in (p.__name__, to_host.__module__):
         return
     if module.startswith("adcompiler"):
         raise Unsupported(f"{fn.__name__} has no form for CuPy")

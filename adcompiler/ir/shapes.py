@@ -14,6 +14,12 @@ from adcompiler.ir.nodes import Operand, Var, key_of, type_of
 from adcompiler.ir.types import Dim, Dims, Form, broadcast, unknown
 from adcompiler.table import Kind, Rule
 
+# The results of each of these, taken together as an index, name no place twice.
+_DISTINCT_PLACES = (
+    np.tril_indices, np.triu_indices, np.tril_indices_from, np.triu_indices_from, np.diag_indices,
+    np.diag_indices_from, np.nonzero, np.flatnonzero, np.argsort,
+)  # fmt: skip
+
 
 def index_parts(index: Operand) -> tuple[Operand, ...]:
     return index if isinstance(index, tuple) else (index,)
@@ -25,6 +31,17 @@ def is_basic(index: Operand) -> bool:
         part is None or part is Ellipsis or isinstance(part, slice) or type_of(part).is_int
         for part in index_parts(index)
     )
+
+
+def names_each_once(index: Operand) -> bool:
+    """Whether it is certain that the index names no element twice."""
+    arrays = [x for x in index_parts(index) if not is_basic((x,)) and type_of(x).dtype != bool]
+    if not arrays:
+        return True
+    maker = arrays[0].op if isinstance(arrays[0], Var) else None
+    if not maker or maker.fn not in _DISTINCT_PLACES or any(type_of(x).rank != 1 for x in arrays):
+        return False
+    return set(arrays) == set(maker.results)
 
 
 def indexed_dims(dims: tuple[Dim, ...], index: Operand) -> tuple[Dim, ...] | None:

@@ -18,7 +18,7 @@ from adcompiler import support
 from adcompiler.devices.transfers import to_device
 from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import Operand, Var, type_of, variables
-from adcompiler.ir.shapes import dims_of_shape, index_parts, is_basic
+from adcompiler.ir.shapes import dims_of_shape, is_basic, names_each_once
 from adcompiler.ir.types import FLOAT, INT, PYTHON_DTYPES, Form, broadcast
 
 KEEP = NotImplemented
@@ -27,10 +27,6 @@ SCALAR_FUNCTIONS = {
     getattr(np, name): getattr(math, name)
     for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "exp", "log", "sqrt")
 }
-_DISTINCT_PLACES = (
-    np.tril_indices, np.triu_indices, np.tril_indices_from, np.triu_indices_from, np.diag_indices,
-    np.diag_indices_from, np.nonzero, np.flatnonzero, np.argsort,
-)  # fmt: skip
 
 
 class Target(Protocol):
@@ -368,10 +364,7 @@ def _not(b: Target, x: Operand) -> Operand:
 
 
 def _last_writes(b: Target, shape: Operand, index: Operand) -> Operand:
-    """True, if the arrays in the index are those of a function that names no place twice."""
-    arrays = [part for part in index_parts(index) if not is_basic((part,))]
-    listed = all(made_by(x, *_DISTINCT_PLACES) and x.type.rank == 1 for x in arrays)
-    return True if arrays and listed and {*arrays} == {*arrays[0].op.results} else KEEP
+    return True if names_each_once(index) else KEEP
 
 
 def _less(b: Target, x: Operand, y: Operand) -> Operand:

@@ -24,8 +24,9 @@ from adcompiler.runtime.levels import (
 )
 from adcompiler.runtime.outlines import Mismatch, Outline
 from adcompiler.runtime.reach import reaches
+from adcompiler.runtime.registry import Ref
 from adcompiler.runtime.reports import annotate, drop_own_frames, refusal
-from adcompiler.runtime.shadows import Ref, Shadows
+from adcompiler.runtime.shadows import Shadows
 from adcompiler.runtime.snapshots import confirmed
 from adcompiler.trees import promotion, structure, validation
 from adcompiler.twin.dispatch import call
@@ -159,9 +160,9 @@ def read(shadows: Shadows, ref: Ref, leaf: Any) -> Any:
 
 
 def pull(
-    f: Any, args: Any, kwargs: Any, chosen: Iterable[int], has_aux: bool
+    f: Any, args: Any, kwargs: Any, chosen: Iterable[int], has_aux: bool, jit: bool = False
 ) -> tuple[Any, Pullback, Any]:
-    level = ReverseLevel(call)
+    level = ReverseLevel(call, jit)
     made = Call(level, f, args, kwargs, chosen)
     for outline in made.outlines:
         for leaf in outline.leaves():
@@ -171,8 +172,10 @@ def pull(
     return y, Pullback(level, made, y), aux
 
 
-def push(f: Any, primals: Any, tangents: Any, kwargs: Any, has_aux: bool) -> tuple[Any, Any, Any]:
-    level = ForwardLevel(call)
+def push(
+    f: Any, primals: Any, tangents: Any, kwargs: Any, has_aux: bool, jit: bool = False
+) -> tuple[Any, Any, Any]:
+    level = ForwardLevel(call, jit)
     chosen = [at for at, tangent in enumerate(tangents) if tangent is not None]
     primals = [_real_where(x, t) for x, t in zip(primals, tangents, strict=True)]
     made = Call(level, f, primals, kwargs, chosen)

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any
 
 from adcompiler import table
-from adcompiler.backend import jit as numba_backend
 from adcompiler.caches import Recent
 from adcompiler.driver.standalone import Standalone, standalone
 from adcompiler.driver.variants import COMPILING
@@ -114,7 +113,7 @@ class Gradient:
             result = self._one_region(guards, f, arguments, kwargs, argnums)
             if type(result) is tuple:
                 return result
-        y, pullback, aux = calls.pull(f, arguments, kwargs, each(argnums), self.has_aux)
+        y, pullback, aux = calls.pull(f, arguments, kwargs, each(argnums), self.has_aux, self.jit)
         gradient_call.require_scalar(type_of_value(y), outlines.describe(y), f)
         gradients = pullback(1.0 if structure.is_leaf(y) else None)
         return (y, aux) if self.has_aux else y, gradients if isinstance(
@@ -169,9 +168,7 @@ def compile_whole(
     jit: bool,
 ) -> Standalone:
     gradient_call.lower_whole(lowered, args, kwargs, each(argnums), has_aux)
-    return standalone(
-        lowered, not isinstance(argnums, tuple), has_aux, numba_backend.kernel if jit else None
-    )
+    return standalone(lowered, not isinstance(argnums, tuple), has_aux, jit)
 
 
 def each(argnums: Argnums) -> tuple[int, ...]:

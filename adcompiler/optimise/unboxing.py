@@ -14,7 +14,7 @@ import numpy as np
 from adcompiler import support
 from adcompiler.ir import analysis
 from adcompiler.ir import primitives as p
-from adcompiler.ir.lengths import size_of, value_of
+from adcompiler.ir.lengths import size_of
 from adcompiler.ir.nodes import (
     Block,
     Loop,
@@ -54,14 +54,17 @@ def has_only_doubles(statements: list[Statement]) -> bool:
         for arg in op.args
     )
     indexes_scalars = any(
-        op.fn is operator.getitem and type_of(op.args[0]).is_scalar for op in operations(statements)
+        op.fn is operator.getitem
+        and type_of(op.args[0]).is_numeric
+        and not type_of(op.args[0]).dims
+        for op in operations(statements)
     )
     doubles = all(t.dtype == FLOAT.dtype for t in types if t.is_inexact)
     return doubles and not any(t.device for t in types) and not counts_bools and not indexes_scalars
 
 
-def unbox(body: Block) -> None:
-    """Rewrite each outermost loop of a function, in place."""
+def unbox(body: Block) -> set[Var]:
+    """Rewrite each outermost loop, in place. Gives the values that may now be Python's numbers."""
     statements: list[Statement] = []
     used = {*reads(body.statements), *variables(body.yields)}
     for statement in body.statements:
@@ -71,7 +74,7 @@ def unbox(body: Block) -> None:
             before, after = _unbox_loop(statement, body, used)
         statements += [*before, statement, *after]
     body.statements = statements
-    _keep_numpy_semantics(body)
+    return _keep_numpy_semantics(body)
 
 
 def _unbox_loop(loop: Loop, body: Block, used: set[Var]) -> tuple[list[Op], list[Op]]:
@@ -153,18 +156,8 @@ def _only_indexed(loop: Loop) -> set[Var]:
 
 def _is_busy(loop: Loop, array: Var) -> bool:
     """False if the loop is known to make far fewer passes than the array has elements."""
-    size, passes = size_of(array.type.dims), _passes(loop)
+    size, passes = size_of(array.type.dims), analysis.passes(loop)
     return size is None or passes is None or 4 * passes >= size
-
-
-def _passes(statement: Statement) -> int | None:
-    inner = [_passes(s) for block in blocks_of(statement) for s in block.statements if blocks_of(s)]
-    if not isinstance(statement, Loop):
-        return None if None in inner else sum(filter(None, inner))
-    bounds: list[Any] = [value_of(type_of(bound).length or bound) for bound in statement.bounds]
-    if None in (*inner, *bounds) or not bounds or not bounds[2]:
-        return None
-    return len(range(*bounds)) * max(sum(filter(None, inner)), 1)
 
 
 def _with_depth(statements: list[Statement], level: int) -> list[tuple[Op, int]]:
@@ -187,7 +180,7 @@ def _takes_an_element(op: Op) -> bool:
     return len(parts) == kind.rank != 0 and all(type_of(part).is_int for part in parts)
 
 
-def _keep_numpy_semantics(body: Block) -> None:
+def _keep_numpy_semantics(body: Block) -> set[Var]:
     """What may now be a Python float must still give an infinity where it did."""
     elements = [
         result
@@ -214,6 +207,7 @@ def _keep_numpy_semantics(body: Block) -> None:
             if result.type.is_inexact and result.type.form is not Form.PYTHON:
                 if is_root or not op.derived:
                     _make_safe(op)
+    return changed
 
 
 def _make_safe(op: Op) -> None:

@@ -6,9 +6,8 @@ import copyreg
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from adcompiler.frontend.calls import AT_RUN_TIME
+from adcompiler import table
 from adcompiler.modes.gradient import Gradient
-from adcompiler.twin.dispatch import HANDLERS
 
 T = TypeVar("T")
 
@@ -46,6 +45,5 @@ def _with_its_source(gradient: Gradient) -> tuple[Any, ...]:
     return user_rules.opened, (pickling.pack(gradient), user_rules.by_address())
 
 
-AT_RUN_TIME.add(parallel_map)
-HANDLERS[parallel_map] = parallel_map
+table.native(parallel_map)
 copyreg.pickle(Gradient, _with_its_source)

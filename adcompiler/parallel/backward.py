@@ -11,11 +11,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from adcompiler.frontend.calls import AT_RUN_TIME
+from adcompiler import table
 from adcompiler.modes.calls import run_backward
 from adcompiler.runtime.levels import call_directly, state
-from adcompiler.runtime.shadows import Ref, Shadows, Slot
-from adcompiler.twin.dispatch import HANDLERS, call
+from adcompiler.runtime.registry import Ref, Slot
+from adcompiler.runtime.shadows import Shadows
+from adcompiler.twin.dispatch import call
 
 Derivatives = list[Any]  # one for each reference of a list; None stands for zero
 # Starts `pull_back` on a worker, and gives a function that waits for the gradients.
@@ -80,5 +81,4 @@ def _add(shadows: Shadows, refs: list[Ref], parts: Derivatives, mine: bool) -> N
             shadows.add(ref, part, mine)
 
 
-AT_RUN_TIME.add(pull_back)
-HANDLERS[pull_back] = pull_back
+table.native(pull_back)

@@ -13,18 +13,17 @@ from threading import Condition
 from typing import Any
 
 from adcompiler import table
-from adcompiler.frontend.calls import AT_RUN_TIME
 from adcompiler.parallel import maps
 from adcompiler.parallel.engines import Engine, engine_for
 from adcompiler.parallel.tasks import Row, Task
 from adcompiler.runtime.reach import reaches_active
 from adcompiler.runtime.reports import refusal
-from adcompiler.twin.dispatch import HANDLERS, iterable
+from adcompiler.twin.dispatch import iterable
 
 
 def replace(method: Any, handler: Callable[..., Any]) -> None:
-    AT_RUN_TIME.add(method)
-    HANDLERS[method] = handler
+    table.outside_regions(method)
+    table.stand_ins({method: handler})
 
 
 def leave_alone(owner: type, *names: str) -> None:

@@ -26,7 +26,7 @@ from adcompiler.parallel.tasks import (
 )
 from adcompiler.runtime.levels import ForwardLevel, Level, ReverseLevel, entered, state
 from adcompiler.runtime.reach import is_active, reaches
-from adcompiler.runtime.shadows import Ref, Slot, View, root_of
+from adcompiler.runtime.registry import Ref, Slot, View, root_of
 from adcompiler.twin.dispatch import call
 
 Shared = dict[int, Any]  # by id: active scalars, and the buffers of all float arrays
@@ -39,7 +39,7 @@ class Branch(Level):
     """It may read what the task could reach when it was submitted, and write only what it made."""
 
     def __init__(self, parent: Level, shared: Shared) -> None:
-        super().__init__(parent.call)
+        super().__init__(parent.call, parent.jit)
         self.parent, self.shared = parent, shared
         self.scalars, self.buffers, self.roots = parent.scalars, parent.buffers, parent.roots
         self.inputs = [ref for ref in map(parent.find, shared.values()) if ref]

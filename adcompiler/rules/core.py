@@ -19,13 +19,6 @@ def zeros_for(x: Any) -> Any:
     return np.zeros_like(x) if isinstance(x, np.ndarray) else 0.0
 
 
-def may_repeat(index: Any) -> bool:
-    """Whether an index could name one element twice."""
-    if isinstance(index, tuple):
-        return any(isinstance(part, tuple) or may_repeat(part) for part in index)
-    return isinstance(index, list) or (isinstance(index, np.ndarray) and index.dtype != bool)
-
-
 def takes_everything(part: Any) -> bool:
     """Whether this part of an index at most adds an axis."""
     if isinstance(part, slice):
@@ -47,7 +40,7 @@ def gather(g: Any, a: Any, index: Any, value: Any) -> Any:
 
 
 def gather_last(g: Any, a: Any, index: Any, value: Any) -> Any:
-    stays = last_writes(np.shape(a), index) if may_repeat(index) else True
+    stays = True if isinstance(a, list) else last_writes(np.shape(a), index)
     if stays is True:
         return gather(g, a, index, value)
     return unbroadcast(np.where(stays, g[index], 0.0), np.shape(value))

@@ -16,11 +16,13 @@ from typing import Any
 import numpy as np
 
 from adcompiler import devices, support
-from adcompiler.devices import device_support, is_array, is_plain_array, namespace
+from adcompiler.devices import is_array, is_plain_array, namespace
 from adcompiler.driver.variants import CompiledRegion, Forward, Primal, Reverse
 from adcompiler.errors import DifferentiationError, Location, Unsupported, note_pass
 from adcompiler.runtime.blame import claim_origin, running_place
-from adcompiler.runtime.shadows import Perform, Ref, Registry, Shadows, overlaps_itself, root_of
+from adcompiler.runtime.pullbacks import RegionPullback
+from adcompiler.runtime.registry import Ref, Registry, overlaps_itself, root_of
+from adcompiler.runtime.shadows import Perform, Shadows
 from adcompiler.trees import structure
 
 
@@ -67,11 +69,12 @@ def call_directly(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 class Level(Registry):
     variant: type[Primal]
 
-    def __init__(self, call: Perform) -> None:
+    def __init__(self, call: Perform, jit: bool = False) -> None:
         super().__init__()
         self.outer = state.level
         self.chain: tuple[Level, ...] = (self, *(self.outer.chain if self.outer else ()))
         self.call = call
+        self.jit = jit and not self.outer  # an outer derivative could not follow a kernel
         self.perform = self._through_outer if self.outer else call_directly
         self.refusal: DifferentiationError | None = None  # kept, so that no handler can swallow it
         self.interrupted = ""  # why the tape is incomplete, should the call go on regardless
@@ -105,9 +108,10 @@ class Level(Registry):
         if not any(refs):
             if self.outer:
                 return self.outer.prepare(region, inputs)
-            primal = region.variant(Primal, ())
+            primal = region.variant(Primal, (), self.jit and region.is_hot)
             return lambda: _settled(region, inputs, primal.run(*inputs), call_directly)
-        variant = region.variant(self.variant, tuple([ref is not None for ref in refs]))
+        pattern = tuple([ref is not None for ref in refs])
+        variant = region.variant(self.variant, pattern, self.jit and region.is_hot)
         if state.observer:
             state.observer.regions.setdefault(variant, None)
         for at, output in region.written.items():
@@ -176,8 +180,8 @@ def _settled(
 class ReverseLevel(Level):
     variant = Reverse
 
-    def __init__(self, call: Perform) -> None:
-        super().__init__(call)
+    def __init__(self, call: Perform, jit: bool = False) -> None:
+        super().__init__(call, jit)
         # Each entry takes the shadows, and whether zero has to win.
         self.tape: list[Callable[[Shadows, bool], None]] = []
         self.repeatable = True  # whether the tape may be run twice for one result
@@ -185,7 +189,8 @@ class ReverseLevel(Level):
     def run(
         self, region: CompiledRegion, variant: Reverse, inputs: Sequence[Any], refs: list[Ref]
     ) -> Sequence[Any]:
-        results, count = self.perform(variant.run, *inputs), variant.passes.outputs
+        results = self.perform(variant.readable_run if self.outer else variant.run, *inputs)
+        count = variant.passes.outputs
         outputs, saved = _settled(region, inputs, results[:count], self.perform), results[count:]
         made = self.adopt(region, variant, inputs, outputs)
         if any(made):
@@ -200,105 +205,16 @@ class ReverseLevel(Level):
                 else None
                 for at, ref in zip(variant.outputs, made, strict=True)
             ]
-            self.tape.append(_Pullback(region, variant, refs, made, blanks, saved))
+            place = None if region.has_lines else running_place()
+            self.tape.append(RegionPullback(region, variant, refs, made, blanks, saved, place))
         return outputs
-
-
-class _Pullback:
-    __slots__ = ("blanks", "inputs", "outputs", "place", "region", "saved", "variant")
-
-    def __init__(
-        self,
-        region: CompiledRegion,
-        variant: Reverse,
-        inputs: list[Ref],
-        outputs: list[Ref],
-        blanks: Any,
-        saved: Any,
-    ) -> None:
-        self.region, self.variant, self.saved = region, variant, saved
-        self.inputs, self.outputs, self.blanks = inputs, outputs, blanks
-        self.place = None if region.has_lines else running_place()
-
-    def __call__(self, shadows: Shadows, careful: bool) -> None:
-        before = support.ORIGIN.get()
-        try:
-            self.pull(shadows, careful)
-        except Exception as error:
-            if self.place:
-                note_pass(error, "backward", Location(*self.place))
-            raise
-        claim_origin(self.place, before)
-
-    def pull(self, shadows: Shadows, careful: bool) -> None:
-        variant, written = self.variant, self.region.written
-        if not any(map(shadows.has, self.outputs)):
-            return
-        if devices.cupy() and self.pull_numbers(shadows, careful):
-            return
-        get = shadows.unfetched if self.region.on_device else shadows.get
-        seeds = [
-            blank[0](*blank[1:]) if blank else get(ref)
-            for ref, blank in zip(self.outputs, self.blanks, strict=True)
-        ]
-        for at, ref in zip(variant.outputs, self.outputs, strict=True):
-            if at not in written.values():
-                shadows.discard(ref)
-        # The backward pass works in these shadows directly, unless two would be one buffer.
-        direct = {
-            at: seeds[variant.outputs.index(out)] for at, out in written.items() if self.inputs[at]
-        }
-        totals = []
-        for at in variant.totals:
-            ref = self.inputs[at]
-            total = shadows.get(ref)
-            if ref.repeats or any(self.inputs[other].slot is ref.slot for other in direct):
-                total = namespace(total).zeros(total.shape, total.dtype)
-            else:
-                direct[at] = total
-            totals.append(total)
-        backward = variant.careful_backward if careful else variant.backward
-        gradients = dict(
-            zip(
-                variant.inputs, shadows.perform(backward, *totals, *seeds, *self.saved), strict=True
-            )
-        )
-        if direct:
-            roots = {id(root_of(shadow)) for shadow in direct.values()}
-            for at, gradient in gradients.items():
-                if (
-                    is_plain_array(gradient)
-                    and gradient is not direct.get(at)
-                    and id(root_of(gradient)) in roots
-                ):
-                    gradients[at] = shadows.perform(namespace(gradient).array, gradient)
-            for at, shadow in direct.items():
-                if (gradient := gradients.pop(at)) is not shadow:
-                    shadows.perform(operator.setitem, shadow, ..., gradient)
-        for at, gradient in gradients.items():
-            shadows.add(self.inputs[at], gradient, mine=True)
-
-    def pull_numbers(self, shadows: Shadows, careful: bool) -> bool:
-        """Undo arithmetic on real numbers without fetching its seeds, by scaling its partials."""
-        variant, perform = self.variant, shadows.perform
-        if not variant.on_host_numbers or not any(map(shadows.is_deferred, self.outputs)):
-            return False
-        backward = variant.careful_backward if careful else variant.backward
-        times = device_support.device_times if careful else operator.mul
-        for ref in filter(shadows.has, self.outputs):
-            partials = perform(backward, *(float(r is ref) for r in self.outputs), *self.saved)
-            scale = times if shadows.is_deferred(ref) or not careful else support.times
-            for at, partial in zip(variant.inputs, partials, strict=True):
-                shadows.add(self.inputs[at], perform(scale, shadows.unfetched(ref), partial))
-            shadows.discard(ref)
-        return True
 
 
 class ForwardLevel(Level):
     variant = Forward
 
-    def __init__(self, call: Perform) -> None:
-        super().__init__(call)
+    def __init__(self, call: Perform, jit: bool = False) -> None:
+        super().__init__(call, jit)
         self.shadows = Shadows(weakref.WeakKeyDictionary(), self.perform)
 
     def run(
@@ -337,7 +253,7 @@ class ForwardLevel(Level):
     def carefully(self, region: CompiledRegion, variant: Forward, arguments: list[Any]) -> Any:
         before, place = support.ORIGIN.get(), None if region.has_lines else running_place()
         try:
-            results = self.perform(variant.careful_run, *arguments)
+            results = self.perform(variant.readable_run, *arguments)
         except Exception as error:
             if place:
                 note_pass(error, "tangent", Location(*place))

@@ -46,12 +46,12 @@ class Site:
             for other in guards:  # another thread may have compiled it meanwhile
                 if (matched := other(*context)) is not MISS:
                     return matched
-            region = Region()
+            region = Region(watched=state.catching > 0)
             inputs = region.inputs
             try:
                 with contained():
                     self.lower(region, *context)
-                    compiled = CompiledRegion(region, self.name, state.catching > 0)
+                    compiled = CompiledRegion(region, self.name)
             except Unsupported as error:
                 error.__traceback__ = None
                 guard: Any = inputs.guard(self.parameters, "failure", MISS, failure=error)

@@ -8,9 +8,9 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import (
     Block,
     Function,
-    Op,
     Operand,
     Var,
+    clone,
     free_variables,
     operations,
     replaced,
@@ -26,6 +26,17 @@ class Adjoint:
     forward: Function
     backward: Function
     outputs: int
+
+    def fused(self, with_outputs: bool = True) -> Function:
+        """Both passes as one function of the seeds and the inputs. The gradients come last."""
+        forward, backward = self.forward.body, self.backward.body
+        seeds = backward.params[: len(backward.params) - len(forward.yields) + self.outputs]
+        body = Block(params=seeds + forward.params)
+        body.statements = forward.statements + backward.statements
+        body.yields = [*forward.yields[: self.outputs * with_outputs], *backward.yields]
+        body = clone(body, {})
+        analysis.prune(body.statements, body.yields)
+        return Function(self.backward.name, body)
 
 
 def adjoint(
@@ -55,13 +66,12 @@ def adjoint(
     )
 
 
-def tidy(body: Block, keep_all: bool = False) -> None:
-    """Remove dead code. With `keep_all` the author's operations stay, since they might raise."""
+def tidy(body: Block) -> None:
+    """Remove dead code, and the operations that only gave a value a variable of its own."""
     renamed: dict[Var, Operand] = {}
     for op in operations(body.statements):
         if op.fn is p.same and isinstance(op.args[0], Var):
             renamed[op.results[0]] = replaced(op.args[0], renamed)
     substitute(body.statements, renamed)
     body.yields = replaced(body.yields, renamed)
-    kept: list[Op] = [op for op in operations(body.statements) if keep_all and not op.derived]
-    analysis.prune(body.statements, body.yields, [op for op in kept if op.fn not in p.BOOKKEEPING])
+    analysis.prune(body.statements, body.yields)

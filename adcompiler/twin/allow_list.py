@@ -99,7 +99,7 @@ ALLOWED: dict[Any, Allowed] = {
 }  # fmt: skip
 
 CONTAINERS = (list, tuple, dict, set, frozenset, collections.deque)
-# Every method of these is a allowed.
+# Every method of these is allowed.
 OWNERS: tuple[type, ...] = (
     *CONTAINERS, str, BaseException, types.GeneratorType, types.MappingProxyType,
     type({}.items()), type({}.values()), type({}.keys()), types.SimpleNamespace,

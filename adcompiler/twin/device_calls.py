@@ -26,7 +26,6 @@ class Router:
     call: Callable[..., Any]
     call_rule: Callable[[Rule, Any, Any], Any]
     run_twin: Callable[[Any, Any, Any], Any]
-    handlers: dict[Any, Any]
 
     def route(self, f: Any, args: Any, kwargs: Any) -> Any:
         """The result of the call, or MISS if the device makes no difference to it."""
@@ -50,7 +49,7 @@ class Router:
         asks_type = f is isinstance or f is type or (rule and rule.kind is Kind.TYPE_QUERY)
         if in_rule and on_device and asks_type:
             return f(*map(_look_alike, args), **kwargs)
-        if in_rule and not rule and type(f) is types.FunctionType and f not in self.handlers:
+        if in_rule and not rule and type(f) is types.FunctionType and not table.stand_in_for(f):
             if not origins.is_own(f.__code__.co_filename):
                 with devices.in_rule(False):
                     return self.call(f, *args, **kwargs)

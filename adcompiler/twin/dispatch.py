@@ -12,7 +12,7 @@ import operator
 import sys
 import types
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, cast
 
 import numpy as np
@@ -36,8 +36,6 @@ from adcompiler.trees import structure
 from adcompiler.twin import allow_list, device_calls, rewrite
 from adcompiler.twin.callbacks import watched
 
-# Functions with a meaning of their own under differentiation, and what to call in their place.
-HANDLERS: dict[Any, Callable[..., Any]] = {}
 NUMERIC = (float, int, complex, np.ndarray, np.generic)
 QUICK_LOOK = 64  # objects to look through, in the hope of running the user's code natively
 LONG_LOOK = 2000  # the same for a library, whose twin is seldom needed
@@ -79,7 +77,7 @@ def call(f: Any, /, *args: Any, **kwargs: Any) -> Any:
             and (method := special(args[0], protocols.DELEGATED[f]))
         ):
             return call(method, *args)
-        if handler := HANDLERS.get(f):
+        if handler := table.stand_in_for(f):
             return handler(*args, **kwargs)
         if allowed := allow_list.ALLOWED.get(f):
             return move(allowed, f, args, kwargs)
@@ -97,7 +95,7 @@ def call(f: Any, /, *args: Any, **kwargs: Any) -> Any:
         return _call_method(f.__get__(args[0]), args[1:], kwargs)
     if isinstance(f, _C_METHODS):
         return _call_method(f, args, kwargs)
-    if handler := HANDLERS.get(getattr(type(f), "__call__", None)):  # noqa: B004
+    if handler := table.stand_in_for(getattr(type(f), "__call__", None)):  # noqa: B004
         return handler(f, *args, **kwargs)
     return _call_opaque(f, args, kwargs)
 
@@ -347,7 +345,7 @@ def _call_method(f: Any, args: Any, kwargs: Any) -> Any:
     if isinstance(receiver, NUMERIC) and name in table.METHODS:
         if reaches_active(receiver, args, kwargs):
             return call(table.METHODS[name], receiver, *args, **kwargs)
-    elif handler := HANDLERS.get(
+    elif handler := table.stand_in_for(
         unbound := getattr(getattr(f, "__objclass__", type(receiver)), name, None)
     ):
         return handler(receiver, *args, **kwargs)
@@ -398,5 +396,5 @@ def _construct(level: Level, cls: type, args: Any, kwargs: Any) -> Any:
 
 
 ON_DEVICE = device_calls.Router(
-    call, lambda *given: _call_rule(cast(Level, state.level), *given), run_twin, HANDLERS
+    call, lambda *given: _call_rule(cast(Level, state.level), *given), run_twin
 )

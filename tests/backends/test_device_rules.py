@@ -1,12 +1,7 @@
-"""The rule table on the device, in both modes and to second order, against finite differences.
-
-Each function is tried on its first sample that CuPy can run and on those in device/samples.py, or
-on all if ADCOMPILER_ALL is set.
-"""
+"""The rule table on the device, in both modes and to second order, against finite differences."""
 
 import collections
 import importlib
-import os
 
 import numpy as np
 import pytest
@@ -24,7 +19,6 @@ for library in rules.TOPICS:
 samples.load()
 table.load()
 
-ALL = bool(os.environ.get("ADCOMPILER_ALL"))
 SAMPLES, LACKING = collections.defaultdict(list), {}
 with installed():
     for one in (*samples.SAMPLES, *device_samples.SAMPLES):
@@ -140,13 +134,12 @@ def check_on_device(one, f, options):
     return max(reverse["syncs"], forward["syncs"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SAMPLES)
 def test_rule(name):
     calls = [(one, found) for one in SAMPLES[name] if (found := call_on_device(one))]
     assert bool(calls) != (name in USELESS), "no sample is a call that CuPy can make"
-    for at, (one, (f, options, plain_waits)) in enumerate(calls):
-        if at and not ALL and one.topic != "device":
-            continue
+    for one, (f, options, plain_waits) in calls:
         waits = check_on_device(one, f, options)
         assert ON_GPU or waits <= plain_waits + 1 + WAITING.get(name, 0), "it waits for the device"
 

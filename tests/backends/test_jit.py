@@ -535,7 +535,7 @@ def running_product(x, scale):
 @pytest.mark.parametrize("mode", ["forward", "reverse"])
 def test_jacobians_and_hessians_come_from_kernels(uncompiled, mode):
     x = np.array([2.0, 3.0, 5.0])
-    with mock.patch.object(jacobians.modes, "Call", side_effect=AssertionError("it ran in NumPy")):
+    with mock.patch.object(jacobians.calls, "Call", side_effect=AssertionError("it ran in NumPy")):
         found = ad.jacobian(running_product, mode=mode, jit=True)(x, scale=1.0)
         second = ad.hessian(lambda k, x: running_product(x.copy(), k)[-1], 1, jit=True)(1.0, x)
     np.testing.assert_allclose(found, [[3, 2, 0], [15, 10, 6]])

@@ -44,6 +44,7 @@ def test_forward(case):
     right_or_refused(checks.check_forward, case)
 
 
+@pytest.mark.slow
 @each([case for case in CASES if case.smooth])
 def test_second(case):
     right_or_refused(checks.check_second, case)

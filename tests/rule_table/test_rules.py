@@ -1,12 +1,7 @@
-"""One routine for every entry of the rule table.
-
-The first sample of each function gets every check. Its other samples get the first derivatives in
-both modes, and every check if ADCOMPILER_ALL is set.
-"""
+"""One routine for every entry of the rule table. The second order is among the slow tests."""
 
 import importlib
 import inspect
-import os
 import warnings
 
 import numpy as np
@@ -25,7 +20,6 @@ for library in rules.TOPICS:
 table.load()
 
 samples.load()
-FIRST = {one.target: one for one in reversed(samples.SAMPLES)}
 CASES = [
     pytest.param(one, id=f"{one.topic}-{table.name_of(one.target)}") for one in samples.SAMPLES
 ]
@@ -48,11 +42,10 @@ def test_every_differentiable_entry_has_a_sample():
     assert missing == []
 
 
-@pytest.mark.parametrize("one", CASES)
-def test_rule(one):
+def loss_of(one):
+    """A real function of all the results of a sample call."""
     f, options = one.via or one.target, one.kwargs
-    result = f(*copied(one.args), **options)
-    weights = list(leaves(random_like(flattened(result), 3)))
+    weights = list(leaves(random_like(flattened(f(*copied(one.args), **options)), 3)))
     assert weights, "the sample has no float result"
 
     def loss(*args):
@@ -61,15 +54,27 @@ def test_rule(one):
             total = total + np.sum(np.sin(np.real(weight * part)))
         return total
 
-    args = read_only(one.args)
-    thorough = FIRST[one.target] is one or os.environ.get("ADCOMPILER_ALL")
-    check(loss, *args, order=2 if thorough else 1, tolerance=one.tolerance)
+    return loss
+
+
+@pytest.mark.parametrize("one", CASES)
+def test_rule(one):
+    f, options, args = one.via or one.target, one.kwargs, read_only(one.args)
+    check(loss_of(one), *args, order=1, tolerance=one.tolerance)
     with one_operation_regions():
-        if thorough:
-            check(loss, *args, order=1, tolerance=one.tolerance)
         assert_same_results(f, one.args, options)
     if not one.via:
-        call_partials_directly(table.lookup(one.target), args, options, read_only(result))
+        result = read_only(f(*copied(one.args), **options))
+        call_partials_directly(table.lookup(one.target), args, options, result)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("one", CASES)
+def test_rule_to_second_order_and_outside_regions(one):
+    loss, args = loss_of(one), read_only(one.args)
+    check(loss, *args, order=2, tolerance=one.tolerance)
+    with one_operation_regions():
+        check(loss, *args, order=1, tolerance=one.tolerance)
 
 
 def assert_same_results(f, args, options):

@@ -1,4 +1,4 @@
-"""Compiling a region with Numba: both passes as one kernel, with the NumPy code to fall back on."""
+"""Compiling an IR function with Numba, as one kernel with the NumPy code to fall back on."""
 
 import importlib
 import operator
@@ -15,7 +15,6 @@ from adcompiler.errors import Location
 from adcompiler.ir import analysis
 from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import (
-    Block,
     Function,
     Loop,
     Op,
@@ -28,7 +27,6 @@ from adcompiler.ir.nodes import (
     walk,
 )
 from adcompiler.ir.types import FLOAT, Form
-from adcompiler.transform.adjoint import Adjoint
 
 # Compile time grows faster than the size of a kernel, and most of it goes on loops.
 MOST_LINES, MOST_LOOPS = 1200, 100
@@ -40,31 +38,42 @@ def require_numba() -> Any:
     try:
         return importlib.import_module("numba")
     except ImportError as error:
-        raise ImportError(
-            'jit=True needs Numba. Install it with: pip install "adcompiler[jit]"'
-        ) from error
+        raise ImportError("jit=True needs Numba. Install it with: pip install numba") from error
 
 
-def kernel(
-    module: Module, passes: Adjoint, arguments: list[str], targets: list[str], plain: list[str]
-) -> tuple[list[str], list[str]]:
-    """The entry's lines that compute `targets`, given the `plain` ones that do so in NumPy.
+def obstacle(function: Function) -> str | None:
+    """A note on why a function gets no kernel, if it gets none."""
+    found = _trial(function)
+    return found if isinstance(found, str) else None
 
-    Also gives notes on what stays in NumPy, and why.
-    """
-    if analysis.has_side_effects(passes.forward.body.statements):
-        return plain, [_note("the whole function", "it has side effects", None)]
+
+def _trial(function: Function) -> bool | str:
+    """Whether the kernel has to allow for arrays that change shape; or a note that declines it."""
+    if analysis.has_side_effects(function.body.statements):
+        return _note("the whole function", "it has side effects", None)
     for resizes in (False, True):
-        trial = Writer(_fused(passes), Module(""), resizes)  # it leaves no trace in the module
+        trial = Writer(_copy(function), Module(""), resizes)  # it leaves no trace in the module
         try:
             _require_gain(trial, trial.function("trial"))
             break
         except Resized:
             continue
         except Declined as reason:
-            return plain, [_note("the whole function", f"{reason}", trial.location)]
-    writer = Writer(_fused(passes), module, resizes)
-    name = module.claim(passes.forward.name.replace("_forward", "_kernel"))
+            return _note("the whole function", f"{reason}", trial.location)
+    return resizes
+
+
+def kernel(
+    module: Module, function: Function, arguments: list[str], targets: list[str], plain: list[str]
+) -> tuple[list[str], list[str]]:
+    """Lines that compute a function's results as `targets`, given `plain` ones that do so in NumPy.
+
+    Also gives notes on what stays in NumPy, and why.
+    """
+    if isinstance(resizes := _trial(function), str):
+        return plain, [resizes]
+    writer = Writer(_copy(function), module, resizes)
+    name = module.claim(f"{function.name}_kernel")
     text = writer.function(name)
     module.functions += [helper for _, helper in writer.code.helpers.values()]
     module.functions.append(text)
@@ -83,12 +92,9 @@ def kernel(
     ], list(dict.fromkeys(notes))
 
 
-def _fused(passes: Adjoint) -> Function:
-    """Both passes as one function, which gives the outputs and then the gradients."""
-    forward, backward = passes.forward.body, passes.backward.body
-    body = Block(params=forward.params, statements=forward.statements + backward.statements)
-    body.yields = [*forward.yields[: passes.outputs], *backward.yields]
-    return Function("", clone(body, {}))
+def _copy(function: Function) -> Function:
+    """It owns no parameter, since NumPy takes over the call if the kernel fails."""
+    return Function("", clone(function.body, {}))
 
 
 def _handed(module: Module, text: str, param: Var) -> str:

@@ -8,12 +8,11 @@ from typing import Any
 from scipy import integrate
 
 from adcompiler.api.controls import nondifferentiable
-from adcompiler.frontend.calls import AT_RUN_TIME
 from adcompiler.modes.user_rules import UserRule
 from adcompiler.runtime.levels import state
 from adcompiler.runtime.reach import reaches_active
-from adcompiler.table import refuse, restate
-from adcompiler.twin.dispatch import HANDLERS, call
+from adcompiler.table import native, refuse, restate
+from adcompiler.twin.dispatch import call
 
 
 def integral(*given: Any, **options: Any) -> Any:
@@ -46,8 +45,7 @@ def sliver(f: Any, args: Any, limit: float) -> Any:
     return rule.apply(state.level, (limit,), {})
 
 
-AT_RUN_TIME |= {integral, sliver}
-HANDLERS |= {integral: integral, sliver: sliver}
+native(integral, sliver)
 restate(integrate.quad)(lambda *given, **options: integral(*given, **options))
 refuse(
     integrate.quad,

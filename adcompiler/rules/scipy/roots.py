@@ -9,14 +9,13 @@ from scipy import optimize
 
 from adcompiler.api.controls import nondifferentiable, stop_gradient
 from adcompiler.api.derivatives import value_and_grad
-from adcompiler.frontend.calls import AT_RUN_TIME
 from adcompiler.runtime.levels import state
 from adcompiler.runtime.reach import reachable, reaches_active
 from adcompiler.runtime.reports import refusal
 from adcompiler.runtime.snapshots import require_unchanged, snapshot
-from adcompiler.table import restate
+from adcompiler.table import native, restate
 from adcompiler.trees import structure
-from adcompiler.twin.dispatch import HANDLERS, call
+from adcompiler.twin.dispatch import call
 
 
 def solve(solver: Any, /, *given: Any, **options: Any) -> Any:
@@ -66,7 +65,6 @@ def by_its_equation(solver: Any) -> None:
     restate(solver)(lambda *given, **options: solve(solver, *given, **options))
 
 
-AT_RUN_TIME.add(solve)
-HANDLERS[solve] = solve
+native(solve)
 for each in (optimize.brentq, optimize.brenth, optimize.ridder, optimize.bisect):
     by_its_equation(each)

@@ -15,8 +15,7 @@ from scipy.sparse import _base, _bsr, _compressed, _coo, _csparsetools, _csr, _d
 
 from adcompiler.rules.shared.scipy_private import as_written, present, restate_in
 from adcompiler.runtime.reach import is_active
-from adcompiler.table import FRAGILE_ATTRIBUTES, refuse, restate
-from adcompiler.twin.allow_list import ALLOWED, Allowed
+from adcompiler.table import FRAGILE_ATTRIBUTES, native, refuse, restate
 
 
 def as_matrix(a: Any) -> Any:
@@ -24,7 +23,7 @@ def as_matrix(a: Any) -> Any:
     return a.view(np.matrix)
 
 
-ALLOWED[as_matrix] = Allowed()
+native(as_matrix)
 
 
 @restate(_base._spbase.todense)
@@ -126,10 +125,7 @@ joining(sparse.bmat, 2)
 joining(sparse.block_array, 2)
 
 # Lists of lists hold each entry as an object of its own, which these only move about.
-ALLOWED |= dict.fromkeys(
-    (is_active, *present(_csparsetools, "lil_get1", "lil_get_lengths", "lil_get_row_ranges")),
-    Allowed(),
-)
+native(is_active, *present(_csparsetools, "lil_get1", "lil_get_lengths", "lil_get_row_ranges"))
 
 
 @restate(_lil._lil_base._set_intXint)

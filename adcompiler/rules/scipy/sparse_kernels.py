@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import _sparsetools as kernels
 
+from adcompiler import table
 from adcompiler.ir import primitives as p
 from adcompiler.rules.shared.scipy_private import restate_in
-from adcompiler.twin.allow_list import ALLOWED, Allowed
 
 # Their results are booleans.
-ALLOWED |= {vars(kernels)[f"csr_{name}_csr"]: Allowed() for name in ("ne", "lt", "gt", "le", "ge")}
+table.native(*(vars(kernels)[f"csr_{name}_csr"] for name in ("ne", "lt", "gt", "le", "ge")))
 
 
 def numbered(data: Any) -> Any:

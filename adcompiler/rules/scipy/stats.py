@@ -11,8 +11,7 @@ from scipy.stats import _multivariate
 
 from adcompiler.api.controls import stop_gradient
 from adcompiler.rules.shared.scipy_private import as_written, present, restate_in
-from adcompiler.table import restate
-from adcompiler.twin.allow_list import ALLOWED, Allowed
+from adcompiler.table import native, restate
 
 NORMAL = type(stats.norm)
 ROOT_2_PI = math.sqrt(2 * math.pi)
@@ -122,9 +121,11 @@ restate(stats.gaussian_kde.evaluate)(lambda self, points: np.exp(self.logpdf(poi
 
 # Results such as that of `pearsonr` are tuples with more fields, which these only store. They are
 # made by exec, so they have no source to compile.
-ALLOWED |= {
-    store: Allowed()
-    for cls in tuple.__subclasses__()
-    if cls.__module__.startswith("scipy.") and "_extra_fields" in vars(cls)
-    for store in present(cls, "__init__", "__setattr__")
-}
+native(
+    *(
+        store
+        for cls in tuple.__subclasses__()
+        if cls.__module__.startswith("scipy.") and "_extra_fields" in vars(cls)
+        for store in present(cls, "__init__", "__setattr__")
+    )
+)
