@@ -8,6 +8,7 @@ from adcompiler.api.derivatives import grad, jvp, value_and_grad, vjp
 from adcompiler.api.inspection import explain, source
 from adcompiler.api.jacobians import hessian, hvp, jacobian
 from adcompiler.api.trees import ravel, tree_map
+from adcompiler.api.vmap import vmap
 from adcompiler.errors import DifferentiationError
 from adcompiler.parallel import parallel_map
 from adcompiler.trees.structure import Tangent
@@ -36,6 +37,7 @@ __all__ = [
     "tree_map",
     "value_and_grad",
     "vjp",
+    "vmap",
 ]
 
 
