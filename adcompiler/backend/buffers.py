@@ -125,7 +125,7 @@ class _Planner:
     ) -> None:
         for at in slots:
             others = set(variables(values[:at] + values[at + 1 :]))
-            values[at] = self.claim(values[at], lambda v, o=others: v in o or needed(v), out)  # type: ignore[misc]
+            values[at] = self.claim(values[at], _either(others, needed), out)
 
     def block(self, block: Block, claimed: list[int]) -> None:
         out: list[Statement] = []
@@ -147,17 +147,19 @@ class _Planner:
 
     def is_unshared(self, at: int) -> bool:
         results = self.body.yields
-        if not _is_large(results[at]):
+        if not isinstance(result := results[at], Var) or not _is_large(result):
             return False
         others = set(variables(results[:at] + results[at + 1 :]))
-        return self.rivals(results[at], others.__contains__) == []
+        return self.rivals(result, others.__contains__) == []
 
     def reuse_an_operand(self, op: Op) -> None:
         """Only one that has a name is worth it: NumPy itself reuses those inside an expression."""
         plain, result = p.AUGMENTED.get(op.fn, op.fn), op.results[0].type
         commutes = plain in (operator.add, operator.mul)
         for own, other in (op.args, op.args[::-1])[: 1 + commutes]:
-            if not _is_large(own) or (own.type.dtype, own.type.dims) != (result.dtype, result.dims):
+            if not isinstance(own, Var) or not _is_large(own):
+                continue
+            if (own.type.dtype, own.type.dims) != (result.dtype, result.dims):
                 continue
             has_name = own.name or self.uses[own] > 1 or not own.op or own.op in self.plan.in_place
             if has_name and self.rivals(own, self.live.is_needed) == []:
@@ -181,18 +183,18 @@ class _Planner:
             # Only NumPy allows for an overlap between the two sides, and only in one assignment.
             apart = type_of(op.args[0]).device or op.fn is p.add_shifted
             read = set(variables(op.args[1:])) if apart else set()
-            target = self.claim(op.args[0], lambda v: v in read or self.live.is_needed(v), out)
+            target = self.claim(op.args[0], _either(read, self.live.is_needed), out)
             op.args = (target, *op.args[1:])
             self.plan.in_place.add(op)
         elif op.fn in p.AUGMENTED and type_of(op.args[0]).form is Form.ARRAY:
-            if self.rivals(op.args[0], self.live.is_needed) == []:
+            if self.rivals(op.subject, self.live.is_needed) == []:
                 self.plan.in_place.add(op)
         if is_large_derivative and op in self.plan.in_place:
             self.plan.reusing.add(op)
         for result in op.results:
-            self.parents[result] = list(op.args[:1] if op in self.plan.in_place else op.shares)
+            self.parents[result] = [op.subject] if op in self.plan.in_place else [*op.shares]
             if op in self.plan.in_place:
-                self.occupy(result, self.memory[op.args[0]])
+                self.occupy(result, self.memory[op.subject])
             elif op.fn is p.pop or any(source.type.item for source in op.shares):
                 self.occupy(result, [_Memory(writable=False)])
             else:
@@ -238,6 +240,10 @@ class _Planner:
                 self.merge(result, passed if relayed else own)
 
 
+def _either(these: set[Var], needed: Callable[[Var], bool]) -> Callable[[Var], bool]:
+    return lambda var: var in these or needed(var)
+
+
 def _is_large(value: Operand) -> bool:
     kind = type_of(value)
     is_exact = kind.form is Form.ARRAY and kind.narrowest is None and not kind.unset
@@ -261,11 +267,10 @@ def _overwritten(statements: list[Statement]) -> set[Var]:
             sources.setdefault(target, []).extend(variables(source))
     targets = []
     for op in operations(statements):
-        first: Operand = op.args[0] if op.args else None
         if op.fn in p.UPDATES:
-            targets.append(first)
-        elif op.fn in p.AUGMENTED and type_of(first).form is Form.ARRAY:
+            targets.append(op.subject)
+        elif op.fn in p.AUGMENTED and type_of(op.args[0]).form is Form.ARRAY:
             # Adding in place is optional, and not worth a copy in every iteration.
-            if not saved.intersection((first, *op.results, *sources.get(first, ()))):
-                targets.append(first)
+            if not saved.intersection((op.subject, *op.results, *sources.get(op.subject, ()))):
+                targets.append(op.subject)
     return analysis.reachable(sources, targets)

@@ -24,6 +24,7 @@ from adcompiler.ir.nodes import (
     Function,
     If,
     Loop,
+    Nest,
     Op,
     Operand,
     Var,
@@ -63,7 +64,7 @@ def emit(
     function: Function, module: Module, style: Style, names: list[str] | None = None
 ) -> Emitted:
     """The source of a function. `names` are wishes for its parameters."""
-    mapping: dict[Var, Operand] = {}
+    mapping: dict[Var, Var] = {}
     body = clone(function.body, mapping)
     for rewrite in style.rewrites:
         rewrite(body)
@@ -92,7 +93,7 @@ class _Emitter:
         self.depth = 1
         self.quoted: tuple[str, range] | None = None
 
-    def reads(self, operands: Operand) -> Iterator[Var]:
+    def reads(self, operands: Nest) -> Iterator[Var]:
         for var in variables(operands):
             yield from self.reads(operands_of(self.folded[var])) if var in self.folded else (var,)
 
@@ -232,7 +233,7 @@ class _Emitter:
 
     def operation(self, op: Op) -> None:
         if op in self.plan.in_place:
-            array, old = op.args[0], self.names[op.args[0]]
+            array, old = op.subject, self.names[op.subject]
             if op in self.plan.reusing:
                 self.names[array] = self.handed_on(op, old)
             self.write(op)
@@ -260,7 +261,7 @@ class _Emitter:
                 self.assign(names[0], op, text)
 
     def packer(self, op: Op) -> ast.expr:
-        return ast.Name(self.module.packer(op.kwargs["layout"]))
+        return ast.Name(self.module.packer(str(op.kwargs["layout"])))
 
     def handed_on(self, op: Op, old: str) -> str:
         """The name of a spent array that is about to hold something else."""
@@ -273,7 +274,7 @@ class _Emitter:
         return new
 
     def write(self, op: Op) -> None:
-        array, *rest = op.args
+        array, rest = op.subject, op.args[1:]
         if op.fn in p.AUGMENTED:
             self.augment(self.variable(array), p.AUGMENTED[op.fn], rest[0])
         elif op.fn in (p.append_item, p.drop_last):

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from adcompiler.ir.nodes import Block, Loop, Operand, Var, blocks_of, operands_of, variables
+from adcompiler.ir.nodes import Block, Loop, Nest, Var, blocks_of, operands_of, variables
 
 
 class Liveness:
-    def __init__(self, body: Block, reads: Callable[[Operand], Iterable[Var]] = variables) -> None:
+    def __init__(self, body: Block, reads: Callable[[Nest], Iterable[Var]] = variables) -> None:
         self.reads = reads
         self.last_use: dict[Block, dict[Var, int]] = {}
         self.home: dict[Var, Block] = {}

@@ -61,7 +61,10 @@ def can_be_careful(op: Op) -> bool:
         return False
     if op.fn in (operator.mul, operator.truediv):
         factors = op.args if op.fn is operator.mul else op.args[1:]
-        return not any(not isinstance(x, Var) and x != 0 and cmath.isfinite(x) for x in factors)
+        return not any(
+            isinstance(x, int | float | complex | np.number) and x != 0 and cmath.isfinite(x)
+            for x in factors
+        )
     return op.fn is operator.pow or op.fn in _ARRAY_FUNCTIONS or len(_factors(op)) >= 2
 
 
@@ -171,8 +174,8 @@ class Speller:
             named = function if op.on_device else parsed(self.module.reference(function))
             return self.call(guarded, named, *op.args)
         args = (ast.Name(names[at]) if at in names else arg for at, arg in enumerate(op.args))
-        product = parsed(f"lambda {', '.join(names.values())}: 0")
-        product.body = self.call(function, *args, **op.kwargs)  # type: ignore[attr-defined]
+        params = ast.arguments([], [*map(ast.arg, names.values())], None, [], [], None, [])
+        product = ast.Lambda(params, self.call(function, *args, **op.kwargs))
         return self.call(guarded, product, *(op.args[at] for at in names))
 
     def _quotient(self, a: Operand, b: Operand) -> ast.expr:

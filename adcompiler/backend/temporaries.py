@@ -9,8 +9,8 @@ from adcompiler.backend.buffers import Plan
 from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import (
     Block,
+    Nest,
     Op,
-    Operand,
     Var,
     blocks_of,
     operands_of,
@@ -42,7 +42,7 @@ def fold(body: Block, plan: Plan, constant: set[Var]) -> dict[Var, Op]:
     def visit(block: Block, is_body: bool = False) -> None:
         ready: dict[Var, tuple[float, bool]] = {}  # size, and whether a write could change it
 
-        def absorb(operands: Operand, size: float = 1) -> tuple[float, bool]:
+        def absorb(operands: Nest, size: float = 1) -> tuple[float, bool]:
             fragile = False
             for var in variables(operands):
                 fragile |= var.type.is_mutable

@@ -1,7 +1,7 @@
 """Data-flow analyses: which values carry a derivative, and which code is dead."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from adcompiler import table
@@ -10,6 +10,7 @@ from adcompiler.ir.lengths import value_of
 from adcompiler.ir.nodes import (
     If,
     Loop,
+    Nest,
     Op,
     Operand,
     Statement,
@@ -22,10 +23,10 @@ from adcompiler.ir.nodes import (
     walk,
 )
 
-T = TypeVar("T", bound=Hashable)
+T = TypeVar("T")
 
 
-def reachable(edges: Mapping[Any, Iterable[Any]], start: Iterable[T]) -> set[T]:
+def reachable(edges: Mapping[T, Iterable[T]], start: Iterable[T]) -> set[T]:
     seen = set(start)
     pending = list(seen)
     while pending:
@@ -36,7 +37,7 @@ def reachable(edges: Mapping[Any, Iterable[Any]], start: Iterable[T]) -> set[T]:
     return seen
 
 
-def overlaps(statements: list[Statement], sources: Callable[[Op], Operand]) -> dict[Var, list[Var]]:
+def overlaps(statements: list[Statement], sources: Callable[[Op], Nest]) -> dict[Var, list[Var]]:
     """Edges both ways between variables that may share memory, given what each result may share."""
     pairs = [(var, target) for source, target in moves(statements) for var in variables(source)]
     for op in operations(statements):
@@ -51,7 +52,7 @@ def overlaps(statements: list[Statement], sources: Callable[[Op], Operand]) -> d
 
 def pushes(statements: list[Statement]) -> dict[Var, Op]:
     """The one operation that fills each tape."""
-    return {op.args[0]: op for op in operations(statements) if op.fn is p.push}
+    return {op.subject: op for op in operations(statements) if op.fn is p.push}
 
 
 def has_side_effects(statements: list[Statement]) -> bool:
@@ -82,8 +83,8 @@ def moves(statements: list[Statement]) -> Iterator[tuple[Operand, Var]]:
             for sources in (statement.inits, statement.body.yields, statement.results):
                 yield from zip(sources, params, strict=True)
             yield from zip(params, statement.results, strict=True)
-        elif statement.fn is p.pop and statement.args[0] in filled:
-            yield from zip(filled[statement.args[0]].args[1:], statement.results, strict=True)
+        elif statement.fn is p.pop and statement.subject in filled:
+            yield from zip(filled[statement.subject].args[1:], statement.results, strict=True)
 
 
 def sensitive_operands(op: Op) -> Iterator[Var]:
@@ -105,7 +106,7 @@ def flows(statements: list[Statement]) -> list[tuple[Var, Var]]:
     return [pair for pair in pairs if pair[0].type.is_inexact and pair[1].type.is_inexact]
 
 
-def active(statements: list[Statement], inputs: Iterable[Var], outputs: Operand) -> set[Var]:
+def active(statements: list[Statement], inputs: Iterable[Var], outputs: Nest) -> set[Var]:
     """The values that depend on the inputs and that the outputs depend on, both smoothly."""
     onward, back = defaultdict(list), defaultdict(list)
     for source, target in flows(statements):
@@ -114,9 +115,9 @@ def active(statements: list[Statement], inputs: Iterable[Var], outputs: Operand)
     return reachable(onward, inputs) & reachable(back, variables(outputs))
 
 
-def prune(statements: list[Statement], outputs: Operand) -> None:
+def prune(statements: list[Statement], outputs: Nest) -> None:
     """Remove, in place, all that no output, effect or watched operation depends on."""
-    needs: dict[Any, list[Any]] = defaultdict(list)
+    needs: dict[object, list[object]] = defaultdict(list)
     for source, target in moves(statements):
         needs[target] += variables(source)
     filled = pushes(statements)
@@ -129,15 +130,15 @@ def prune(statements: list[Statement], outputs: Operand) -> None:
         if isinstance(statement, Loop):
             needs[statement] += variables((statement.bounds, statement.going))
         elif isinstance(statement, Op) and statement.fn in (p.push, p.pop):
-            tape = statement.args[0]
+            tape = statement.subject
             needs[statement] += [tape, filled.get(tape)]
         else:
             needs[statement] += variables(operands_of(statement))
     effects = [op for op in operations(statements) if op.effect or op.watched]
-    live: set[Any] = reachable(needs, [*variables(outputs), *effects])
+    live = reachable(needs, [*variables(outputs), *effects])
     for op in list(operations(statements)):
         if op.fn is p.pop and op.args[0] in filled:
-            push, wanted = filled[op.args[0]], [result in live for result in op.results]
+            push, wanted = filled[op.subject], [result in live for result in op.results]
             push.args = (push.args[0], *_only(push.args[1:], wanted))
             op.results = _only(op.results, wanted)
     _sweep(statements, live)
@@ -147,7 +148,7 @@ def _only(items: Iterable[T], wanted: list[bool]) -> list[T]:
     return [item for item, keep in zip(items, wanted, strict=True) if keep]
 
 
-def _sweep(statements: list[Statement], live: set[Any]) -> None:
+def _sweep(statements: list[Statement], live: set[object]) -> None:
     statements[:] = [statement for statement in statements if statement in live]
     for statement in statements:
         if isinstance(statement, Op):

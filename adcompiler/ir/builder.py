@@ -115,7 +115,7 @@ class Builder:
             if simpler is not NotImplemented:
                 return simpler
             earlier = self._recall(_key(fn, args, kwargs))
-            if earlier and not (fn in devices.MAKERS and earlier.on_device):
+            if isinstance(earlier, Op) and not (fn in devices.MAKERS and earlier.on_device):
                 earlier.watched |= self.watching and not self.derived
                 return earlier.value
         return self.emit(fn, args, kwargs, infer(rule, args, kwargs), effect).value
@@ -124,7 +124,7 @@ class Builder:
         self, rule: table.Rule, args: tuple[Operand, ...], kwargs: dict[str, Operand]
     ) -> Operand:
         fn, effect = rule.target, rule.kind is table.Kind.EFFECT
-        if isinstance(fn, type) and issubclass(fn, np.generic):
+        if isinstance(rule.target, type) and issubclass(rule.target, np.generic):
             return self.apply(p.cast, *args, fn)
         args = placement.without_masks(fn, args, self.apply)
         if self.derived:
@@ -140,7 +140,8 @@ class Builder:
         placement.require_device_form(rule, kwargs)
         upload = functools.partial(self.apply, to_device)
         args, kwargs = placement.operands(rule, (args, kwargs), upload, self.device or self.derived)
-        if (earlier := self._recall(_key(fn, args, kwargs))) and earlier.on_device:
+        earlier = self._recall(_key(fn, args, kwargs))
+        if isinstance(earlier, Op) and earlier.on_device:
             return earlier.value
         inferred = placement.results(rule, args, infer(rule, args, kwargs))
         return self.emit(fn, args, kwargs, inferred, effect).value
@@ -186,10 +187,10 @@ class Builder:
 
     def outermost_of_shape(self, x: Var) -> Var:
         """The outermost value in scope that has the shape of `x`."""
-        found: Var | None = self._recall((Form.SHAPE, x.type.dims))
-        return found or x
+        found = self._recall((Form.SHAPE, x.type.dims))
+        return found if isinstance(found, Var) else x
 
-    def _recall(self, key: Any) -> Any:
+    def _recall(self, key: object) -> Op | Var | None:
         for block in self.open:
             for source in (block.mirror, block):
                 if source and key in source.known:
@@ -214,7 +215,7 @@ class Builder:
         return self.open[next(loops, len(self.open)) - 1]
 
 
-def _key(fn: Any, args: Operand, kwargs: Operand) -> Any:
+def _key(fn: object, args: Operand, kwargs: dict[str, Operand]) -> object:
     return fn, key_of(args), key_of(kwargs)
 
 

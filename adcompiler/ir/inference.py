@@ -51,7 +51,7 @@ def infer(rule: Rule, args: tuple[Operand, ...], kwargs: dict[str, Operand]) -> 
     }
     if narrowed and any(t.is_numeric for t in found.types):
         with contextlib.suppress(Unsupported):
-            least = _infer(rule, *replaced((args, kwargs), narrowed)).types
+            least = _infer(rule, replaced(args, narrowed), replaced(kwargs, narrowed)).types
             pairs = zip(found.types, least, strict=True)
             found.types = [t.or_only(other.dtype) if t.is_numeric else t for t, other in pairs]
     return found
@@ -83,9 +83,9 @@ def _infer(rule: Rule, args: tuple[Operand, ...], kwargs: dict[str, Operand]) ->
     return Inferred(types, tuple(shares), packing)
 
 
-def answer(rule: Rule, args: tuple[Operand, ...], kwargs: dict[str, Operand]) -> Any:
+def answer(rule: Rule, args: tuple[Operand, ...], kwargs: dict[str, Operand]) -> Operand:
     """The result of a type query, which must be the same for all that the operands may be."""
-    answers = [result for result, _ in _trials(rule, args, kwargs)]
+    answers: list[Operand] = [result for result, _ in _trials(rule, args, kwargs)]
     if any(other != answers[0] for other in answers[1:]):
         raise Unsupported(f"the result of {rule.name} is not known in advance")
     return answers[0]
@@ -171,19 +171,23 @@ def _sample(t: Type, length: int, rank: int, python: bool) -> Any:
     return array if shape or (t.form is Form.ARRAY and t.rank == 0) else array[()]
 
 
+def _shared(x: Operand) -> tuple[Var, ...]:
+    return tuple(variables(x))
+
+
 def _indexed(a: Operand, index: Operand) -> Type | Inferred:
     t = type_of(a)
     if t.item or t.form is Form.SHAPE:
         if not type_of(index).is_int:
             raise Unsupported("a list of unknown length takes only an int as its index")
-        return Inferred([t.item], (a,) if t.item.is_array else ()) if t.item else INT
+        return Inferred([t.item], _shared(a) if t.item.is_array else ()) if t.item else INT
     if t.form is Form.PYTHON or not t.is_numeric:
         raise Unsupported(f"a value of type {t} cannot be indexed")
     parts = shapes.index_parts(index)
     keeps_axis = any(part is None or not type_of(part).is_int for part in parts)
     if not isinstance(t.dims, tuple):
         form = Form.ARRAY if keeps_axis else Form.ANY
-        return Inferred([Type(form, t.dtype, frozenset())], (a,))
+        return Inferred([Type(form, t.dtype, frozenset())], _shared(a))
     if not shapes.is_basic(index):
         return _gathered(t, parts)
     dims = shapes.indexed_dims(t.dims, index)
@@ -191,7 +195,7 @@ def _indexed(a: Operand, index: Operand) -> Type | Inferred:
         raise Unsupported("the index has too many parts")
     if not dims and not keeps_axis:
         return Type(Form.NUMPY, t.dtype)
-    return Inferred([Type(Form.ARRAY, t.dtype, dims)], (a,))
+    return Inferred([Type(Form.ARRAY, t.dtype, dims)], _shared(a))
 
 
 def _gathered(t: Type, parts: tuple[Operand, ...]) -> Type:
@@ -224,8 +228,8 @@ def _list_holding(*types: Type | None) -> Type:
 
 
 def _updated(a: Operand, index: Operand, value: Operand) -> Type:
-    if a.type.item:
-        return _list_holding(a.type.item, type_of(value))
+    if item := type_of(a).item:
+        return _list_holding(item, type_of(value))
     return replace(type_of(a), form=Form.ARRAY)
 
 
@@ -234,7 +238,7 @@ def _shaped(x: Operand, shape: Operand) -> Type | Inferred:
     if dims == ():
         return Type(Form.SCALAR, t.dtype)
     form = Form.ARRAY if isinstance(dims, tuple) else Form.ANY
-    return Inferred([Type(form, t.dtype, dims)], (x,) if t.is_array else ())
+    return Inferred([Type(form, t.dtype, dims)], _shared(x) if t.is_array else ())
 
 
 def _reshaped(a: Operand, shape: Operand, order: str = "C") -> Inferred:
@@ -252,7 +256,7 @@ def _reshaped(a: Operand, shape: Operand, order: str = "C") -> Inferred:
             for dim, sure in zip(dims, measured, strict=True)
         )
     form = Form.NUMPY if dims == () and t.form is Form.NUMPY else Form.ARRAY
-    return Inferred([Type(form, t.dtype, dims)], (a,) if t.is_array else ())
+    return Inferred([Type(form, t.dtype, dims)], _shared(a) if t.is_array else ())
 
 
 def _cast(x: Operand, dtype: Any) -> Type:
@@ -264,7 +268,9 @@ def _cast(x: Operand, dtype: Any) -> Type:
 
 def _uploaded(x: Operand) -> Inferred:
     t = type_of(x)
-    return Inferred([Type(Form.ARRAY, t.dtype, t.dims, device=True)], (x,) if t.device else ())
+    return Inferred(
+        [Type(Form.ARRAY, t.dtype, t.dims, device=True)], _shared(x) if t.device else ()
+    )
 
 
 _DIRECT: dict[Any, Callable[..., Type | Inferred]] = {
@@ -289,6 +295,6 @@ _DIRECT: dict[Any, Callable[..., Type | Inferred]] = {
     to_host: lambda x: Type(Form.ARRAY, type_of(x).dtype, type_of(x).dims),
     support.copied: type_of,
     p.renew: type_of,
-    **dict.fromkeys((p.same, p.detached), lambda x: Inferred([type_of(x)], tuple(variables(x)))),
+    **dict.fromkeys((p.same, p.detached), lambda x: Inferred([type_of(x)], _shared(x))),
     **dict.fromkeys(p.AUGMENTED, lambda a, b: a.type),
 }

@@ -6,15 +6,24 @@ of `u`; the back end turns it into a write again.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from enum import Enum
+from types import EllipsisType
+from typing import Any, TypeAlias, overload
+
+import numpy as np
 
 from adcompiler.errors import Location
 from adcompiler.ir.types import OPAQUE, Type, type_of_value
 
-# A Var, a Python constant, or a tuple, list or slice of operands.
-Operand = Any
+Number: TypeAlias = bool | int | float | complex | np.generic
+Option: TypeAlias = "str | bytes | EllipsisType | Enum | np.dtype[Any] | Callable[..., Any] | None"
+Constant: TypeAlias = "Number | Option"
+# A sequence is a tuple or a list, and the bounds of a slice are operands too.
+Operand: TypeAlias = "Var | Constant | slice | Sequence[Operand]"
+# Operands in any grouping, such as the arguments and keywords of a call.
+Nest: TypeAlias = "Operand | Sequence[Nest] | Mapping[str, Nest]"
 
 
 class Var:
@@ -42,7 +51,7 @@ class Block:
     params: list[Var] = field(default_factory=list)
     statements: list[Statement] = field(default_factory=list)
     yields: list[Operand] = field(default_factory=list)
-    known: dict[Any, Any] = field(default_factory=dict)  # the builder's memory of what is here
+    known: dict[object, Op | Var] = field(default_factory=dict)  # what the builder finds here
 
 
 @dataclass(eq=False)
@@ -55,12 +64,19 @@ class Op:
     derived: bool = False  # made by differentiation, not by the author
     effect: bool = False
     shares: tuple[Var, ...] = ()  # operands whose memory a result may share
-    packing: Callable[[Iterable[Any]], Any] | None = None  # builds the tuple that `fn` returns
+    packing: Callable[[Iterable[Operand]], Operand] | None = None  # builds the tuple of results
     watched: bool = False  # a handler would see it raise, so it is never dead
 
     @property
     def on_device(self) -> bool:
         return any(v.type.on_device for v in variables((self.args, self.kwargs, self.results)))
+
+    @property
+    def subject(self) -> Var:
+        """The first operand, where that is sure to be a variable: an array, a list or a tape."""
+        first = self.args[0]
+        assert isinstance(first, Var)
+        return first
 
     @property
     def value(self) -> Operand:
@@ -93,6 +109,7 @@ class Loop:
 
 
 Statement = Op | If | Loop
+Leafwise: TypeAlias = Callable[[Operand], Operand]
 
 
 @dataclass(eq=False)
@@ -108,13 +125,18 @@ def type_of(operand: Operand) -> Type:
     return operand.type if isinstance(operand, Var) else type_of_value(operand) or OPAQUE
 
 
-def variables(operand: Operand) -> Iterator[Var]:
+def definition(operand: Operand) -> Op | None:
+    """The operation that gives a value, if one does."""
+    return operand.op if isinstance(operand, Var) else None
+
+
+def variables(operand: Nest) -> Iterator[Var]:
     found: list[Var] = []
     _collect((operand,), found)
     return iter(found)
 
 
-def _collect(parts: Iterable[Operand], found: list[Var]) -> None:
+def _collect(parts: Iterable[Nest], found: list[Var]) -> None:
     """Every pass spends its time here, where nested generators would cost three times as much."""
     for part in parts:
         if isinstance(part, Var):
@@ -127,23 +149,42 @@ def _collect(parts: Iterable[Operand], found: list[Var]) -> None:
             _collect(part.values(), found)
 
 
-def map_leaves(fn: Callable[[Any], Any], operand: Operand) -> Any:
+@overload
+def map_leaves(fn: Leafwise, operand: list[Operand]) -> list[Operand]: ...
+@overload
+def map_leaves(fn: Leafwise, operand: tuple[Operand, ...]) -> tuple[Operand, ...]: ...
+@overload
+def map_leaves(fn: Leafwise, operand: dict[str, Operand]) -> dict[str, Operand]: ...
+@overload
+def map_leaves(fn: Leafwise, operand: Operand) -> Operand: ...
+def map_leaves(fn: Leafwise, operand: Operand | dict[str, Operand]) -> Nest:
     """The same nesting of tuples, lists, slices and dicts, with `fn` applied at the leaves."""
     if not isinstance(operand, (tuple, list, slice, dict)):
         return fn(operand)
     if isinstance(operand, (tuple, list)):
-        parts = [map_leaves(fn, part) for part in operand]
-        return getattr(operand, "_make", type(operand))(parts)
+        parts: list[Operand] = [map_leaves(fn, part) for part in operand]
+        make: Callable[[list[Operand]], Operand] = getattr(operand, "_make", type(operand))
+        return make(parts)
     if isinstance(operand, slice):
         return slice(*map_leaves(fn, (operand.start, operand.stop, operand.step)))
     return {key: map_leaves(fn, part) for key, part in operand.items()}
 
 
-def replaced(operand: Operand, mapping: dict[Var, Operand]) -> Any:
+@overload
+def replaced(operand: list[Operand], mapping: Mapping[Var, Operand]) -> list[Operand]: ...
+@overload
+def replaced(
+    operand: tuple[Operand, ...], mapping: Mapping[Var, Operand]
+) -> tuple[Operand, ...]: ...
+@overload
+def replaced(operand: dict[str, Operand], mapping: Mapping[Var, Operand]) -> dict[str, Operand]: ...
+@overload
+def replaced(operand: Operand, mapping: Mapping[Var, Operand]) -> Operand: ...
+def replaced(operand: Operand | dict[str, Operand], mapping: Mapping[Var, Operand]) -> Nest:
     return map_leaves(lambda x: mapping.get(x, x) if isinstance(x, Var) else x, operand)
 
 
-def key_of(operand: Operand) -> Any:
+def key_of(operand: Nest) -> object:
     """A hashable key that tells 1 from 1.0 and True, and 0.0 from -0.0."""
     if isinstance(operand, Var):
         return operand
@@ -164,7 +205,7 @@ def blocks_of(statement: Statement) -> tuple[Block, ...]:
     return statement.arms if isinstance(statement, If) else (statement.body,)
 
 
-def operands_of(statement: Statement) -> Operand:
+def operands_of(statement: Statement) -> Nest:
     """What the statement itself reads, apart from its blocks."""
     if isinstance(statement, Op):
         return statement.args, statement.kwargs
@@ -201,27 +242,29 @@ def definitions(statements: Iterable[Statement]) -> Iterator[Var]:
                 yield statement.index
 
 
-def free_variables(statements: list[Statement], yields: Operand = ()) -> list[Var]:
+def free_variables(statements: list[Statement], yields: Nest = ()) -> list[Var]:
     defined = set(definitions(statements))
     used = dict.fromkeys([*reads(statements), *variables(yields)])
     return [var for var in used if var not in defined]
 
 
-def substitute(statements: Iterable[Statement], mapping: dict[Var, Operand]) -> None:
+def substitute(statements: Iterable[Statement], mapping: Mapping[Var, Operand]) -> None:
     """Replace uses of variables, in place and at any depth."""
     for statement in walk(statements):
         if isinstance(statement, Op):
-            statement.args, statement.kwargs = replaced(operands_of(statement), mapping)
+            statement.args = replaced(statement.args, mapping)
+            statement.kwargs = replaced(statement.kwargs, mapping)
             statement.shares = tuple(variables(replaced(statement.shares, mapping)))
         elif isinstance(statement, If):
             statement.test = replaced(statement.test, mapping)
         else:
-            statement.bounds, statement.inits = replaced(operands_of(statement), mapping)
+            statement.bounds = replaced(statement.bounds, mapping)
+            statement.inits = replaced(statement.inits, mapping)
         for block in blocks_of(statement):
             block.yields = replaced(block.yields, mapping)
 
 
-def clone(block: Block, mapping: dict[Var, Operand]) -> Block:
+def clone(block: Block, mapping: dict[Var, Var]) -> Block:
     """A deep copy with new variables, which are added to `mapping`."""
     twin = Block(block.depth, block.repeats)
     twin.params = [copy_var(param, twin, mapping) for param in block.params]
@@ -230,13 +273,13 @@ def clone(block: Block, mapping: dict[Var, Operand]) -> Block:
     return twin
 
 
-def copy_var(var: Var, block: Block, mapping: dict[Var, Operand]) -> Var:
+def copy_var(var: Var, block: Block, mapping: dict[Var, Var]) -> Var:
     mapping[var] = new = Var(var.type, block, var.name)
     new.hint = var.hint
     return new
 
 
-def clone_statement(old: Statement, block: Block, mapping: dict[Var, Operand]) -> Statement:
+def clone_statement(old: Statement, block: Block, mapping: dict[Var, Var]) -> Statement:
     results = [copy_var(var, block, mapping) for var in old.results]
     if isinstance(old, If):
         arms = clone(old.arms[0], mapping), clone(old.arms[1], mapping)
@@ -246,12 +289,12 @@ def clone_statement(old: Statement, block: Block, mapping: dict[Var, Operand]) -
         body = clone(old.body, mapping)
         if index:
             index.block = body
-        bounds, inits = replaced(operands_of(old), mapping)
+        bounds, inits = replaced(old.bounds, mapping), replaced(old.inits, mapping)
         going = old.going and mapping[old.going]
         return replace(
             old, index=index, bounds=bounds, inits=inits, body=body, results=results, going=going
         )
-    args, kwargs = replaced(operands_of(old), mapping)
+    args, kwargs = replaced(old.args, mapping), replaced(old.kwargs, mapping)
     shares = tuple(variables(replaced(old.shares, mapping)))
     op = replace(old, args=args, kwargs=kwargs, results=results, shares=shares)
     for result in results:

@@ -13,7 +13,7 @@ from adcompiler.devices.transfers import to_device, to_host
 from adcompiler.errors import Unsupported
 from adcompiler.ir import primitives as p
 from adcompiler.ir.inference import Inferred
-from adcompiler.ir.nodes import Operand, Var, map_leaves, type_of, variables
+from adcompiler.ir.nodes import Nest, Operand, Var, map_leaves, type_of, variables
 from adcompiler.ir.shapes import index_parts, is_basic
 from adcompiler.ir.simplify import made_by
 from adcompiler.ir.types import Form, Type
@@ -36,7 +36,7 @@ _READ_ON_HOST = frozenset({"bins", "range", "q"})
 _INDEXING = (operator.getitem, p.set_item, p.add_item)
 
 
-def involves_device(operands: Operand) -> bool:
+def involves_device(operands: Nest) -> bool:
     return any(var.type.on_device for var in variables(operands))
 
 
@@ -75,6 +75,8 @@ def without_uploads(rule: Rule, args: tuple[Operand, ...]) -> tuple[Operand, ...
 
 def packed_numbers(x: Operand) -> tuple[Operand, ...]:
     """The operands of `np.array`, if it made `x` of numbers, whose cotangents need no fetching."""
+    if not isinstance(x, Var) or not x.op:
+        return ()
     args = made_by(x, np.array)
     numbers = list(variables(args))
     is_packed = numbers and all(var.type.is_scalar for var in numbers) and not x.op.kwargs
@@ -100,7 +102,8 @@ def without_masks(
     for at, part in enumerate(parts):
         axis = -sum(widths[at:]) if ... in parts[:at] else sum(widths[:at])
         if _mask_rank(part):
-            index += apply(device_support.device_places, part, apply(np.shape, array), axis)
+            places = apply(device_support.device_places, part, apply(np.shape, array), axis)
+            index += index_parts(places)
         else:
             index.append(part)
     return array, tuple(index) if len(index) > 1 else index[0], *args[2:]

@@ -100,10 +100,10 @@ def integer(fn: Any, args: tuple[Operand, ...]) -> Length | None:
     if fn in _ARITHMETIC:
         return lengths.derived(_ARITHMETIC[fn], fn, *(type_of(arg).length or arg for arg in args))
     if first and isinstance(first.dims, tuple) and first.dims:
-        is_length = fn is len and first.is_array
-        is_entry = fn is operator.getitem and first.form is Form.SHAPE and type(args[1]) is int
-        if is_length or (is_entry and -len(first.dims) <= args[1] < len(first.dims)):
-            dim = first.dims[0 if is_length else args[1]]
+        is_entry = fn is operator.getitem and first.form is Form.SHAPE
+        axis = args[1] if is_entry else 0 if fn is len and first.is_array else None
+        if type(axis) is int and -len(first.dims) <= axis < len(first.dims):
+            dim = first.dims[axis]
             return dim if isinstance(dim, Length) else None
     return None
 
@@ -120,12 +120,12 @@ def dims_of_shape(shape: Operand) -> Dims:
     """The lengths that an operand asks for, when it is given as a shape."""
     if isinstance(shape, tuple | list):
         return tuple(map(_length, shape))
-    return shape.type.dims if type_of(shape).form is Form.SHAPE else (_length(shape),)
+    return type_of(shape).dims if type_of(shape).form is Form.SHAPE else (_length(shape),)
 
 
 def _length(n: Operand) -> Dim:
     if not isinstance(n, Var):
-        return int(n) if n >= 0 else None
+        return int(n) if isinstance(n, int | np.integer) and n >= 0 else None
     if n.type.length:
         return n.type.length
     if n.op and n.op.fn in (len, operator.getitem):
@@ -137,8 +137,9 @@ def _length(n: Operand) -> Dim:
     return n if n.type.is_int else None
 
 
-def _reduced(dims: tuple[Dim, ...], axis: Any, keepdims: bool) -> Dims:
-    axes = range(len(dims)) if axis is None else [a % len(dims) for a in index_parts(axis)]
+def _reduced(dims: tuple[Dim, ...], axis: int | tuple[int, ...] | None, keepdims: bool) -> Dims:
+    given = range(len(dims)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
+    axes = [a % len(dims) for a in given]
     return tuple(1 if at in axes else d for at, d in enumerate(dims) if keepdims or at not in axes)
 
 

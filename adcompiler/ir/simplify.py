@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from operator import add, mul, neg, sub, truediv
 from typing import Any, Protocol
 
@@ -16,12 +17,13 @@ import numpy as np
 
 from adcompiler import support
 from adcompiler.devices.transfers import to_device
+from adcompiler.errors import Location
 from adcompiler.ir import primitives as p
-from adcompiler.ir.nodes import Operand, Var, type_of, variables
+from adcompiler.ir.nodes import Op, Operand, Var, definition, type_of, variables
 from adcompiler.ir.shapes import dims_of_shape, is_basic, names_each_once
 from adcompiler.ir.types import FLOAT, INT, PYTHON_DTYPES, Form, broadcast
 
-KEEP = NotImplemented
+KEEP: Operand = NotImplemented
 # On a Python float these are many times faster than NumPy's.
 SCALAR_FUNCTIONS = {
     getattr(np, name): getattr(math, name)
@@ -33,15 +35,17 @@ class Target(Protocol):
     """What a rewrite needs of the builder."""
 
     derived: bool
-    location: Any
+    location: Location | None
 
-    def deriving(self) -> Any: ...
+    def deriving(self) -> AbstractContextManager[None]: ...
     def zeros(self, like: Operand) -> Operand: ...
     def apply(self, fn: Callable[..., Any], *args: Operand, **kwargs: Operand) -> Operand: ...
     def outermost_of_shape(self, x: Var) -> Var: ...
 
 
-def simplified(b: Target, fn: Any, args: tuple[Operand, ...], kwargs: dict[str, Any]) -> Operand:
+def simplified(
+    b: Target, fn: Callable[..., Operand], args: tuple[Operand, ...], kwargs: dict[str, Operand]
+) -> Operand:
     """A simpler value for the call, or NotImplemented."""
     if _is_python_arithmetic(fn) and all(type(arg) in PYTHON_DTYPES for arg in args):
         try:
@@ -90,6 +94,12 @@ def made_by(x: Operand, *fns: Any) -> tuple[Operand, ...]:
     return x.op.args if isinstance(x, Var) and x.op and x.op.fn in fns else ()
 
 
+def derived_by(x: Operand, *fns: Any) -> tuple[Operand, ...]:
+    """The same, unless the operation is the author's."""
+    op = definition(x)
+    return made_by(x, *fns) if op and op.derived else ()
+
+
 def _is(x: Operand, number: float) -> bool:
     return type(x) in (int, float) and x == number
 
@@ -109,33 +119,31 @@ def _shape(b: Target, x: Operand) -> Operand:
     t = type_of(x)
     if t.is_numeric and isinstance(t.dims, tuple) and not t.unset:
         if all(isinstance(dim, int) for dim in t.dims):
-            return t.dims
-    if b.derived and t.is_array and not t.unset and (outer := b.outermost_of_shape(x)) is not x:
-        return b.apply(np.shape, outer)
-    return KEEP
+            return tuple(dim for dim in t.dims if isinstance(dim, int))
+    return _measured_outside(b, np.shape, x) if b.derived and not t.unset else KEEP
+
+
+def _measured_outside(b: Target, measure: Callable[..., Operand], x: Operand) -> Operand:
+    outer = b.outermost_of_shape(x) if isinstance(x, Var) and x.type.is_array else x
+    return KEEP if outer is x else b.apply(measure, outer)
 
 
 def _length(b: Target, x: Operand) -> Operand:
     t = type_of(x)
     if t.is_array and isinstance(t.dims, tuple) and t.dims and isinstance(t.dims[0], int):
         return t.dims[0]
-    if b.derived and t.is_array and (outer := b.outermost_of_shape(x)) is not x:
-        return b.apply(len, outer)
-    return KEEP
+    return _measured_outside(b, len, x) if b.derived else KEEP
 
 
 def _size(b: Target, x: Operand, *axis: Operand) -> Operand:
-    t = type_of(x)
-    if t.is_array and not t.unset and not axis and (outer := b.outermost_of_shape(x)) is not x:
-        return b.apply(np.size, outer)
-    return KEEP
+    return KEEP if axis or type_of(x).unset else _measured_outside(b, np.size, x)
 
 
 def _item(b: Target, x: Operand, index: Operand) -> Operand:
     t = type_of(x)
     if t.form is Form.SHAPE and isinstance(t.dims, tuple) and isinstance(index, int):
-        if -len(t.dims) <= index < len(t.dims) and isinstance(t.dims[index], int):
-            return t.dims[index]
+        if -len(t.dims) <= index < len(t.dims) and isinstance(dim := t.dims[index], int):
+            return dim
     elif b.derived and (source := made_by(x, support.spread)) and type_of(source[0]).is_scalar:
         if is_basic(index) and isinstance(index, Var | int) and t.rank == 1:
             return source[0]
@@ -174,9 +182,11 @@ def _past_spread(b: Target, fn: Any, args: tuple[Operand, ...]) -> Operand:
             others = args[:at] + args[at + 1 :]
             whole = broadcast(*(type_of(x).dims for x in args))
             fits = type_of(inner[0]).is_scalar or (type_of(inner[0]).rank or 99) <= (
-                arg.type.rank or 0
+                type_of(arg).rank or 0
             )
-            if fits and (whole == arg.type.dims or any(type_of(x).dims == whole for x in others)):
+            if fits and (
+                whole == type_of(arg).dims or any(type_of(x).dims == whole for x in others)
+            ):
                 result = b.apply(fn, *args[:at], inner[0], *args[at + 1 :])
                 covered = type_of(result).dims == whole
                 return result if covered else b.apply(support.spread, result, inner[1])
@@ -192,25 +202,26 @@ def _multiply(b: Target, x: Operand, y: Operand) -> Operand:
         if _is(one, 0) and type_of(other).is_scalar:
             return 0.0
     for one, other in ((x, y), (y, x)):
+        if not (op := definition(one)) or not op.derived:
+            continue
         if inner := made_by(one, neg):
-            if one.op.derived:
-                return b.apply(neg, b.apply(mul, inner[0], other))
+            return b.apply(neg, b.apply(mul, inner[0], other))
         # Gather scalar factors, so that an array is passed over once.
-        if (inner := made_by(one, mul)) and one.op.derived and type_of(other).is_scalar:
+        if (inner := made_by(one, mul)) and type_of(other).is_scalar:
             constants = not isinstance(inner[0], Var) and not isinstance(other, Var)
             if constants or (type_of(inner[0]).is_scalar and type_of(inner[1]).is_array):
-                return _scaled(b, other, one.op)
-        if (inner := made_by(one, truediv)) and one.op.derived and not isinstance(other, Var):
+                return _scaled(b, other, op)
+        if (inner := made_by(one, truediv)) and not isinstance(other, Var):
             factor = (made_by(inner[0], mul) or inner)[0]
             if not isinstance(factor, Var):
-                return _scaled(b, other, one.op)
+                return _scaled(b, other, op)
     scalar_last = type_of(x).is_array and type_of(y).is_scalar
     if scalar_last or (isinstance(x, Var) and not isinstance(y, Var)):
         return b.apply(mul, y, x)
     return KEEP
 
 
-def _scaled(b: Target, factor: Operand, op: Any) -> Operand:
+def _scaled(b: Target, factor: Operand, op: Op) -> Operand:
     """A product or quotient with its left operand scaled. Its line still answers for infinities."""
     with b.deriving():
         b.location = b.location if isinstance(factor, Var) else op.location
@@ -220,7 +231,7 @@ def _scaled(b: Target, factor: Operand, op: Any) -> Operand:
 def _divide(b: Target, x: Operand, y: Operand) -> Operand:
     if _is(y, 1) and type_of(x).is_inexact:
         return x
-    if (inner := made_by(x, neg)) and x.op.derived:
+    if inner := derived_by(x, neg):
         return b.apply(neg, b.apply(truediv, inner[0], y))
     return KEEP
 
@@ -229,7 +240,7 @@ def _add(b: Target, x: Operand, y: Operand) -> Operand:
     for one, other in ((y, x), (x, y)):
         if _is_zero(one) and _covers(other, one):
             return other
-        if (inner := made_by(one, neg)) and one.op.derived:
+        if inner := derived_by(one, neg):
             return b.apply(sub, other, inner[0])
     return KEEP
 
@@ -239,8 +250,8 @@ def _subtract(b: Target, x: Operand, y: Operand) -> Operand:
         return x
     if _is(x, 0) and type_of(y).is_inexact:
         return b.apply(neg, y)
-    inner = made_by(y, neg)
-    return b.apply(add, x, inner[0]) if inner and y.op.derived else KEEP
+    inner = derived_by(y, neg)
+    return b.apply(add, x, inner[0]) if inner else KEEP
 
 
 def _negate(b: Target, x: Operand) -> Operand:
@@ -260,7 +271,7 @@ def _sum(b: Target, x: Operand, *axis: Operand) -> Operand:
         return x
     if inner := made_by(x, neg):
         return b.apply(neg, b.apply(np.sum, inner[0]))
-    if (factors := made_by(x, mul)) and x.op.derived:
+    if factors := derived_by(x, mul):
         s, t = map(type_of, factors)
         if s.is_scalar:
             return b.apply(mul, factors[0], b.apply(np.sum, factors[1]))
@@ -275,15 +286,15 @@ def _sum(b: Target, x: Operand, *axis: Operand) -> Operand:
 
 def _sum_along(b: Target, x: Operand, axis: Operand) -> Operand:
     """Summing the rows of a matrix product first spares most of the product."""
-    factors = made_by(x, operator.matmul)
-    if axis == 0 and factors and x.op.derived and {type_of(f).rank for f in factors} == {2}:
+    factors = derived_by(x, operator.matmul)
+    if axis == 0 and factors and {type_of(f).rank for f in factors} == {2}:
         return b.apply(operator.matmul, b.apply(np.sum, factors[0], axis=0), factors[1])
     return b.apply(np.sum, x) if axis == 0 and type_of(x).rank == 1 else KEEP
 
 
 def _transpose(b: Target, x: Operand, *axes: Operand) -> Operand:
-    inner = made_by(x, np.transpose)
-    return inner[0] if len(inner) == 1 and not axes and not x.op.kwargs else KEEP
+    op, inner = definition(x), made_by(x, np.transpose)
+    return inner[0] if op and len(inner) == 1 and not axes and not op.kwargs else KEEP
 
 
 def _accumulate(b: Target, total: Operand, x: Operand) -> Operand:
@@ -299,8 +310,8 @@ def _accumulate(b: Target, total: Operand, x: Operand) -> Operand:
         return b.apply(support.add_items, total, x)
     if type_of(total).form is not Form.ARRAY or made_by(total, support.spread, neg):
         return b.apply(add, total, x)
-    inner = made_by(x, neg)
-    return b.apply(operator.isub, total, inner[0]) if inner and x.op.derived else KEEP
+    inner = derived_by(x, neg)
+    return b.apply(operator.isub, total, inner[0]) if inner else KEEP
 
 
 def _zeros_like(b: Target, x: Operand, *dtype: Any) -> Operand:

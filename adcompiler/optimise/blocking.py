@@ -91,7 +91,7 @@ def _ufunc_of(op: Op) -> Any:
 
 
 def _is_divided(operand: Type, result: Type) -> bool:
-    return operand.rank == result.rank and operand.dims[0] == result.dims[0]  # type: ignore[index]
+    return operand.rank == result.rank and [*operand.dims][0] == [*result.dims][0]
 
 
 def _is_shared(operand: Type, result: Type) -> bool:
@@ -100,9 +100,9 @@ def _is_shared(operand: Type, result: Type) -> bool:
     return isinstance(dims, tuple) and (len(dims) < len(result.dims) or dims[0] == 1)
 
 
-def _model(op: Any) -> Var | None:
+def _model(op: Statement) -> Var | None:
     """An operand with the shape of the result."""
-    return next((x for x in variables(op.args) if x.type.dims == op.results[0].type.dims), None)
+    return next((x for x in reads([op]) if x.type.dims == op.results[0].type.dims), None)
 
 
 def _can_pass(statement: Statement, made: set[Var]) -> bool:
@@ -132,7 +132,7 @@ def _blocked(run: list[Op], uses: Counter[Var]) -> list[Statement]:
         return result
 
     def part_of(var: Var) -> Var:
-        part = Var(replace(var.type, dims=(body, *var.type.dims[1:])), body)  # type: ignore[index]
+        part = Var(replace(var.type, dims=(body, *[*var.type.dims][1:])), body)
         part.hint = _title(var)
         return part
 

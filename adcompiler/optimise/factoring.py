@@ -3,7 +3,17 @@
 import operator
 from collections import Counter
 
-from adcompiler.ir.nodes import Block, Op, Var, operations, reads, replaced, type_of, variables
+from adcompiler.ir.nodes import (
+    Block,
+    Op,
+    Operand,
+    Var,
+    operations,
+    reads,
+    replaced,
+    type_of,
+    variables,
+)
 from adcompiler.ir.simplify import made_by
 
 _SUMS = {
@@ -14,14 +24,15 @@ _SUMS = {
 
 def factor_constants(body: Block) -> None:
     uses = Counter([*reads(body.statements), *variables(body.yields)])
-    products = {op.args: op for op in operations(body.statements) if _is_scaling(op)}
+    products = {op.args: op for op in operations(body.statements) if _factor(op)}
     for total in list(operations(body.statements)):
         if not (total.derived and total.fn in _SUMS):
             continue
         first, second = (_steps(term, total, uses) for term in total.args)
         if not (first and second):
             continue
-        (factor, a), (other, b) = first[-1].args, second[-1].args
+        factor, other = _factor(first[-1]), _factor(second[-1])
+        a, b = first[-1].args[1], second[-1].args[1]
         statements = total.results[0].block.statements
         if other != factor:
             # It is still a gain if what is left of the second product is computed anyway.
@@ -44,24 +55,28 @@ def factor_constants(body: Block) -> None:
         total.fn, total.args = operator.mul, (factor, inner)
 
 
-def _is_scaling(op: Op) -> bool:
-    """Whether it is `constant * array`, with a constant too moderate to cause an underflow."""
-    if not (op.derived and op.fn is operator.mul and type(op.args[0]) in (int, float)):
-        return False
+def _factor(op: Op) -> float:
+    """The constant of `constant * array`, if it is too moderate to cause an underflow; else 0."""
+    factor = op.args[0] if op.derived and op.fn is operator.mul else None
+    if type(factor) is not int and type(factor) is not float:
+        return 0
     kind = op.results[0].type
-    return bool(1e-6 < abs(op.args[0]) < 1e6 and kind.is_array and type_of(op.args[1]) == kind)
+    fits = 1e-6 < abs(factor) < 1e6 and kind.is_array and type_of(op.args[1]) == kind
+    return factor if fits else 0
 
 
-def _steps(term: Var, total: Op, uses: Counter[Var]) -> list[Op]:
+def _steps(term: Operand, total: Op, uses: Counter[Var]) -> list[Op]:
     """From a sum down to the scaling that a term starts with, if nothing else needs any of them."""
     steps, result = [total], total.results[0]
-    while args := made_by(term, operator.mul, operator.truediv, operator.neg):
+    while isinstance(term, Var) and (
+        args := made_by(term, operator.mul, operator.truediv, operator.neg)
+    ):
         if uses[term] > 1 or term.block is not result.block or term.type != result.type:
             break
         if not (term.op and term.op.derived):
             break
         steps.append(term.op)
-        if _is_scaling(term.op):
+        if _factor(term.op):
             return steps
         term = args[0]
     return []

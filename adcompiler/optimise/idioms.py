@@ -28,15 +28,16 @@ def use_fast_idioms(body: Block) -> None:
         ):
             _fuse_product(op, op.args[0])
     for op in list(operations(body.statements)):
-        for factor in op.args if op.fn is np.vdot and not op.on_device else ():
+        for factor in variables(op.args) if op.fn is np.vdot and not op.on_device else ():
             if (
                 made_by(factor, operator.getitem)
                 and (factor.type.rank or 0) > 1
                 and uses[factor] > 1
             ):
                 _gather_once(factor)
-        if op.fn is p.add_item and made_by(op.args[2], operator.neg) and uses[op.args[2]] == 1:
-            _negate_last(op, op.args[2])
+        if op.fn is p.add_item and isinstance(term := op.args[2], Var):
+            if made_by(term, operator.neg) and uses[term] == 1:
+                _negate_last(op, term)
         if p.AUGMENTED.get(op.fn, op.fn) in p.AUGMENTED.values():
             _match_floats(op)
         first = op.args[0] if op.args else None
@@ -94,12 +95,13 @@ def _match_floats(op: Op) -> None:
 
 def _start_sooner(product: Op, block: Block) -> None:
     """`@` and `np.outer` are slow to start, which shows on vectors and in loops."""
-    (left, right), kinds = product.args, [type_of(factor) for factor in product.args]
+    kinds = [type_of(factor) for factor in product.args]
     if not all(kind.form is Form.ARRAY and kind.rank in (1, 2) for kind in kinds):
         return
+    left, right = variables(product.args)
     is_brief = block.depth and not any(is_large(kind.dims) for kind in kinds)
     vectors = sum(kind.rank == 1 for kind in kinds)
-    has_gaps = any(made_by(x, operator.getitem) and x.type.rank == 2 for x in product.args)
+    has_gaps = any(made_by(x, operator.getitem) and type_of(x).rank == 2 for x in product.args)
     if product.fn is operator.matmul and (is_brief or (vectors and not has_gaps)):
         product.fn = np.dot  # which would copy a matrix with gaps
     elif product.fn is np.outer and is_brief and vectors == 2:

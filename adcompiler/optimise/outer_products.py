@@ -39,6 +39,8 @@ def _defer(loop: Loop, block: Block) -> tuple[list[Op], list[Op]]:
     before, after = [], []
     for at, (total, updated) in enumerate(zip(body.params, body.yields, strict=True)):
         first, term = made_by(updated, operator.iadd) or (None, None)
+        if not (isinstance(term, Var) and term.op and isinstance(updated, Var) and updated.op):
+            continue
         factors = made_by(term, np.outer)
         vectors = factors and all(type_of(factor).rank == 1 for factor in factors)
         if not vectors or first is not total or term.block is not body or updated.block is not body:

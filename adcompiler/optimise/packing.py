@@ -13,7 +13,7 @@ def pack_tapes(statements: list[Statement]) -> None:
     """Give such pushes and their pops a `layout` for `struct`. The pops give Python numbers."""
     filled = analysis.pushes(statements)
     for op in operations(statements):
-        if op.fn is p.pop and (push := filled.get(op.args[0])):
+        if op.fn is p.pop and (push := filled.get(op.subject)):
             codes = [_code(value) for value in push.args[1:]]
             if all(codes) and codes.count("d") >= FEWEST:
                 runs = (f"{len(list(run))}{code}" for code, run in itertools.groupby(codes))

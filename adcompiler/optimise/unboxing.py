@@ -33,6 +33,7 @@ from adcompiler.ir.nodes import (
     variables,
 )
 from adcompiler.ir.shapes import index_parts
+from adcompiler.ir.simplify import made_by
 from adcompiler.ir.types import FLOAT, Form, Type
 
 _ELEMENT_ACCESS = (operator.getitem, p.set_item, p.add_item)
@@ -108,9 +109,8 @@ def _unbox_loop(loop: Loop, body: Block, used: set[Var]) -> tuple[list[Op], list
     return before, after
 
 
-def _source(lists: Var) -> Operand:
-    assert lists.op
-    return lists.op.args[0]
+def _source(lists: Operand) -> Operand:
+    return made_by(lists, np.ndarray.tolist)[0]
 
 
 def _nested(kind: Type) -> Type:
@@ -135,7 +135,7 @@ def _only_indexed(loop: Loop) -> set[Var]:
     for op, level in _with_depth([loop], 0):
         used = set(variables(operands_of(op)))
         if op.fn in _ELEMENT_ACCESS and _takes_an_element(op):
-            depth[op.args[0]] = max(depth[op.args[0]], level)
+            depth[op.subject] = max(depth[op.subject], level)
             used = set(variables(op.args[1:]))
             pairs += [(op.args[0], result) for result in op.results if result.type.is_array]
         else:

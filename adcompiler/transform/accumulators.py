@@ -5,6 +5,7 @@ The backward loop need not carry those, and a constant one folds into the partia
 
 import operator
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from adcompiler.ir import analysis
@@ -39,7 +40,7 @@ def steady_slots(loop: Loop, active: set[Var], fills: set[Op]) -> list[int]:
         param = body.params[at]
         versions = analysis.reachable(onward, [param])
 
-        def among(operands: Operand) -> list[int]:
+        def among(operands: Sequence[Operand]) -> list[int]:
             return [n for n, x in enumerate(operands) if isinstance(x, Var) and x in versions]
 
         def passes_on(var: Var) -> bool:
@@ -91,5 +92,6 @@ def _counts_up(part: Operand, loop: Loop) -> bool:
     counter, offset = made_by(part, operator.add) or (part, 0)
     if difference := made_by(part, operator.sub):
         counter, offset = difference[0], type(difference[1]) is int and -difference[1]
-    known = all(type(n) is int for n in (start, step, offset))
-    return counter is loop.index and known and step > 0 and start + offset >= 0
+    if type(start) is not int or type(step) is not int or type(offset) is not int:
+        return False
+    return counter is loop.index and step > 0 and start + offset >= 0

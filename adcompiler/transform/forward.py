@@ -53,11 +53,11 @@ class ForwardSweep:
             fields = [
                 at for at, x in enumerate(op.args[1:]) if isinstance(x, Var) and x in self.active
             ]
-            self.pushes[op.args[0]] = fields
+            self.pushes[op.subject] = fields
             op.args += tuple(self.tangent(op.args[1 + at]) for at in fields)
         self.b.keep(op)
         if op.fn is p.pop:
-            op.results += self.variables([op.results[at] for at in self.pushes[op.args[0]]])
+            op.results += self.variables([op.results[at] for at in self.pushes[op.subject]])
         elif any(result in self.active for result in op.results):
             with self.b.placing(op.on_device):
                 tangents = push_forward(self.b, op, self.tangent, self.active)
@@ -67,10 +67,11 @@ class ForwardSweep:
                     self.tangents[result] = tangent
 
     def variables(self, primals: list[Var]) -> list[Var]:
-        for primal in primals:
-            self.tangents[primal] = Var(derivative_type(primal.type), primal.block)
-            name_after(self.tangents[primal], primal)
-        return [self.tangents[primal] for primal in primals]
+        made = [Var(derivative_type(primal.type), primal.block) for primal in primals]
+        for primal, tangent in zip(primals, made, strict=True):
+            self.tangents[primal] = tangent
+            name_after(tangent, primal)
+        return made
 
     def block(self, block: Block, slots: list[int], targets: list[Var]) -> None:
         statements, block.statements = block.statements, []

@@ -106,7 +106,7 @@ class ReverseSweep:
 
     def tape(self, op: Op, adjoints: Adjoints) -> None:
         """Popping and pushing are each other's transposes."""
-        b, tape = self.b, op.args[0]
+        b, tape = self.b, op.subject
         if op.fn is p.pop:
             fields = [at for at, result in enumerate(op.results) if result in self.active]
             if fields:
@@ -118,7 +118,8 @@ class ReverseSweep:
             types = [self._deferred(derivative_type(type_of(value))) for value in values]
             popped = b.emit(p.pop, (self.tapes[tape],), {}, Inferred(types)).results
             for value, cotangent in zip(values, popped, strict=True):
-                name_after(cotangent, value)
+                if isinstance(value, Var):
+                    name_after(cotangent, value)
                 self.deposit(adjoints, value, cotangent)
 
     def _outer(self, *blocks: Block) -> list[Var]:
@@ -157,7 +158,7 @@ class ReverseSweep:
             return loop
         if any(op.fn in (p.push, p.pop) for op in operations([loop])):
             return loop
-        mapping: dict[Var, Operand] = {}
+        mapping: dict[Var, Var] = {}
         again = clone_statement(loop, self.b.block, mapping)
         assert isinstance(again, Loop)
         again.recompute = False

@@ -79,13 +79,13 @@ class _Saver:
             uses[var] += 1
         for var in variables([op.args for op in measures]):
             uses[var] -= 1
-        early = {op for op in measures if op.args[0] in self.primal and not uses[op.args[0]]}
+        early = {op for op in measures if op.args[0] in self.primal and not uses[op.subject]}
         for statements in (backward, *(b.statements for s in walk(backward) for b in blocks_of(s))):
             statements[:] = [statement for statement in statements if statement not in early]
         firsts: dict[Operand, Var] = {}
         same: dict[Var, Operand] = {}
         for op in (op for op in measures if op in early):
-            (array,), (result,) = op.args, op.results
+            array, (result,) = op.subject, op.results
             same[result] = firsts.setdefault((op.fn, array), result)
             if same[result] is result:
                 op.location = None
@@ -103,14 +103,18 @@ class _Saver:
                 block.mirror = None
 
     def supply(self, block: Block, mirror: Block) -> None:
-        mapping: dict[Var, Operand] = {k: v for k, v in block.known.items() if isinstance(k, Var)}
+        mapping = {
+            old: new
+            for old, new in block.known.items()
+            if isinstance(old, Var) and isinstance(new, Var)
+        }
         saved: list[Var] = []
         recomputed: list[Statement] = []
 
         def is_cheap(var: Var) -> bool:
             if var.block is not mirror or var in mapping:
                 return True
-            return self.costs_nothing(var) and all(map(is_cheap, variables(var.op and var.op.args)))
+            return self.costs_nothing(var) and all(map(is_cheap, reads([var.op] if var.op else [])))
 
         def provide(var: Var) -> None:
             if var.block is not mirror or var in mapping:

@@ -35,6 +35,11 @@ class Operands:
         self.code = code
         self.known: dict[Var, Any] = {}  # a Value, a Shape, Items, or the name of a tape
 
+    def held(self, x: Operand) -> Any:
+        """What stands for a list, a shape or a tape, which no constant can be."""
+        assert isinstance(x, Var)
+        return self.known[x]
+
     def value(self, x: Operand) -> Value:
         if isinstance(x, list | tuple) and x:
             blocks = [arrays.with_unit_axes(self.value(part), {0}) for part in x]
@@ -57,7 +62,7 @@ class Operands:
 
     def shape(self, x: Operand) -> Shape:
         if type_of(x).form is Form.SHAPE:
-            return self.code.lengths(self.known[x])
+            return self.code.lengths(self.held(x))
         shape = tuple(map(self.integer, x if isinstance(x, tuple | list) else (x,)))
         for n in shape:
             if n not in self.code.examples:
@@ -80,11 +85,11 @@ class Operands:
     def stored(self, x: Operand, kind: Type) -> str:
         """A name for a value that is to be passed on as this type."""
         if kind.item and type_of(x).item and _layout(type_of(x).item) == _layout(kind.item):
-            return str(self.known[x].name)
+            return str(self.held(x).name)
         if kind.unset and x is None:
             return literal(_UNSET[kind.dtype.kind], self.code.module)
         if kind.unset and type_of(x).unset and type_of(x).dtype == kind.dtype:
-            return str(self.known[x].source)
+            return str(self.held(x).source)
         value = self.value(x)
         if len(value.shape) != kind.rank or kind.item:
             raise Declined("a variable holds values of different kinds")

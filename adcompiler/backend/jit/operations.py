@@ -14,7 +14,7 @@ from adcompiler.backend.jit.code import Buffer, Declined, Index, Value, packed, 
 from adcompiler.backend.jit.operands import Items, Operands
 from adcompiler.backend.jit.scalars import BOOL, INT64
 from adcompiler.ir import primitives as p
-from adcompiler.ir.nodes import Op, Operand, Var, type_of
+from adcompiler.ir.nodes import Op, Operand, type_of
 from adcompiler.ir.types import Form
 
 
@@ -51,12 +51,12 @@ class Call:
 
     def same(self, x: Operand, dtype: Any = None) -> Any:
         if type_of(x).item:
-            return self.of.known[x]
+            return self.of.held(x)
         return arrays.conformed(self.code, self.of.value(x), self.dtype)
 
     def copy(self, x: Operand, dtype: Any = None) -> Any:
         if type_of(x).item and self.type.item:
-            return Items(self.code.define(self.wish, f"{self.of.known[x].name}.copy()"))
+            return Items(self.code.define(self.wish, f"{self.of.held(x).name}.copy()"))
         return arrays.cast(self.code, self.of.value(x), self.dtype, self.wish)
 
     def array(self, x: Operand, dtype: Any = None) -> Value:
@@ -65,14 +65,14 @@ class Call:
         item = type_of(x).item
         if item and item.is_scalar:
             self.code.close()
-            name = self.code.define(self.wish, f"{self.code.np}.array({self.of.known[x].name})")
+            name = self.code.define(self.wish, f"{self.code.np}.array({self.of.held(x).name})")
             value = self.code.measured(name, item.dtype, 1, object())
             return arrays.conformed(self.code, value, self.dtype)
         return arrays.cast(self.code, self.of.value(x), self.dtype, self.wish)
 
     def measure(self, x: Operand) -> Any:
         if type_of(x).item and self.op.fn is len:
-            return Value(INT64, (), self.code.define(self.wish, f"len({self.of.known[x].name})"))
+            return Value(INT64, (), self.code.define(self.wish, f"len({self.of.held(x).name})"))
         shape = () if type_of(x).is_scalar else self.code.lengths(self.of.value(x).shape)
         if self.op.fn is np.shape:
             return shape
@@ -223,7 +223,7 @@ class Call:
     def get_item(self, a: Operand, index: Operand) -> Value:
         code = self.code
         if type_of(a).form is Form.SHAPE:
-            return Value(INT64, (), code.length(self.of.known[a][_constant(index)]))
+            return Value(INT64, (), code.length(self.of.held(a)[_constant(index)]))
         if type_of(a).item:
             name = code.define(self.wish, self._list_item(a, index))
             return code.measured(name, self.dtype, self.type.rank or 0, self.memory)
@@ -244,7 +244,7 @@ class Call:
                 code.add(f"{slot} = {code.whole(total)}")
             else:
                 code.add(f"{slot} {sign}= {self.of.stored(value, item)}")
-            return self.of.known[a]
+            return self.of.held(a)
         array, parts, new = self.of.value(a), self.of.parts(index), self.of.value(value)
         if not isinstance(array.source, Buffer):
             if array.shape or new.shape or any(part is not Ellipsis for part in parts):
@@ -261,12 +261,12 @@ class Call:
         parts = self.of.parts(index)
         return indexing.last_writes(self.code, self.of.shape(shape), parts, self.dtype, self.wish)
 
-    def _list_item(self, items: Var, index: Operand) -> str:
-        name, at = self.of.known[items].name, self.of.integer(index)
+    def _list_item(self, items: Operand, index: Operand) -> str:
+        name, at = self.of.held(items).name, self.of.integer(index)
         self.code.add(*raising(f"-len({name}) <= {at} < len({name})", "IndexError"))
         return f"{name}[{at}]"
 
-    def make_list(self, items: Operand) -> Items:
+    def make_list(self, items: list[Operand]) -> Items:
         code, item = self.code, self.type.item
         assert item and item.rank is not None
         if items:
@@ -283,14 +283,14 @@ class Call:
             [self.of.stored(x, self.type.item) for x in more],
         )
         self.code.add(f"{name}.append({added[0]})" if more else f"{name}.pop()")
-        return self.of.known[items]
+        return self.of.held(items)
 
     def zeros_like_items(self, items: Operand) -> Items:
         code, item, each = self.code, self.type.item, self.code.name("each")
         assert item
         zero = scalars.constant(code, 0, item.dtype)
         zeros = f"{code.np}.zeros({each}.shape, {code.type_name(item.dtype)})"
-        text = f"[{zeros if item.rank else zero} for {each} in {self.of.known[items].name}]"
+        text = f"[{zeros if item.rank else zero} for {each} in {self.of.held(items).name}]"
         return Items(code.define(self.wish, text))
 
 

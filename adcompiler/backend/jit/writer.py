@@ -30,6 +30,7 @@ from adcompiler.ir.nodes import (
     definitions,
     operands_of,
     operations,
+    type_of,
     variables,
 )
 from adcompiler.ir.types import Dim, Form
@@ -130,7 +131,7 @@ class Writer:
         if op.fn is p.new_tape:
             self.known[op.results[0]] = code.define("saved", "[]")
         elif op.fn is p.push:
-            self.push(*op.args)
+            self.push(op.subject, op.args[1:])
         elif op.fn is p.pop:
             self.pop(op)
         elif op.fn is p.throw:
@@ -196,11 +197,11 @@ class Writer:
             return self.code.whole(self.of.value(var))
         return found.name if isinstance(found, Items) else packed(self.code.lengths(found))
 
-    def push(self, tape: Var, *values: Var) -> None:
+    def push(self, tape: Var, values: tuple[Operand, ...]) -> None:
         """Lengths that are the same for the whole call are remembered here, and not saved."""
         fields, self.pushed[tape] = [], []
         for var in values:
-            found = self.known[var]
+            found = self.known[var] if isinstance(var, Var) else self.of.value(var)
             if isinstance(found, str):
                 raise Declined("it saves a tape on a tape")
             shape = found if isinstance(found, tuple) else getattr(found, "shape", ())
@@ -208,12 +209,12 @@ class Writer:
             if isinstance(found, tuple):
                 fields += [n for n, lasts in zip(found, lengths, strict=True) if not lasts]
             else:
-                fields.append(self.of.stored(var, var.type))
+                fields.append(self.of.stored(var, type_of(var)))
         self.code.add(f"{self.known[tape]}.append({packed(fields or ['0'])})")
 
     def pop(self, op: Op) -> None:
         code, fields, found = self.code, [], []
-        for var, lengths in zip(op.results, self.pushed[op.args[0]], strict=True):
+        for var, lengths in zip(op.results, self.pushed[op.subject], strict=True):
             wish = var.name or var.hint or "t"
             if var.type.form is Form.SHAPE:
                 self.known[var] = shape = tuple(n or code.name(wish) for n in lengths)
@@ -221,7 +222,7 @@ class Writer:
             else:
                 fields.append(code.name(wish))
                 found.append((var, fields[-1], lengths))
-        code.add(f"{packed(fields) + ' = ' if fields else ''}{self.known[op.args[0]]}.pop()")
+        code.add(f"{packed(fields) + ' = ' if fields else ''}{self.known[op.subject]}.pop()")
         for var, name, lengths in found:
             self.known[var] = self.existing(var, name, lengths)
 
