@@ -8,7 +8,7 @@ from typing import Any
 from adcompiler import table
 from adcompiler.backend.jit import require_numba
 from adcompiler.frontend.gradient_call import innermost
-from adcompiler.modes import calls
+from adcompiler.modes import calls, products
 from adcompiler.modes.gradient import Argnums, Gradient
 from adcompiler.runtime.levels import state
 from adcompiler.runtime.sites import MISS
@@ -17,7 +17,9 @@ from adcompiler.twin import dispatch, hooks
 from adcompiler.twin.builtins import STAND_INS
 
 
-def _require_function(f: Any) -> None:
+def require_function(f: Any, jit: bool) -> None:
+    if jit:
+        require_numba()
     if not callable(f):
         raise TypeError(
             f"expected a function to differentiate, but got a value of type {type(f).__name__}. "
@@ -26,9 +28,7 @@ def _require_function(f: Any) -> None:
 
 
 def _gradient(f: Any, argnums: Any, has_aux: bool, jit: bool, with_value: bool) -> Gradient:
-    _require_function(f)
-    if jit:
-        require_numba()
+    require_function(f, jit)
     positions = tuple(argnums) if isinstance(argnums, tuple | list) else (argnums,)
     for at in positions:
         if not isinstance(at, int):
@@ -70,7 +70,9 @@ def value_and_grad(
     return _gradient(f, argnums, has_aux, jit, True)
 
 
-def vjp(f: Callable[..., Any], /, *args: Any, has_aux: bool = False) -> tuple[Any, ...]:
+def vjp(
+    f: Callable[..., Any], /, *args: Any, has_aux: bool = False, jit: bool = False
+) -> tuple[Any, ...]:
     """`(y, pullback)`, or `(y, pullback, aux)`. `pullback(dy)` gives one cotangent per argument.
 
     >>> def power(x, n):
@@ -79,13 +81,21 @@ def vjp(f: Callable[..., Any], /, *args: Any, has_aux: bool = False) -> tuple[An
     >>> y, pullback(1.0)
     (8.0, (12.0, None))
     """
-    _require_function(f)
-    y, pullback, aux = calls.pull(f, args, {}, range(len(args)), has_aux)
+    require_function(f, jit)
+    found: tuple[Any, ...] = products.direct_vjp(f, args, has_aux, jit)
+    if found is not MISS:
+        return found
+    y, pullback, aux = calls.pull(f, args, {}, range(len(args)), has_aux, jit)
     return (y, pullback, aux) if has_aux else (y, pullback)
 
 
 def jvp(
-    f: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any], *, has_aux: bool = False
+    f: Callable[..., Any],
+    primals: Sequence[Any],
+    tangents: Sequence[Any],
+    *,
+    has_aux: bool = False,
+    jit: bool = False,
 ) -> tuple[Any, ...]:
     """`(y, dy)`, or `(y, dy, aux)`, by forward mode. A tangent of None means none.
 
@@ -94,12 +104,15 @@ def jvp(
     >>> jvp(power, (2.0, 3), (1.0, None))
     (8.0, 12.0)
     """
-    _require_function(f)
+    require_function(f, jit)
     if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
         raise TypeError("primals and tangents have to be tuples, with one entry per argument")
     if len(primals) != len(tangents):
         raise ValueError(f"there are {len(primals)} primals but {len(tangents)} tangents")
-    y, dy, aux = calls.push(f, primals, tangents, {}, has_aux)
+    found: tuple[Any, ...] = products.TANGENT.attempt(f, primals, {}, tangents, has_aux, jit)
+    if found is not MISS:
+        return found
+    y, dy, aux = calls.push(f, primals, tangents, {}, has_aux, jit)
     return (y, dy, aux) if has_aux else (y, dy)
 
 

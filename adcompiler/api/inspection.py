@@ -12,16 +12,16 @@ from adcompiler import devices
 from adcompiler.api.derivatives import grad
 from adcompiler.api.highlighting import Report, Source
 from adcompiler.api.placeholders import FLOAT_VECTOR, stand_ins
-from adcompiler.driver import variants
 from adcompiler.driver.standalone import Standalone, title_of
+from adcompiler.driver.tangents import seed_for, tangent_program
+from adcompiler.driver.whole import AsAux, Whole, numbers_in
 from adcompiler.errors import DifferentiationError, Location, Unsupported
 from adcompiler.frontend import gradient_call
-from adcompiler.frontend.inner_region import Region, lower_call
-from adcompiler.frontend.inputs import Symbolic
 from adcompiler.ir.nodes import Block, operations
 from adcompiler.ir.printing import show
 from adcompiler.modes import calls
 from adcompiler.modes.gradient import Argnums, Gradient, compile_whole, each
+from adcompiler.modes.products import differentiated
 from adcompiler.runtime import outlines
 from adcompiler.runtime.levels import Observer, call_directly, state
 from adcompiler.transform import partials
@@ -112,17 +112,14 @@ class _Subject:
         return compile_whole(self.new_whole(), *call, self.has_aux, self.jit)
 
     def tangent(self) -> str:
-        region = Region()
-        region.inputs.for_device = self.for_device
-        lower_call(region, self.f, self.args, self.kwargs)
-        compiled = variants.CompiledRegion(region, self.name)
-        chosen = {id(leaf) for at in each(self.argnums) for leaf in _inputs(self.args[at])}
-        pattern = tuple(
-            id(region.inputs.live[var]) in chosen and var.type.is_inexact
-            for var in compiled.body.params
-        )
-        text: str = compiled.variant(variants.Forward, pattern).module.text
-        return text
+        whole = Whole(AsAux(self.f))
+        whole.inputs.for_device = self.for_device
+        whole.lower(self.args, self.kwargs, each(self.argnums))
+        seeds = {leaf: seed_for(leaf, whole.body) for leaf in whole.call.leaves}
+        count = len(numbers_in(differentiated(whole, self.has_aux)))
+        program = tangent_program(whole, seeds, count, self.jit)
+        program.emit()
+        return program.module.text
 
     def observed(self, forward: bool = False) -> Observer:
         """Run it once, on copies of the examples, and see which regions it meets."""
@@ -139,12 +136,6 @@ class _Subject:
         finally:
             state.observer = None
         return observer
-
-
-def _inputs(tree: Any) -> list[Any]:
-    if isinstance(tree, Symbolic) or structure.is_leaf(tree):
-        return [tree]
-    return [tree, *(leaf for part in structure.children(tree).values() for leaf in _inputs(part))]
 
 
 def source(

@@ -125,7 +125,13 @@ def gradient(ctx: Calls, derivative: Value, /, *args: Value, **kwargs: Value) ->
 
 
 def tangent(
-    ctx: Calls, f: Value, primals: Value, tangents: Value, *, has_aux: Value = False
+    ctx: Calls,
+    f: Value,
+    primals: Value,
+    tangents: Value,
+    *,
+    has_aux: Value = False,
+    jit: Value = False,
 ) -> Value:
     """A call of `jvp`."""
     b, seeds = ctx.builder, {}
