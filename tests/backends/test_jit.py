@@ -8,6 +8,7 @@ import itertools
 import linecache
 import math
 import os
+import pydoc
 import random
 import subprocess
 import sys
@@ -388,9 +389,10 @@ def test_zero_still_wins_over_infinity():
 def test_a_kernel_that_numba_rejects_is_tried_once():
     exported = Exported(stencil, V, W, M)
     with mock.patch.object(
-        exported.kernel.dispatcher, "compile", side_effect=RuntimeError
+        exported.kernel.dispatcher, "compile", side_effect=numba.NumbaError("no")
     ) as tried:
-        exported.hands_over(V, W, M)
+        with pytest.warns(RuntimeWarning, match="runs NumPy"):
+            exported.hands_over(V, W, M)
         exported.hands_over(V, W, M)
     assert tried.call_count == 1
 
@@ -443,6 +445,26 @@ def from_cache(f, x=2.0):
     exported = Exported(f, x)
     _, gradient = exported.answers(x)
     return gradient, bool(exported.kernel.dispatcher.stats.cache_hits)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "numba.core.codegen.CPUCodegen.magic_tuple",
+        "numba.core.compiler.CompileResult._rebuild",
+        "numba.core.cpu.CPUTargetOptions.no_rewrites",
+    ],
+)
+def test_a_private_name_that_numba_drops_costs_only_the_cache(monkeypatch, name):
+    owner, _, attribute = name.rpartition(".")
+    holder = next(cls for cls in pydoc.locate(owner).__mro__ if attribute in vars(cls))
+    monkeypatch.delattr(holder, attribute)
+    with pytest.warns(RuntimeWarning, match="not cached on disk"):
+        assert Exported(square, 3.0).answers(3.0) == (9.0, 6.0)
+
+
+def test_kernels_release_the_gil():
+    assert Exported(square, 3.0).kernel.dispatcher.targetoptions["nogil"]
 
 
 def test_the_cache_tells_kernels_and_types_apart():

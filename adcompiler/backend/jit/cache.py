@@ -6,6 +6,8 @@ import os
 import pickle
 import sys
 import tempfile
+import types
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,26 @@ def cache_folder() -> Path:
         return Path(chosen)
     home = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or "~/.cache"
     return Path(os.path.expanduser(home), "adcompiler")
+
+
+def attach(dispatcher: Any) -> None:
+    """Keep its code on disk. That rests on Numba's internals, and this raises if one has gone."""
+    from numba.core.compiler import CompileResult
+
+    _ = dispatcher._cache, CompileResult._rebuild, CompileResult._reduce
+    entry_of(dispatcher, ())
+    dispatcher._cache = types.SimpleNamespace(
+        cache_path=None,
+        load_overload=lambda signature, context: load(entry_of(dispatcher, signature), context),
+        save_overload=lambda signature, result: save(entry_of(dispatcher, signature), result),
+    )
+
+
+def pickled(value: Any) -> bytes:
+    """By Numba's own pickler, which also takes closures, for as long as it has one."""
+    dumps: Callable[[Any], bytes]
+    dumps = getattr(sys.modules.get("numba.core.serialize"), "dumps", pickle.dumps)
+    return dumps(value)
 
 
 def entry_of(dispatcher: Any, signature: Any) -> Path:
@@ -44,12 +66,10 @@ def load(entry: Path, context: Any) -> Any:
 
 def save(entry: Path, result: Any) -> None:
     """Write an entry whole or not at all, and drop the oldest of too many."""
-    from numba.core.serialize import dumps
-
     with contextlib.suppress(Exception):
         if result.library.has_dynamic_globals:
             return  # it holds addresses that are good only in this process
-        payload = dumps(result._reduce())
+        payload = pickled(result._reduce())
         entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         handle, draft = tempfile.mkstemp(".kernel", dir=entry.parent)
         with os.fdopen(handle, "wb") as file:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.backend.jit.cache import entry_of, load, save
+from adcompiler.backend.jit.cache import attach, pickled
 from adcompiler.support import finite
 
 MOST_FAILURES = 8
@@ -23,7 +23,8 @@ def compiled(function: Any) -> Callable[..., Any]:
     """A kernel's compiled form, which gives its results, or None if NumPy has to take the call."""
     if not hasattr(function, "compiled"):
         function.compiled = guarded(dispatcher_of(function))
-    return function.compiled  # type: ignore[no-any-return]
+    kernel: Callable[..., Any] = function.compiled
+    return kernel
 
 
 def dispatcher_of(kernel: Any) -> Any:
@@ -40,13 +41,25 @@ def dispatcher_of(kernel: Any) -> Any:
     recipe = outline(dispatcher_of.__code__), outline(interpreted.__code__)
     function = renamed(function, function.__name__, (fingerprint(function), recipe))
     # Numba's rewrites are slow, and explicit loops need only that `raise` be given an instance.
-    dispatcher = numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, no_rewrites=True)
-    dispatcher._cache = types.SimpleNamespace(
-        cache_path=None,
-        load_overload=lambda signature, context: load(entry_of(dispatcher, signature), context),
-        save_overload=lambda signature, result: save(entry_of(dispatcher, signature), result),
-    )
+    try:
+        dispatcher = jitted(function, no_cfunc_wrapper=True, no_rewrites=True)
+        if hasattr(dispatcher, "py_func"):  # which it has not under NUMBA_DISABLE_JIT
+            attach(dispatcher)
+    except Exception as error:
+        return without_internals(function, error)
     return dispatcher
+
+
+def jitted(function: Any, **options: bool) -> Any:
+    return sys.modules["numba"].njit(function, error_model="numpy", nogil=True, **options)
+
+
+def without_internals(function: Any, error: Exception) -> Any:
+    """The kernel by Numba's public interface alone."""
+    version = sys.modules["numba"].__version__
+    message = f"kernels are not cached on disk, since Numba {version} has changed: {error!r}"
+    warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return jitted(function)
 
 
 def guarded(dispatcher: Any) -> Callable[..., Any]:
@@ -56,15 +69,21 @@ def guarded(dispatcher: Any) -> Callable[..., Any]:
     has_answered = False
 
     def kernel(*args: Any) -> Any:
-        nonlocal has_answered
+        nonlocal dispatcher, has_answered
         if len(failures) >= MOST_FAILURES:
             return None
         try:
             results = dispatcher(*args) if has_answered else first_call(dispatcher, args)
         except Exception as error:
+            is_compiled = getattr(dispatcher, "signatures", True)  # none under NUMBA_DISABLE_JIT
+            is_refused = isinstance(error, numba.NumbaError)
+            if not (is_compiled or is_refused) and "no_rewrites" in dispatcher.targetoptions:
+                dispatcher = without_internals(dispatcher.py_func, error)
+                return kernel(*args)
+            if is_final := is_refused or not is_compiled:
+                message = f"jit=True runs NumPy, since Numba cannot compile the kernel: {error}"
+                warnings.warn(message, RuntimeWarning, stacklevel=2)
             # Numba leaks what a kernel holds when it raises, so that must not go on for ever.
-            is_compiled = getattr(dispatcher, "overloads", True)  # none under NUMBA_DISABLE_JIT
-            is_final = not is_compiled or isinstance(error, numba.core.errors.NumbaError)
             failures.extend([repr(error)] * (MOST_FAILURES if is_final else 1))
             return None
         if finite(*results):
@@ -120,14 +139,12 @@ def renamed(function: Any, name: str, identity: Any) -> Any:
 
 def fingerprint(value: Any, seen: tuple[Any, ...] = ()) -> Any:
     """What a function's behaviour rests on: its code, and the globals that it names."""
-    from numba.core.serialize import dumps
-
     if hasattr(value, "py_func"):
         return value.py_func.__qualname__, outline(value.py_func.__code__)
     if isinstance(value, types.ModuleType):
         return value.__name__
     if not isinstance(value, types.FunctionType):
-        return dumps(value)
+        return pickled(value)
     code, names = value.__code__, value.__globals__
     named = [] if value in seen else [names[name] for name in code.co_names if name in names]
     return outline(code), [fingerprint(other, (*seen, value)) for other in named]
