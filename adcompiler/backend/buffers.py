@@ -109,8 +109,8 @@ class _Planner:
                     part.users = [user for user in part.users if user is not view]
                 self.occupy(view, [_Memory()])
             return value
-        copy = Var(value.type, value.block, value.name)
-        copy.hint = value.hint
+        copy = Var(value.type, value.block)
+        copy.hint = value.name or value.hint
         copy.op = _copy_of(value, copy)
         out.append(copy.op)
         self.occupy(copy, [_Memory()])

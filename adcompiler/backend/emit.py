@@ -1,10 +1,8 @@
 """Writing an IR function as Python that reads like the author's: their names, loops and lines."""
 
 import ast
-import itertools
 import operator
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,13 +10,19 @@ import numpy as np
 
 from adcompiler import support
 from adcompiler.backend.buffers import Plan, plan_buffers
-from adcompiler.backend.liveness import Liveness
+from adcompiler.backend.conditions import find_conditions
+from adcompiler.backend.exits import restore_exits
+from adcompiler.backend.lines import Line, as_else, commented
+from adcompiler.backend.liveness import Liveness, jumps_away
 from adcompiler.backend.module import Module
-from adcompiler.backend.spelling import BINARY, Speller, range_arguments, tuple_of
+from adcompiler.backend.names import Names, share_names
+from adcompiler.backend.spelling import BINARY, Speller, opposite, range_arguments, tuple_of
 from adcompiler.backend.temporaries import fold
 from adcompiler.devices import device_support
 from adcompiler.errors import Location
 from adcompiler.ir import primitives as p
+from adcompiler.ir.labels import label
+from adcompiler.ir.lengths import is_large
 from adcompiler.ir.nodes import (
     Block,
     Function,
@@ -40,8 +44,6 @@ from adcompiler.ir.nodes import (
 )
 from adcompiler.ir.shapes import names_each_once
 from adcompiler.ir.simplify import made_by
-
-_LOOK_BACK = 16  # names
 
 
 @dataclass(frozen=True)
@@ -66,39 +68,40 @@ def emit(
     """The source of a function. `names` are wishes for its parameters."""
     mapping: dict[Var, Var] = {}
     body = clone(function.body, mapping)
+    conditions = find_conditions(body)
     for rewrite in style.rewrites:
         rewrite(body)
     own = Function(function.name, body, {mapping[var] for var in function.owned})
-    return _Emitter(own, module, style).function(names)
+    plan = plan_buffers(own, style.private, reuses=not style.careful)
+    _drop_spent_spreads(body)
+    restore_exits(body, plan, conditions)
+    return _Emitter(own, plan, module, style).function(names)
 
 
 class _Emitter:
-    def __init__(self, function: Function, module: Module, style: Style) -> None:
-        self.source, self.module, self.style = function, module, style
-        self.plan = plan_buffers(function, style.private, reuses=not style.careful)
-        _drop_spent_spreads(function.body)
-        _share_names(function.body, self.plan)
-        self.folded = fold(function.body, self.plan, set(function.body.params) - function.owned)
-        self.live = Liveness(function.body, self.reads)
+    def __init__(self, function: Function, plan: Plan, module: Module, style: Style) -> None:
+        self.source, self.plan, self.module, self.style = function, plan, module, style
+        body = function.body
+        share_names(body, plan)
+        label(body.statements)
+        self.authors_names = {var.name for var in (*body.params, *definitions(body.statements))}
+        self.folded = fold(body, plan, set(body.params) - function.owned)
+        self.live = Liveness(body, self.reads)
         self.speller = Speller(module, self.variable, style.careful)
-        self.names: dict[Var, str] = {}
-        self.holders: dict[str, Var] = {}
-        self.wishes: dict[Var, str] = {}
-        self.highest: Counter[str | None] = Counter()  # the last number that each name was given
-        self.authors_names = {
-            var.name or var.hint
-            for var in (*function.body.params, *definitions(function.body.statements))
-        }
-        self.lines: list[str] = []
+        self.names = Names(module, self.live.is_needed)
+        self.lines: list[Line] = []
         self.depth = 1
-        self.quoted: tuple[str, range] | None = None
+        self.location: Location | None = None  # of the statement that is being written
+        self.loops: list[list[str]] = []  # the variables of each open loop
 
     def reads(self, operands: Nest) -> Iterator[Var]:
         for var in variables(operands):
             yield from self.reads(operands_of(self.folded[var])) if var in self.folded else (var,)
 
     def variable(self, var: Var) -> ast.expr:
-        return self.value_of(self.folded[var]) if var in self.folded else ast.Name(self.names[var])
+        return (
+            self.value_of(self.folded[var]) if var in self.folded else ast.Name(self.names.of[var])
+        )
 
     def value_of(self, op: Op) -> ast.expr:
         node = self.speller.expression(op)
@@ -111,49 +114,19 @@ class _Emitter:
         return ast.unparse(self.speller.operand(operand))
 
     def line(self, text: str) -> None:
-        self.lines.append("    " * self.depth + text)
+        self.lines.append(Line(self.depth, text, self.location))
 
-    def quote(self, location: Location | None) -> None:
-        """Show the author's line above the first statement that comes from it."""
-        if location and (location.filename, location.statement) != self.quoted and location.text:
-            self.quoted = location.filename, location.statement
-            comment = f"{location.label}: " * self.style.careful + location.quotation
-            comment = "# " + "".join(c if c.isprintable() else " " for c in comment)
-            self.module.locations.setdefault(comment, location)
-            self.line(comment)
-
-    def name(self, var: Var, avoid: Iterable[str] = (), busy: Any = None) -> str:
-        """Give a variable the first name like its own that holds nothing still needed."""
-        wish = var.name or self.wishes.get(var) or var.hint
-        busy, avoid = busy or self.live.is_needed, set(avoid)
-        # Trying every name that is taken would make the time quadratic in a long function.
-        recent = max(self.highest[wish] - _LOOK_BACK, _LOOK_BACK)
-        for n in itertools.chain(range(_LOOK_BACK), itertools.count(recent)):
-            name = f"t{n or ''}" if wish is None else f"{wish}_{n}" if n else wish
-            holder = self.holders.get(name)
-            is_taken = self.module.is_taken(name) or (wish is None and name in self.authors_names)
-            if not (name in avoid or is_taken or (holder and busy(holder))):
-                break
-        self.highest[wish] = max(self.highest[wish], n)
-        return self.take(var, name)
-
-    def take(self, var: Var, name: str) -> str:
-        self.names[var], self.holders[name] = name, var
-        self.module.locals.add(name)
-        return name
-
-    def name_all(self, values: list[Var], busy: Any = None) -> list[str]:
-        names: list[str] = []
-        for var in values:
-            names.append(self.name(var, names, busy))
-        return names
+    def origin(self, operands: Nest) -> Location | None:
+        """The author's line behind an expression."""
+        ops = [self.folded[var] for var in variables(operands) if var in self.folded]
+        return next(filter(None, (op.location or self.origin(op.args) for op in ops)), None)
 
     def function(self, wishes: list[str] | None) -> Emitted:
         body, style = self.source.body, self.style
         for param, wish in zip(body.params, wishes or (), strict=False):
             param.name = wish or param.name
         with self.live.inside(body):
-            params = self.name_all(body.params)
+            params = self.names.give_all(body.params)
             for op in operations(body.statements):
                 if (
                     op.fn is p.pop
@@ -162,41 +135,63 @@ class _Emitter:
                 ):
                     self.line(f"{self.text(op.args[0])} = {self.text(op.args[0])}.copy()")
             self.statements(body)
-        results = [self.text(value) for value in body.yields]
-        returned = list(results)
-        if style.grouped is not None:
-            returned[style.grouped :] = [tuple_of(results[style.grouped :])]
-        self.line(f"return {', '.join(returned) or '()'}")
+        self.location = None
+        self.give_back(body.yields)
         head = [f'@{self.module.reference(np.errstate)}(all="ignore")'] if style.quiet else []
         head.append(f"def {self.source.name}({', '.join(params)}):")
-        names = [result if result.isidentifier() else "" for result in results]
-        return Emitted("\n".join(head + self.lines), names, self.plan.unshared)
+        text = "\n".join([*head, *commented(self.lines, self.module, style.careful)])
+        names = [self.names.of.get(y, "") if isinstance(y, Var) else "" for y in body.yields]
+        return Emitted(text, names, self.plan.unshared)
 
-    def statements(self, block: Block) -> None:
-        for at, statement in enumerate(block.statements):
+    def give_back(self, values: Sequence[Operand]) -> None:
+        results, grouped = [self.text(value) for value in values], self.style.grouped
+        if grouped is not None and (grouped or len(results) < 2):
+            results[grouped:] = [tuple_of(results[grouped:])]
+        self.line(f"return {', '.join(results) or '()'}")
+
+    def statements(self, block: Block, start: int = 0) -> None:
+        for at, statement in enumerate(block.statements[start:], start):
             self.live.move_to(at)
+            self.location = statement.location or self.origin(operands_of(statement))
             if isinstance(statement, If):
                 self.branch(statement)
             elif isinstance(statement, Loop):
                 self.loop(statement)
             else:
-                self.quote(statement.location)
                 self.operation(statement)
+                self.release(statement, block)
         self.live.move_to(len(block.statements))
 
-    def nested(self, block: Block, targets: list[str]) -> list[str]:
+    def release(self, op: Op, block: Block) -> None:
+        """Each temporary has a name of its own, so large ones would pile up unless deleted."""
+        if op is block.statements[-1] or op in self.plan.in_place:
+            return
+        if any(map(_is_large_temporary, op.results)):
+            spent = [
+                name
+                for name, var in self.names.holders.items()
+                if _is_large_temporary(var) and self.live.home.get(var) is block
+                if var.op and not self.live.is_needed(var)
+            ]
+            for name in spent:
+                del self.names.holders[name]
+            if spent:
+                self.line(f"del {', '.join(spent)}")
+
+    def nested(self, block: Block, targets: list[str], start: int = 0) -> list[Line]:
         """The lines of an inner block, which ends by assigning what it yields."""
-        outer, holders, self.lines = self.lines, dict(self.holders), []
-        self.wishes |= {
+        outer, holders, self.lines = self.lines, dict(self.names.holders), []
+        self.names.wishes |= {
             v: t for v, t in zip(block.yields, targets, strict=True) if isinstance(v, Var)
         }
         self.depth += 1
         with self.live.inside(block):
-            self.statements(block)
-            self.assign_all(targets, block.yields)
+            self.statements(block, start)
+            if not jumps_away(block):
+                self.assign_all(targets, block.yields)
         self.depth -= 1
-        lines, self.lines, self.holders = self.lines, outer, holders
-        return [] if all(line.lstrip().startswith("#") for line in lines) else lines
+        lines, self.lines, self.names.holders = self.lines, outer, holders
+        return lines
 
     def assign(self, target: str, op: Op | None, text: str) -> None:
         """`target = text`, as an augmented assignment where that means the same."""
@@ -204,41 +199,42 @@ class _Emitter:
         if op and fn in p.AUGMENTED.values() and op.results[0].type.is_scalar:
             sides = (op.args, op.args[::-1]) if fn in (operator.add, operator.mul) else (op.args,)
             for own, other in sides if isinstance(self.value_of(op), ast.BinOp) else ():
-                if isinstance(own, Var) and own.type.is_scalar and self.names.get(own) == target:
+                if isinstance(own, Var) and own.type.is_scalar and self.names.of.get(own) == target:
                     self.augment(ast.Name(target), fn, other)
                     return
         if text != target:
             self.line(f"{target} = {text}")
 
-    def augment(self, target: ast.expr, fn: Any, value: Operand) -> None:
+    def augment(self, target: ast.Name | ast.Subscript, fn: Any, value: Operand) -> None:
         if (
             fn is operator.add
             and (negated := made_by(value, operator.neg))
             and value in self.folded
         ):
             fn, value = operator.sub, negated[0]
-        self.line(ast.unparse(ast.AugAssign(target, BINARY[fn](), self.speller.operand(value))))  # type: ignore[arg-type]
+        self.line(ast.unparse(ast.AugAssign(target, BINARY[fn](), self.speller.operand(value))))
 
-    def assign_all(self, targets: list[str], values: list[Operand]) -> None:
+    def assign_all(self, targets: list[str], values: Sequence[Operand]) -> None:
         """Assign all at once: one by one in a safe order, and what is left as a tuple."""
         moves = {t: v for t, v in zip(targets, values, strict=True) if self.text(v) != t}
-        needs = {t: {self.names[var] for var in self.reads(v)} for t, v in moves.items()}
+        needs = {t: {self.names.of[var] for var in self.reads(v)} for t, v in moves.items()}
         while free := [t for t in moves if not any(t in needs[o] for o in moves if o != t)]:
             value = moves.pop(free[0])
             op = self.folded.get(value) if isinstance(value, Var) else None
-            self.quote(op.location if op else None)
+            self.location = self.origin(value)
             self.assign(free[0], op, self.text(value))
         if moves:
+            self.location = self.origin(list(moves.values()))
             self.line(f"{', '.join(moves)} = {', '.join(map(self.text, moves.values()))}")
 
     def operation(self, op: Op) -> None:
         if op in self.plan.in_place:
-            array, old = op.subject, self.names[op.subject]
+            array, old = op.subject, self.names.of[op.subject]
             if op in self.plan.reusing:
-                self.names[array] = self.handed_on(op, old)
+                self.names.of[array] = self.handed_on(op, old)
             self.write(op)
-            self.take(op.results[0], self.names[array])
-            self.names[array] = old  # for the other arm of a branch
+            self.names.take(op.results[0], self.names.of[array])
+            self.names.of[array] = old  # for the other arm of a branch
         elif op.fn is p.push:
             tape, *values = op.args
             entry = self.speller.operand(values[0] if len(values) == 1 else tuple(values))
@@ -249,12 +245,17 @@ class _Emitter:
             entry = self.speller.method(op.args[0], "pop")
             if op.kwargs:
                 entry = self.speller.method(self.packer(op), "unpack", entry)
-            self.line(f"{', '.join(self.name_all(op.results))} = {ast.unparse(entry)}")
+            self.line(f"{', '.join(self.names.give_all(op.results))} = {ast.unparse(entry)}")
+        elif op.fn is p.give_back:
+            self.give_back(op.args)
+        elif op.fn in p.JUMPS:
+            self.assign_all(self.loops[-1], op.args)
+            self.line(p.JUMPS[op.fn])
         elif op.fn is p.throw:
             self.line(f"raise {ast.unparse(self.speller.call(*op.args))}")
         else:
             text = ast.unparse(self.value_of(op))
-            names = self.name_all(op.results)
+            names = self.names.give_all(op.results)
             if op.packing or not names:
                 self.line(f"{tuple_of(names)} = {text}" if names else text)
             else:
@@ -266,17 +267,17 @@ class _Emitter:
     def handed_on(self, op: Op, old: str) -> str:
         """The name of a spent array that is about to hold something else."""
         result = op.results[0]
-        wish = result.name or self.wishes.get(result) or result.hint
-        if not wish or old.startswith(wish):
+        has_name = op.subject.name or result.name or result in self.names.wishes
+        if not has_name or old.startswith(self.names.wish(result)):
             return old
-        new = self.name(result, [self.names[var] for var in self.reads(op.args)])
+        new = self.names.give(result, [self.names.of[var] for var in self.reads(op.args)])
         self.line(f"{new} = {old}")
         return new
 
     def write(self, op: Op) -> None:
         array, rest = op.subject, op.args[1:]
         if op.fn in p.AUGMENTED:
-            self.augment(self.variable(array), p.AUGMENTED[op.fn], rest[0])
+            self.augment(ast.Name(self.names.of[array]), p.AUGMENTED[op.fn], rest[0])
         elif op.fn in (p.append_item, p.drop_last):
             self.line(ast.unparse(self.speller.method(array, "append" if rest else "pop", *rest)))
         elif op.fn is p.add_shifted:
@@ -312,32 +313,25 @@ class _Emitter:
             self.line(ast.unparse(speller.call(at, target, index, term)))
 
     def branch(self, statement: If) -> None:
-        self.quote(statement.location)
-        test = self.speller.operand(statement.test)
-        before = dict(self.holders)
-        targets = self.name_all(statement.results)
-        after, self.holders = self.holders, before
-        (then, orelse), quoted = statement.arms, self.quoted
+        test, location = self.speller.test(statement.test), self.location
+        before = dict(self.names.holders)
+        targets = self.names.give_all(statement.results)
+        after, self.names.holders = self.names.holders, before
+        then, orelse = statement.arms
         if len(targets) == 1 and not then.statements and not orelse.statements:
             options = [self.speller.operand(arm.yields[0]) for arm in statement.arms]
             if targets[0] not in map(ast.unparse, options):
                 self.line(f"{targets[0]} = {ast.unparse(ast.IfExp(test, *options))}")
-                self.holders = after
+                self.names.holders = after
                 return
-        first = self.nested(then, targets)
-        self.quoted = quoted
-        second = self.nested(orelse, targets)
-        self.holders = after
+        first, second = self.nested(then, targets), self.nested(orelse, targets)
+        self.names.holders = after
         if not first:
-            negated = isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not)
-            test = test.operand if negated else ast.UnaryOp(ast.Not(), test)  # type: ignore[attr-defined]
-            first, second = second, first
+            test, first, second = opposite(test), second, first
         if first:
-            self.line(f"if {ast.unparse(test)}:")
-            self.lines += first
+            self.lines += [Line(self.depth, f"if {ast.unparse(test)}:", location), *first]
         if second:
-            self.line("else:")
-            self.lines += second
+            self.lines += as_else(second)
 
     def loop(self, loop: Loop) -> None:
         body, bounds = loop.body, set(self.reads(loop.bounds))
@@ -345,31 +339,42 @@ class _Emitter:
         def busy(var: Var) -> bool:
             return var in bounds or self.live.is_needed_by(loop, var)
 
-        targets: list[str] = []
         for param, init in zip(body.params, loop.inits, strict=True):
-            if isinstance(init, Var) and init in self.names and not param.name:
-                self.wishes[param] = self.names[init]
-            targets.append(self.name(param, targets, busy))
+            if isinstance(init, Var) and init in self.names.of and not param.name:
+                self.names.wishes[param] = self.names.of[init]
+        targets = self.names.give_all(body.params, busy)
         self.assign_all(targets, loop.inits)
-        going = loop.going and self.names[loop.going]
+        self.location, test = loop.location, _leading_test(loop)
         if loop.index:
             span = self.speller.call(range, *range_arguments(loop.bounds))
             span = self.speller.call(reversed, span) if loop.reverse else span
             used = loop.index in self.live.last_use[body]
             spare = next((name for name in "ijkmn" if name not in self.authors_names), "i")
             loop.index.name = (loop.index.name or spare) if used else "_"
-            self.line(f"for {self.name(loop.index, targets, busy)} in {ast.unparse(span)}:")
+            if loop.location and " in range(" in loop.location.text:
+                self.location = None  # the comment would only say the same again
+            self.line(f"for {self.names.give(loop.index, targets, busy)} in {ast.unparse(span)}:")
         else:
-            self.quote(loop.location)
-            self.line(f"while {going}:")
-        self.quoted = None
-        self.lines += self.nested(body, targets) or ["    " * (self.depth + 1) + "pass"]
-        if going and loop.index:
-            self.line(f"    if not {going}:")
-            self.line("        break")
-        self.quoted = None
+            self.line(f"while {ast.unparse(self.speller.test(test or True))}:")
+        self.loops.append(targets)
+        lines = self.nested(body, targets, start=1 if test else 0)
+        self.lines += lines or [Line(self.depth + 1, "pass")]
+        self.loops.pop()
         for result, target in zip(loop.results, targets, strict=True):
-            self.take(result, target)
+            self.names.take(result, target)
+
+
+def _leading_test(loop: Loop) -> Var | None:
+    """The condition of a `while` that starts by leaving, with nothing changed, unless it holds."""
+    match loop.body.statements[:1]:
+        case [If(Var() as test, (Block(statements=[]), Block(statements=[Op() as jump])))]:
+            if not loop.index and jump.fn is p.leave_loop and [*jump.args] == loop.body.params:
+                return test
+    return None
+
+
+def _is_large_temporary(var: Var) -> bool:
+    return not var.name and var.type.is_array and is_large(var.type.dims)
 
 
 def _may_clash(index: Operand, value: Operand) -> bool:
@@ -386,19 +391,3 @@ def _drop_spent_spreads(body: Block) -> None:
             for s in block.statements
             if not (isinstance(s, Op) and s.fn is support.spread and s.results[0] not in used)
         ]
-
-
-def _share_names(body: Block, plan: Plan) -> None:
-    """A value that goes on under a name, in a write or a loop, has that name from the start."""
-    uses = Counter(reads(body.statements))
-    for statement in reversed(list(walk(body.statements))):
-        pairs: Iterable[tuple[Operand, Var]] = ()
-        if isinstance(statement, Loop):
-            pairs = zip(statement.inits, statement.body.params, strict=True)
-        elif isinstance(statement, Op) and statement in plan.in_place:
-            pairs = [(statement.args[0], statement.results[0])]
-        for earlier, later in pairs:
-            if isinstance(earlier, Var) and not earlier.name and (later.name or later.hint):
-                keeps_meaning = isinstance(statement, Op) and statement not in plan.reusing
-                if uses[earlier] == 1 or keeps_meaning:
-                    earlier.hint = later.name or later.hint

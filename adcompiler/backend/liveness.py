@@ -3,7 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from adcompiler.ir.nodes import Block, Loop, Nest, Var, blocks_of, operands_of, variables
+from adcompiler.ir import primitives as p
+from adcompiler.ir.nodes import Block, Loop, Nest, Op, Var, blocks_of, operands_of, variables
+
+
+def jumps_away(block: Block) -> bool:
+    last = block.statements[-1] if block.statements else None
+    return isinstance(last, Op) and last.fn in p.JUMPS
 
 
 class Liveness:
@@ -38,14 +44,16 @@ class Liveness:
 
     def is_needed(self, var: Var) -> bool:
         """Whether it is read after the current statement, in a later iteration included."""
+        is_skipped = False  # the rest of the block, by a jump
         for block, at in reversed(self.point):
             last = self.last_use[block].get(var, -1)
-            if last > at:
+            if last > at and not is_skipped:
                 return True
             if self.home.get(var) is block:
                 return False
             if block.repeats and last >= 0:
                 return True
+            is_skipped = (is_skipped or jumps_away(block)) and not block.repeats
         return False
 
     def is_needed_by(self, loop: Loop, var: Var) -> bool:

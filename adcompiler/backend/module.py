@@ -5,6 +5,7 @@ import builtins
 import functools
 import importlib
 import inspect
+import itertools
 import keyword
 import re
 import struct
@@ -80,10 +81,19 @@ class Module:
             self._names[id(value)] = self._spell(value)
         return self._names[id(value)]
 
+    def shared(self, home: types.ModuleType, name: str) -> str:
+        """The name for a helper or a constant of adcompiler's, of which the text gets a copy."""
+        value = getattr(home, name)
+        if id(value) not in self._names:
+            self._carry(home.__name__, name)
+            self._names[id(value)] = self._alias(name, value)
+        return self._names[id(value)]
+
     def packer(self, layout: str) -> str:
         """The name of the `Struct` for tape entries of this layout."""
         if layout not in self._packers:
-            name = self.claim(f"ENTRY_{len(self._packers) + 1}", struct.Struct(layout))
+            floats = sum(map(int, re.findall(r"(\d+)d", layout)))
+            name = self.claim(f"ENTRY_OF_{floats}_FLOATS", struct.Struct(layout))
             self._helpers[name] = f"{name} = {self.module('struct', struct)}.Struct({layout!r})"
             self._packers[layout] = name
         return self._packers[layout]
@@ -142,14 +152,15 @@ class Module:
 
     def _carry(self, module: str, name: str) -> None:
         """Copy a helper of adcompiler's into the text, with all that it needs."""
-        statement = _definitions(module).get(name)
-        if statement is None or name in self._helpers:
+        statements = _definitions(module).get(name)
+        if not statements or name in self._helpers:
             return
+        statement = statements[0]
         if isinstance(statement, ast.ImportFrom) and statement.module in sys.modules:
             if statement.module.startswith("adcompiler"):
                 self._carry(statement.module, name)
                 return
-        text, needed = _text_and_names(statement)
+        text, needed = _text_and_names(statements)
         if isinstance(statement, ast.Import | ast.ImportFrom):
             self._imports[text] = None
             return
@@ -173,7 +184,12 @@ class Module:
 
     @property
     def text(self) -> str:
-        parts = (self._head(), *self.functions, *self._helpers.values())
+        # Helpers are not there to be read, so they take little room.
+        runs = itertools.groupby(self._helpers.values(), lambda text: text.startswith("def "))
+        helpers = "\n\n".join(
+            "\n\n".join(run) if is_def else "\n".join(run) for is_def, run in runs
+        )
+        parts = (self._head(), *self.functions, helpers)
         return "\n\n\n".join(part for part in parts if part) + "\n"
 
     def load(self) -> dict[str, Any]:
@@ -188,20 +204,27 @@ class Module:
 
 
 @functools.cache
-def _definitions(module: str) -> dict[str, ast.stmt]:
-    """The top-level statement behind each name of a module, without annotations."""
-    return dict(_named(ast.parse(inspect.getsource(sys.modules[module])).body))
+def _definitions(module: str) -> dict[str, tuple[ast.stmt, ...]]:
+    """The top-level statements behind each name of a module, without annotations."""
+    found: dict[str, tuple[ast.stmt, ...]] = {}
+    for name, statement in _named(ast.parse(inspect.getsource(sys.modules[module])).body):
+        found[name] = (*found.get(name, ()), statement)
+    return found
 
 
 @functools.cache
-def _text_and_names(statement: ast.stmt) -> tuple[str, list[str]]:
-    names = (node.id for node in ast.walk(statement) if isinstance(node, ast.Name))
-    return ast.unparse(statement), list(dict.fromkeys(names))
+def _text_and_names(statements: tuple[ast.stmt, ...]) -> tuple[str, list[str]]:
+    names = (node.id for s in statements for node in ast.walk(s) if isinstance(node, ast.Name))
+    return "\n".join(map(ast.unparse, statements)), list(dict.fromkeys(names))
 
 
 def _named(statements: list[ast.stmt]) -> Iterator[tuple[str, ast.stmt]]:
     for node in statements:
+        match node:
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name(name)))):  # which sets a constant up
+                yield name, node
         if isinstance(node, ast.FunctionDef):
+            node.body = node.body[1:] or node.body if ast.get_docstring(node) else node.body
             node.returns, node.decorator_list = None, []
             for argument in ast.walk(node.args):
                 if isinstance(argument, ast.arg):

@@ -91,6 +91,9 @@ class Speller:
             return self.call(slice, value.start, value.stop, value.step)
         return parsed(literal(value, self.module))
 
+    def test(self, value: Operand) -> ast.expr:
+        return _for_truth(self.operand(value))
+
     def index(self, index: Operand) -> ast.expr:
         if isinstance(index, slice):
             bounds = (index.start, index.stop, index.step)
@@ -100,13 +103,12 @@ class Speller:
             return ast.Tuple(parts, ast.Load())
         return self.operand(index)
 
-    def subscript(self, array: Operand, index: Operand) -> ast.expr:
-        if type_of(array).as_lists:
-            node = self.operand(array)
-            for part in index_parts(index):
-                node = ast.Subscript(node, self.operand(part), ast.Load())
-            return node
-        return ast.Subscript(self.operand(array), self.index(index), ast.Load())
+    def subscript(self, array: Operand, index: Operand) -> ast.Subscript:
+        node = self.operand(array)
+        *rows, last = index_parts(index) if type_of(array).as_lists else [index]
+        for row in rows:
+            node = ast.Subscript(node, self.operand(row), ast.Load())
+        return ast.Subscript(node, self.index(last), ast.Load())
 
     def call(self, fn: Any, /, *args: Any, **kwargs: Any) -> ast.expr:
         def node(value: Any) -> ast.expr:
@@ -196,6 +198,7 @@ class Speller:
 _SPECIAL: dict[Any, Callable[..., ast.expr]] = {
     operator.getitem: Speller.subscript,
     p.cast: Speller._cast,
+    p.choice: lambda s, test, a, b: ast.IfExp(s.test(test), s.operand(a), s.operand(b)),
     to_device: lambda s, x: s.call(s.placed(np.asarray, True), x),
     to_host: lambda s, x: s.method(parsed(s.module.cupy()), "asnumpy", x),
     p.quotient: Speller._quotient,
@@ -224,6 +227,40 @@ def _negated(node: ast.expr) -> ast.expr:
             return node
         first = first.left
     return ast.UnaryOp(ast.USub(), node)
+
+
+def _for_truth(node: ast.expr) -> ast.expr:
+    """The plainest expression that has the same truth."""
+    match node:
+        case ast.Call(ast.Name("bool"), [inner]):
+            return _for_truth(inner)
+        case ast.UnaryOp(ast.Not(), inner):
+            return opposite(_for_truth(inner))
+        case ast.IfExp(test, inner, ast.Constant(False)):
+            return _joined(ast.And(), test, _for_truth(inner))
+        case ast.IfExp(test, ast.Constant(True), inner):
+            return _joined(ast.Or(), test, _for_truth(inner))
+    return node
+
+
+def _joined(word: ast.boolop, *tests: ast.expr) -> ast.expr:
+    parts = (
+        test.values if isinstance(test, ast.BoolOp) and type(test.op) is type(word) else [test]
+        for test in tests
+    )
+    return ast.BoolOp(word, [test for part in parts for test in part])
+
+
+def opposite(test: ast.expr) -> ast.expr:
+    """`not a < b` stays as it is, since it differs from `a >= b` for a NaN."""
+    match test:
+        case ast.UnaryOp(ast.Not(), inner):
+            return inner
+        case ast.Compare(left, [ast.Eq() | ast.NotEq() as sign], right):
+            return ast.Compare(
+                left, [ast.Eq() if isinstance(sign, ast.NotEq) else ast.NotEq()], right
+            )
+    return ast.UnaryOp(ast.Not(), test)
 
 
 def range_arguments(bounds: tuple[Operand, ...]) -> tuple[Operand, ...]:

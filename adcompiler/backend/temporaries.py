@@ -9,6 +9,7 @@ from adcompiler.backend.buffers import Plan
 from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import (
     Block,
+    If,
     Nest,
     Op,
     Var,
@@ -39,7 +40,10 @@ def fold(body: Block, plan: Plan, constant: set[Var]) -> dict[Var, Op]:
         if op.fn is p.quotient:  # which spells its operands more than once
             uses.update(variables(op.args[1]))
 
-    def visit(block: Block, is_body: bool = False) -> None:
+    _unname_converted(body, uses)
+
+    def visit(block: Block, is_body: bool = False) -> tuple[float, bool]:
+        """Gives the size and the fragility of what the block yields."""
         ready: dict[Var, tuple[float, bool]] = {}  # size, and whether a write could change it
 
         def absorb(operands: Nest, size: float = 1) -> tuple[float, bool]:
@@ -58,22 +62,51 @@ def fold(body: Block, plan: Plan, constant: set[Var]) -> dict[Var, Op]:
             # The target of a write needs a name.
             op = statement if isinstance(statement, Op) else None
             found = absorb(op.args[1:] if op and writes else operands_of(statement), _size(op))
-            for inner in blocks_of(statement):
-                visit(inner)
+            parts = [found, *(visit(inner) for inner in blocks_of(statement))]
+            if isinstance(statement, If) and _is_choice(statement, uses):
+                block.statements[at] = statement = _as_choice(statement)
+                found = sum(size for size, _ in parts), any(fragile for _, fragile in parts)
             if writes or not isinstance(statement, Op):
                 ready = {var: entry for var, entry in ready.items() if not entry[1]}
             elif _is_expression(statement) and (
                 uses[statement.results[0]] == 1 or _is_unpacked(block, at, uses)
             ):
                 ready[statement.results[0]] = found
-        for value in () if is_body else block.yields:
-            absorb(value)
+        ends = [
+            absorb(value, 0 if len(block.yields) == 1 else 1)
+            for value in block.yields
+            if not is_body
+        ]
         block.statements = [
             s for s in block.statements if not (s.results and s.results[0] in folded)
         ]
+        return ends[0] if ends else (0, False)
 
     visit(body, is_body=True)
     return folded
+
+
+def _unname_converted(body: Block, uses: Counter[Var]) -> None:
+    """`u = f(x).tolist()`, where the name would be assigned twice in a row."""
+    for op in operations(body.statements):
+        if not op.location and len(op.args) == len(op.results) == 1:
+            for old in variables(op.args):
+                if old.op and old.name and old.name == op.results[0].name and uses[old] == 1:
+                    old.name, old.hint = None, old.name
+
+
+def _is_choice(branch: If, uses: Counter[Var]) -> bool:
+    """Whether it only picks a value for another expression, as `a and b` does."""
+    if len(branch.results) != 1 or any(arm.statements for arm in branch.arms):
+        return False
+    return not branch.results[0].name and uses[branch.results[0]] == 1
+
+
+def _as_choice(branch: If) -> Op:
+    options = (arm.yields[0] for arm in branch.arms)
+    op = Op(p.choice, (branch.test, *options), {}, branch.results, branch.location)
+    branch.results[0].op = op
+    return op
 
 
 def _is_expression(op: Op) -> bool:

@@ -1,7 +1,7 @@
 """Data-flow analyses: which values carry a derivative, and which code is dead."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from adcompiler import table
@@ -16,6 +16,7 @@ from adcompiler.ir.nodes import (
     Statement,
     Var,
     blocks_of,
+    free_variables,
     operands_of,
     operations,
     type_of,
@@ -83,6 +84,8 @@ def moves(statements: list[Statement]) -> Iterator[tuple[Operand, Var]]:
             for sources in (statement.inits, statement.body.yields, statement.results):
                 yield from zip(sources, params, strict=True)
             yield from zip(params, statement.results, strict=True)
+        elif statement.targets:
+            yield from zip(statement.args, statement.targets, strict=True)
         elif statement.fn is p.pop and statement.subject in filled:
             yield from zip(filled[statement.subject].args[1:], statement.results, strict=True)
 
@@ -115,6 +118,29 @@ def active(statements: list[Statement], inputs: Iterable[Var], outputs: Nest) ->
     return reachable(onward, inputs) & reachable(back, variables(outputs))
 
 
+def needed_for(
+    statements: list[Statement], value: Operand, given: Container[Var]
+) -> tuple[list[Statement], set[Var]]:
+    """Those of the statements that compute a value from the given ones, and all that they read."""
+    found, wanted = [], set(variables(value))
+    for statement in reversed(statements):
+        if any(result in wanted and result not in given for result in statement.results):
+            found.append(statement)
+            wanted.update(free_variables([statement]))
+    return found[::-1], wanted
+
+
+def _tested(loop: Loop) -> list[Var]:
+    """The variables in the condition of a `while`, without which it could not be printed."""
+    if loop.index:
+        return []
+    body = loop.body
+    ends = {y for y in variables(body.yields) if y is not loop.next_going}
+    wanted = needed_for(body.statements, loop.next_going, ends)[1] & ends
+    slots = zip(body.params, loop.inits, body.yields, strict=True)
+    return [x for x, first, y in slots if first is not None and wanted.intersection(variables(y))]
+
+
 def prune(statements: list[Statement], outputs: Nest) -> None:
     """Remove, in place, all that no output, effect or watched operation depends on."""
     needs: dict[object, list[object]] = defaultdict(list)
@@ -128,11 +154,11 @@ def prune(statements: list[Statement], outputs: Nest) -> None:
             for inner in block.statements:
                 needs[inner].append(statement)
         if isinstance(statement, Loop):
-            needs[statement] += variables((statement.bounds, statement.going))
+            needs[statement] += variables((statement.bounds, statement.going, _tested(statement)))
         elif isinstance(statement, Op) and statement.fn in (p.push, p.pop):
             tape = statement.subject
             needs[statement] += [tape, filled.get(tape)]
-        else:
+        elif not (isinstance(statement, Op) and statement.targets):
             needs[statement] += variables(operands_of(statement))
     effects = [op for op in operations(statements) if op.effect or op.watched]
     live = reachable(needs, [*variables(outputs), *effects])
@@ -152,6 +178,10 @@ def _sweep(statements: list[Statement], live: set[object]) -> None:
     statements[:] = [statement for statement in statements if statement in live]
     for statement in statements:
         if isinstance(statement, Op):
+            if statement.targets:
+                wanted = [target in live for target in statement.targets]
+                statement.args = tuple(_only(statement.args, wanted))
+                statement.targets = _only(statement.targets, wanted)
             continue
         wanted = [result in live for result in statement.results]
         statement.results = _only(statement.results, wanted)

@@ -159,7 +159,7 @@ class Builder:
         results = [Var(t, block) for t in inferred.types]
         if results and results[0].type == INT:
             results[0].type = replace(INT, length=shapes.integer(fn, args))
-        location = self.location if block is self.block else None
+        location = self.location if block is self.block or fn not in MEASURES else None
         op = Op(fn, args, kwargs, results, location, self.derived, effect, inferred.shares)
         op.packing = inferred.packing
         op.watched = self.watching and not self.derived and fn not in _NEVER_WATCHED

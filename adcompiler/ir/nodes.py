@@ -66,6 +66,7 @@ class Op:
     shares: tuple[Var, ...] = ()  # operands whose memory a result may share
     packing: Callable[[Iterable[Operand]], Operand] | None = None  # builds the tuple of results
     watched: bool = False  # a handler would see it raise, so it is never dead
+    targets: list[Var] | None = None  # of a jump: the loop's parameters, which take its operands
 
     @property
     def on_device(self) -> bool:
@@ -106,6 +107,19 @@ class Loop:
     going: Var | None = None  # one of the body's parameters
     reverse: bool = False
     recompute: bool = False  # the backward pass runs it again, instead of keeping its values
+
+    @property
+    def going_slot(self) -> int:
+        assert self.going
+        return self.body.params.index(self.going)
+
+    @property
+    def first_going(self) -> Operand:
+        return self.inits[self.going_slot] if self.going else True
+
+    @property
+    def next_going(self) -> Operand:
+        return self.body.yields[self.going_slot] if self.going else True
 
 
 Statement = Op | If | Loop

@@ -102,6 +102,24 @@ def throw(exception: type[BaseException], *args: Any) -> None:
     raise exception(*args)
 
 
+def choice(test: Any, then: Any, orelse: Any) -> Any:
+    return then if test else orelse
+
+
+def leave_loop(*values: Any) -> None:
+    """`break`, with these values for the loop's variables."""
+
+
+def next_pass(*values: Any) -> None:
+    """`continue`, likewise."""
+
+
+def give_back(*results: Any) -> None:
+    """`return`, before the end of the function."""
+
+
+# The IR has no jumps until it is about to be printed.
+JUMPS = {leave_loop: "break", next_pass: "continue", give_back: "return"}
 # These return a changed version of their first operand, in its memory if nothing else needs it.
 UPDATES = frozenset({set_item, add_item, add_shifted, append_item, drop_last})
 # In the IR these are pure as well: the plain operation, with the type of the first operand.

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from operator import add, mul, neg, sub, truediv
 from typing import Any, Protocol
@@ -47,7 +47,7 @@ def simplified(
     b: Target, fn: Callable[..., Operand], args: tuple[Operand, ...], kwargs: dict[str, Operand]
 ) -> Operand:
     """A simpler value for the call, or NotImplemented."""
-    if _is_python_arithmetic(fn) and all(type(arg) in PYTHON_DTYPES for arg in args):
+    if is_constant_arithmetic(fn, args):
         try:
             return fn(*args, **kwargs)
         except (ArithmeticError, TypeError, ValueError):
@@ -85,8 +85,9 @@ def zeros(b: Target, like: Operand) -> Operand:
     return b.apply(np.zeros, b.apply(np.shape, like), *([] if dtype == FLOAT.dtype else [dtype]))
 
 
-def _is_python_arithmetic(fn: Any) -> bool:
-    return getattr(fn, "__module__", None) == "_operator" or fn in (int, float, bool, abs)
+def is_constant_arithmetic(fn: object, args: Iterable[Operand]) -> bool:
+    is_python = getattr(fn, "__module__", None) == "_operator" or fn in (int, float, bool, abs)
+    return is_python and all(type(arg) in PYTHON_DTYPES for arg in args)
 
 
 def made_by(x: Operand, *fns: Any) -> tuple[Operand, ...]:
@@ -197,6 +198,8 @@ def _multiply(b: Target, x: Operand, y: Operand) -> Operand:
     for one, other in ((x, y), (y, x)):
         if _is(one, 1) and type_of(other).is_inexact:
             return other
+        if _is(one, 1) and type(one) is float and type_of(other) == INT:
+            return b.apply(float, other)
         if _is(one, -1) and type_of(other).is_inexact:
             return b.apply(neg, other)
         if _is(one, 0) and type_of(other).is_scalar:
@@ -236,7 +239,16 @@ def _divide(b: Target, x: Operand, y: Operand) -> Operand:
     return KEEP
 
 
+def _are_equal(x: Operand, y: Operand) -> bool:
+    """Whether they are one value, or a product of two vectors taken both ways round."""
+    factors = made_by(x, operator.matmul, np.dot)
+    vectors = [type_of(factor).rank for factor in factors] == [1, 1]
+    return x is y or (vectors and factors[::-1] == made_by(y, operator.matmul, np.dot))
+
+
 def _add(b: Target, x: Operand, y: Operand) -> Operand:
+    if _are_equal(x, y) and not type_of(x).item and type_of(x).least_dtype.kind == "f":
+        return b.apply(mul, 2, x)
     for one, other in ((y, x), (x, y)):
         if _is_zero(one) and _covers(other, one):
             return other
@@ -359,7 +371,8 @@ def _integer_multiply(b: Target, x: Operand, y: Operand) -> Operand:
 
 
 def _arithmetic(b: Target, fn: Any, rewrite: Callable[..., Operand], *args: Operand) -> Operand:
-    if not b.derived or not any(type_of(var).is_inexact for var in variables(args)):
+    is_conversion = fn is mul and any(type(x) is float and x == 1 for x in args)
+    if not b.derived or not (is_conversion or any(v.type.is_inexact for v in variables(args))):
         return KEEP
     moved = _past_spread(b, fn, args)
     return rewrite(b, *args) if moved is KEEP else moved

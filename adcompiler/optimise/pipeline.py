@@ -10,6 +10,7 @@ from adcompiler.optimise.blocking import work_in_blocks
 from adcompiler.optimise.factoring import factor_constants
 from adcompiler.optimise.idioms import use_fast_idioms
 from adcompiler.optimise.outer_products import batch_outer_products
+from adcompiler.optimise.sinking import add_in_arms
 from adcompiler.optimise.stencils import merge_windows
 from adcompiler.optimise.unboxing import unbox
 
@@ -34,7 +35,11 @@ def for_values(doubles: bool, careful: bool, shown: int) -> tuple[Pass, ...]:
 def for_cotangents(doubles: bool, careful: bool) -> tuple[Pass, ...]:
     """For a backward pass."""
     passes = for_values(doubles, careful=True, shown=0)
-    return passes if careful else (batch_outer_products, *passes, merge_windows, work_in_blocks)
+    return (
+        passes
+        if careful
+        else (add_in_arms, batch_outer_products, *passes, merge_windows, work_in_blocks)
+    )
 
 
 def _kind(result: object) -> Type | None:

@@ -95,15 +95,13 @@ def _unbox_loop(loop: Loop, body: Block, used: set[Var]) -> tuple[list[Op], list
     after = []
     for at, result in enumerate(loop.results):
         if result in arrays and result in used:
-            shape = _new(np.shape, (_source(loop.inits[at]),), Type(Form.SHAPE), body)
-            before.insert(0, shape)
             loop.results[at] = inner = Var(_nested(result.type), body, result.name)
-            inner.hint, shape.results[0].hint = (
-                result.hint,
-                f"{result.name or result.hint or 't'}_shape",
-            )
-            after.append(Op(support.from_lists, (inner, shape.results[0]), {}, [result], None))
-            result.op = after[-1]
+            inner.hint = result.hint
+            result.op = Op(np.array, (inner, float), {}, [result], None)
+            if result.type.rank != 1:  # an empty list does not tell how long its rows are
+                before.insert(0, _new(np.shape, (_source(loop.inits[at]),), Type(Form.SHAPE), body))
+                result.op.fn, result.op.args = support.from_lists, (inner, *before[0].results)
+            after.append(result.op)
     for var in arrays.intersection(definitions([loop])):
         var.type = _nested(var.type)
     return before, after

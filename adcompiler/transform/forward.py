@@ -4,7 +4,9 @@ from adcompiler.devices.transfers import to_device
 from adcompiler.ir import analysis
 from adcompiler.ir import primitives as p
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Block, If, Loop, Op, Operand, Statement, Var
+from adcompiler.ir.labels import label
+from adcompiler.ir.nodes import Block, If, Loop, Op, Operand, Statement, Var, type_of, variables
+from adcompiler.ir.simplify import made_by
 from adcompiler.transform.partials import derivative_type, name_after, push_forward
 
 
@@ -13,6 +15,9 @@ def forward(
 ) -> list[Operand]:
     """Differentiate the open block's statements from `start` on. Gives the outputs' tangents."""
     statements = b.block.statements[start:]
+    for output in variables(outputs) if len(outputs) == 1 else ():
+        output.hint = output.hint or "result"
+    label(statements)
     sweep = ForwardSweep(b, analysis.active(statements, tangents, outputs), dict(tangents))
     del b.block.statements[start:]
     b.reindex(b.block)
@@ -33,6 +38,8 @@ class ForwardSweep:
 
     def tangent_for(self, target: Var, value: Operand) -> Operand:
         """The tangent of a value that a branch or a loop hands on to a variable."""
+        if made_by(value, p.make_list) == ([],) and value not in self.tangents:
+            return self.b.typed(p.make_list, derivative_type(type_of(value)), [])
         tangent = self.tangent(value)
         if tangent is None or not target.type.device:
             return tangent
@@ -89,8 +96,10 @@ class ForwardSweep:
 
     def loop(self, loop: Loop) -> None:
         slots = [at for at, param in enumerate(loop.body.params) if param in self.active]
+        self.b.location = None  # for what only sets the loop up
         loop.inits += [self.tangent_for(loop.results[at], loop.inits[at]) for at in slots]
         params = self.variables([loop.body.params[at] for at in slots])
+        self.b.location = loop.location
         self.block(loop.body, slots, loop.body.params)
         loop.body.params += params
         self.b.keep(loop)

@@ -7,6 +7,7 @@ from adcompiler.ir import analysis, placement
 from adcompiler.ir import primitives as p
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.inference import Inferred
+from adcompiler.ir.labels import label
 from adcompiler.ir.nodes import (
     Block,
     If,
@@ -23,6 +24,7 @@ from adcompiler.ir.nodes import (
 from adcompiler.ir.types import INT, Type
 from adcompiler.transform import tapes
 from adcompiler.transform.accumulators import steady_slots
+from adcompiler.transform.checkpoints import make_repeatable
 from adcompiler.transform.partials import added, conform, derivative_type, name_after, pull_back
 
 Adjoints = dict[Var, Operand]  # a missing entry is zero
@@ -44,6 +46,7 @@ def reverse(
     block = b.block
     b.reindex(block)
     forward = block.statements[start:]
+    label(forward)
     sweep = ReverseSweep(b, analysis.active(forward, inputs, [output for output, _ in seeds]))
     adjoints: Adjoints = {}
     # Fetching the cotangent of a number would wait for the device, so that is put off.
@@ -52,6 +55,7 @@ def reverse(
         for output, seed in seeds:
             sweep.deposit(adjoints, output, seed)
         sweep.statements(forward, adjoints)
+        b.location = None
         gradients = [sweep.take(adjoints, var) for var in inputs]
         b.defers = False
     backward = [
@@ -139,10 +143,11 @@ class ReverseSweep:
         afters = dict(before), dict(before)
         for arm, source, after in zip(arms, forward.arms, afters, strict=True):
             with b.inside(arm):
+                b.location = forward.location
                 for at, cotangent in given.items():
                     self.deposit(after, source.yields[at], cotangent)
                 self.statements(source.statements, after)
-        b.location = forward.location
+        b.location = None
         changed = [var for var in outer if afters[0].get(var) is not afters[1].get(var)]
         adjoints |= {var: g for var, g in afters[0].items() if g is afters[1].get(var)}
         for arm, after in zip(arms, afters, strict=True):
@@ -154,13 +159,13 @@ class ReverseSweep:
 
     def recomputed(self, loop: Loop, adjoints: Adjoints) -> Loop:
         """The loop to undo: for a checkpoint, a second run of it that is placed here."""
-        if not loop.recompute or analysis.has_side_effects([loop]):
-            return loop
-        if any(op.fn in (p.push, p.pop) for op in operations([loop])):
+        if not loop.recompute or self.active.isdisjoint(loop.results):
             return loop
         mapping: dict[Var, Var] = {}
         again = clone_statement(loop, self.b.block, mapping)
         assert isinstance(again, Loop)
+        if not make_repeatable(again):
+            return loop
         again.recompute = False
         self.b.add(again)
         self.active |= {new for old, new in mapping.items() if old in self.active}
@@ -169,6 +174,7 @@ class ReverseSweep:
 
     def loop(self, forward: Loop, adjoints: Adjoints) -> None:
         b, source = self.b, forward.body
+        b.location = None  # for what only sets the loop up
         steady = {
             at: self.take(adjoints, forward.results[at])
             for at in steady_slots(forward, self.active, self.fills)
@@ -185,13 +191,14 @@ class ReverseSweep:
         body.params = carried + totals
         inner: Adjoints = dict(zip(outer, totals, strict=True))
         with b.inside(body):
+            b.location = forward.location
             for at, cotangent in (*steady.items(), *zip(slots, carried, strict=True)):
                 self.deposit(inner, source.yields[at], cotangent)
             self.statements(source.statements, inner)
             body.yields = [
                 self.take(inner, var) for var in (*(source.params[at] for at in slots), *outer)
             ]
-        b.location = forward.location
+        b.location = None
         index = Var(INT, body, forward.index.name if forward.index else None)
         firsts = [self._variable(source.params[at], b.block, forward.inits[at]) for at in slots]
         finals = [self._variable(var, b.block) for var in outer]
@@ -210,12 +217,14 @@ class ReverseSweep:
         """The range that a loop really ran over. One that can stop early is made to count."""
         if not loop.going:
             return loop.bounds
-        b, count = self.b, Var(INT, loop.body, "trips")
-        more, total = Var(INT, loop.body, "trips"), Var(INT, loop.results[0].block, "trips")
+        b, name = self.b, "inner_" * any(block.repeats for block in self.b.open) + "trips"
+        count, more, total = (
+            Var(INT, x, name) for x in (loop.body, loop.body, loop.results[0].block)
+        )
         more.op = Op(operator.add, (count, 1), {}, [more], None)
         loop.inits.append(0)
         loop.body.params.append(count)
-        loop.body.statements.append(more.op)
+        loop.body.statements.insert(0, more.op)
         loop.body.yields.append(more)
         loop.results.append(total)
         start, _, step = loop.bounds or (0, None, 1)

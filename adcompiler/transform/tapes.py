@@ -1,8 +1,7 @@
 """Getting forward values to the backward pass: recomputed when that is free, and else saved."""
 
-import itertools
 import operator
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from adcompiler import support
 from adcompiler.ir import analysis
 from adcompiler.ir import primitives as p
 from adcompiler.ir.builder import MEASURES, Builder
+from adcompiler.ir.labels import title
 from adcompiler.ir.nodes import (
     Block,
     Op,
@@ -52,6 +52,8 @@ def save(
         copies = {var: saver.detached(var) for var in free_variables(backward, gradients)}
         substitute(backward, copies)
         gradients = replaced(gradients, copies)
+    for tape in saver.tapes if len(saver.tapes) > 1 else ():
+        tape.name = tape.hint
     forward[:0] = [tape.op for tape in saver.tapes if tape.op]
     return list(gradients)
 
@@ -60,7 +62,7 @@ class _Saver:
     def __init__(self, b: Builder, forward: list[Statement], exposed: list[Var] | None) -> None:
         self.b, self.forward, self.shared = b, forward, exposed is not None
         self.tapes: list[Var] = []
-        self.numbers = itertools.count(1)
+        self.hints: Counter[str] = Counter()
         self.primal = {*definitions(forward), *(b.block.params if self.shared else ())}
         self.exposed = _sharing_memory(forward, exposed) if exposed else set()
 
@@ -89,7 +91,7 @@ class _Saver:
             same[result] = firsts.setdefault((op.fn, array), result)
             if same[result] is result:
                 op.location = None
-                result.hint = f"{array.name or array.hint or 't'}_{op.fn.__name__}"
+                result.hint = f"{title(array) or 'value'}_{op.fn.__name__}"
                 self.after_definition(array, op)
         substitute(backward, same)
         return same
@@ -139,6 +141,7 @@ class _Saver:
                 self.name_variable(var)
                 mapping[var].hint = var.hint
             self.tapes.append(tape := self.b.tape())
+            tape.hint = f"saved_{title(saved[0])}"
             values = [self.detached(var) for var in saved]
             ends = (at + 1 for at, s in enumerate(mirror.statements) if {*s.results} & {*values})
             mirror.statements.insert(
@@ -151,8 +154,10 @@ class _Saver:
 
     def name_variable(self, var: Var) -> None:
         """A saved value has the same name in both passes."""
-        if not var.name and not var.hint:
-            var.hint = f"t{next(self.numbers)}"
+        if not var.name:
+            hint = var.hint or ("taken" if var.type.dtype == bool else "value")
+            self.hints[hint] += 1
+            var.hint = f"{hint}_{self.hints[hint]}" if self.hints[hint] > 1 else hint
 
     def costs_nothing(self, var: Var) -> bool:
         """Whether it is index arithmetic, or a look into an array that outlives the loops."""
@@ -170,7 +175,7 @@ class _Saver:
         if var not in self.exposed or not var.type.is_array:
             return var
         copy = Var(var.type, var.block)
-        copy.hint = f"{var.name or var.hint or 't'}_kept"
+        copy.hint = f"{title(var) or 'value'}_kept"
         copy.op = Op(support.copied, (var,), {}, [copy], None)
         self.after_definition(var, copy.op)
         return copy

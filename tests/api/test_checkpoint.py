@@ -90,3 +90,47 @@ def test_function_that_is_no_region_runs_again_in_the_backward_pass():
 def test_wrong_target():
     with pytest.raises(TypeError, match="function or an iterable"):
         ad.checkpoint(3)
+
+
+def test_a_progress_line_prints_once_and_costs_no_memory(capsys):
+    def decay(u):
+        for step in ad.checkpoint(range(900)):
+            u = u * np.exp(-1e-3 * u / u)
+            if step % 450 == 0:
+                print(step)
+        return u.sum()
+
+    gradient, u = ad.grad(decay), np.ones(500)
+    assert np.allclose(gradient(u), np.exp(-0.9))
+    assert capsys.readouterr().out.split() == ["0", "450"]
+    tracemalloc.start()
+    gradient(u)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 900 * u.nbytes / 2
+
+
+def test_a_loop_that_cannot_be_run_again_says_so():
+    def noisy(x, rng):
+        for _ in ad.checkpoint(range(9)):
+            x = x * rng.uniform()
+        return x
+
+    with pytest.warns(RuntimeWarning, match=r"saves no memory.*in noisy: x = x \* rng.uniform"):
+        found = ad.grad(noisy)(1.0, np.random.default_rng(0))
+    assert np.isclose(found, np.random.default_rng(0).uniform(size=9).prod())
+
+
+def test_a_loop_with_a_gradient_inside_is_run_again():
+    def power(x):
+        y = 1.0
+        for _ in range(3):
+            y = y * x
+        return y
+
+    def descend(x):
+        for _ in ad.checkpoint(range(5)):
+            x = x - 0.1 * ad.grad(power)(x)
+        return x
+
+    check(descend, 0.7, order=1)
