@@ -15,19 +15,13 @@ from typing import Any
 
 import numpy as np
 
-
-def _without_warnings() -> contextvars.Context:
-    context = contextvars.Context()
-    context.run(np.seterr, all="ignore")
-    return context
-
-
-QUIET = _without_warnings()
+# A copy of this runs a call with NumPy's warnings off, for a fraction of what `np.errstate` costs.
+QUIET = contextvars.Context()
+QUIET.run(np.seterr, all="ignore")
 ORIGIN: contextvars.ContextVar[Any] = contextvars.ContextVar("origin", default=None)
 
 
 def quietly(function: Any, arguments: Any) -> Any:
-    """Call with NumPy's warnings off, for a fraction of what `np.errstate` costs."""
     return QUIET.copy().run(function, *arguments)
 
 
@@ -146,10 +140,7 @@ def finite(*values: Any) -> bool:
             total = sum(x.tolist()) if x.ndim == 1 and len(x) < 32 else np.vdot(x, x)
             if not (cmath.isfinite(total) or np.isfinite(x).all()):
                 return False
-        elif isinstance(x, list):
-            if not finite(*x):
-                return False
-        elif x is not None and not cmath.isfinite(x):
+        elif not (finite(*x) if isinstance(x, list) else x is None or cmath.isfinite(x)):
             return False
     return True
 
@@ -213,8 +204,7 @@ def where_zero_wins(result: Any, product: Any, factors: Any) -> Any:
 def noted(x: Any) -> Any:
     """Remember the first line of generated source whose product is not finite."""
     if ORIGIN.get() is None and not finite(x):
-        frame = sys._getframe(2)
-        ORIGIN.set((frame.f_code.co_filename, frame.f_lineno))
+        ORIGIN.set((sys._getframe(2).f_code.co_filename, sys._getframe(2).f_lineno))
     return x
 
 

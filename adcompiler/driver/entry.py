@@ -4,6 +4,7 @@ import enum
 import inspect
 import operator
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,19 @@ from adcompiler import support
 from adcompiler.backend.module import Module
 from adcompiler.backend.spelling import literal, tuple_of
 from adcompiler.frontend.gradient_call import ArgumentNode, GradientCall
+from adcompiler.frontend.inputs import Inputs
 from adcompiler.frontend.values import Path
 from adcompiler.ir.nodes import Operand, Var
 from adcompiler.ir.types import FLOAT, Form
 from adcompiler.python.definitions import is_name
 from adcompiler.trees import structure
 
+_ROOT = "\0[^\0]*\0"  # in the spelling of a path: an argument, or one of the author's modules
+_KEY_TESTS = {
+    r"\?tuple\((?P<dict>v\d+)\) == (?P<keys>\w+)": "(*{},) == KEYS",
+    r"\?\((?P<keys>\w+) in (?P<dict>v\d+)\) is True": "KEYS in {}",
+    r"\?\((?P<keys>\w+) in (?P<dict>v\d+)\) is False": "KEYS not in {}",
+}
 _TANGENT = """try:
     from adcompiler import Tangent
 except ImportError:
@@ -32,9 +40,8 @@ class Interface:
         self.left_on_device: set[Var] = set()  # numbers whose gradients are not fetched
         for name in whole.arguments:
             self.spellings[f"\0{name}\0"] = self.local(name)
-        for alias, namespace in whole.inputs.modules.items():
-            if any(alias in (path.spelling or "") for path in whole.inputs.paths.values()):
-                self.spellings[alias] = module.globals_of(namespace)
+        for path in whole.inputs.paths.values():
+            self.spelt(_root(path))
 
     def local(self, name: str) -> str:
         while self.module.is_taken(name) or name in self.spellings.values():
@@ -48,35 +55,53 @@ class Interface:
             if path not in self.captured:
                 self.captured[path] = self.local(path.label)
             return self.captured[path]
-        return re.sub("\0[^\0]*\0", lambda match: self.spellings[match[0]], path.spelling)
+        return re.sub(_ROOT, lambda match: self.spelt(match[0]), path.spelling)
+
+    def spelt(self, root: str) -> str:
+        if root in self.whole.inputs.modules and root not in self.spellings:
+            self.spellings[root] = self.module.globals_of(self.whole.inputs.modules[root])
+        return self.spellings.get(root, "")
+
+    def is_still(self, path: Path, value: object) -> str | None:
+        """A test that what lies at the path is the constant that was compiled in."""
+        reference, is_global = self.module.reference, _root(path) in self.whole.inputs.modules
+        if type(value) in (bool, int, str, type(None)):
+            return f"{self.spell(path)} {'is' if value is None else '=='} {value!r}"
+        if isinstance(value, enum.Enum | range | np.dtype | bytes):
+            return f"{reference(repr)}({self.spell(path)}) == {repr(value)!r}"
+        if isinstance(value, frozenset):
+            items = f"{{{reference(repr)}(x) for x in {self.spell(path)}}}"
+            return f"{items} == {{*{sorted(map(repr, value))}}}"
+        if not hasattr(value, "__name__") or "__" in str(path.spelling):
+            return None
+        if is_global and (inspect.ismodule(value) or value.__name__ == path.label):
+            return None  # it is code, which is frozen, and not a setting
+        # The module cannot always name a function, and None stands for it as a default.
+        field = "__code__.co_name" if inspect.isfunction(value) else "__name__"
+        own, name = self.spell(path), operator.attrgetter(field)(value)
+        return f"({own} is None or {own}.{field} == {name!r})"
 
     def checks(self, used: list[Var]) -> list[str]:
         """What the code was specialised on, for callers who have only this module."""
         inputs = self.whole.inputs
+        roots = {f"\0{name}\0" for name in self.whole.arguments}
+        # A module that reads no global data is frozen whole, and need not import the author's.
+        if any(_root(inputs.paths[var]) in inputs.modules for var in used):
+            roots |= set(inputs.modules)
 
         def given(path: Path) -> bool:
-            return bool(path.spelling) and path.spelling.split("\0")[1] in self.whole.arguments  # type: ignore[union-attr]
+            return _root(path) in roots or path in self.captured
 
         tests = [
-            f"{self.spell(path)} {'is' if value is None else '=='} {value!r}"
+            test
             for path, value in inputs.pinned.items()
-            if given(path) and type(value) in (bool, int, str, type(None))
+            if given(path) and (test := self.is_still(path, value))
         ]
-        for path, value in inputs.pinned.items():
-            # The module cannot always name a function, and None stands for it as a default.
-            field = "__code__.co_name" if inspect.isfunction(value) else "__name__"
-            if hasattr(value, "__name__") and given(path) and "__" not in str(path.spelling):
-                own, name = self.spell(path), operator.attrgetter(field)(value)
-                tests.append(f"({own} is None or {own}.{field} == {name!r})")
-            elif isinstance(value, enum.Enum | range | np.dtype | bytes) and given(path):
-                tests.append(
-                    f"{self.module.reference(repr)}({self.spell(path)}) == {repr(value)!r}"
-                )
-            elif isinstance(value, frozenset) and given(path):
-                items = f"{{{self.module.reference(repr)}(x) for x in {self.spell(path)}}}"
-                tests.append(f"{items} == {{*{sorted(map(repr, value))}}}")
         tests += [
             f"len({self.spell(path)}) == {n}" for path, n in inputs.lengths.items() if given(path)
+        ]
+        tests += [
+            test.format(self.spell(path)) for path, test in _tests_of_keys(inputs) if given(path)
         ]
         for var in used:
             if var.type.is_array and given(path := inputs.paths[var]):
@@ -99,7 +124,7 @@ class Interface:
         )
         return [
             *head,
-            '    raise TypeError("this gradient was generated for other kinds of argument")',
+            '    raise TypeError("this gradient was made for other kinds of argument or global")',
         ]
 
     def signature(self) -> tuple[str, str]:
@@ -186,6 +211,28 @@ class Interface:
             items = [self.aux(item, names) for item in value]
             return tuple_of(items) if isinstance(value, tuple) else f"[{', '.join(items)}]"
         return names[value] if isinstance(value, Var) else literal(value, self.module)
+
+
+def _root(path: Path) -> str:
+    match = re.match(_ROOT, path.spelling or "")
+    return match[0] if match else ""
+
+
+def _tests_of_keys(inputs: Inputs) -> Iterator[tuple[Path, str]]:
+    """What the guard asks of the keys of each dict, as text with a field for the dict."""
+    paths = {path.local: path for path in inputs._reached.values()}
+    for line in dict.fromkeys(inputs.lines):
+        for pattern, template in _KEY_TESTS.items():
+            match = re.fullmatch(pattern, line)
+            if match and _is_plain(keys := inputs.constants[match["keys"]]):
+                text = repr(keys).replace("{", "{{").replace("}", "}}")
+                yield paths[match["dict"]], template.replace("KEYS", text)
+
+
+def _is_plain(key: object) -> bool:
+    if type(key) is tuple:
+        return all(map(_is_plain, key))
+    return type(key) in (bool, int, str, type(None))
 
 
 def _is_literal(value: Any) -> bool:

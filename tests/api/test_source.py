@@ -270,3 +270,72 @@ def test_file_names_and_quoted_lines_stay_in_their_comments(tmp_path, export, na
     assert_allclose(export(f, x)(x + 1)[1], 0.5 / np.sqrt(x + 1))
     for stage in STAGES[:3]:
         compile(ad.source(f, x, stage=stage).encode(), stage, "exec")
+
+
+SETTINGS = {
+    "GAINS": ([2.0, 3.0], [2.0, 3.0, 5.0]),
+    "SQUARED": (False, True),
+    "MODE": ("plain", "negated"),
+    "OFFSETS": ({"near": 1}, {"far": 1}),
+    "TERMS": ({"a": 1}, {"bb": 1}),
+    "SHAPE": (np.sin, np.cos),
+    "TABLE": (np.ones(1), np.ones((1, 1))),
+}
+GAINS, SQUARED, MODE, OFFSETS, TERMS, SHAPE, TABLE = (old for old, _ in SETTINGS.values())
+
+
+def configured(x):
+    x = SHAPE(x) * TABLE.sum() * sum(len(key) for key in TERMS)
+    for gain in GAINS:
+        x = x * gain
+    x = x * x if SQUARED else x
+    return -x if MODE == "negated" or "far" in OFFSETS else x
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_exported_module_does_not_mix_new_numbers_with_old_settings(export, monkeypatch, name):
+    entry = export(configured, 1.0)
+    monkeypatch.setitem(globals(), "GAINS", [2.0, 4.0])
+    assert_allclose(entry(1.0), [8 * np.sin(1), 8 * np.cos(1)])
+    monkeypatch.setitem(globals(), name, SETTINGS[name][1])
+    with pytest.raises(TypeError, match="other kinds"):
+        entry(1.0)
+
+
+def test_exported_module_that_reads_only_flags_is_frozen_whole(export, monkeypatch):
+    def f(x):
+        return x * x if SQUARED else 3 * x
+
+    entry = export(f, 1.0)
+    monkeypatch.setitem(globals(), "SQUARED", True)
+    assert entry(2.0) == (6.0, 3.0)
+
+
+def test_exported_module_checks_the_captures_that_it_is_given(export):
+    axis, weights = 0, np.ones((2, 2))
+
+    def f(x):
+        return np.sum(x * np.sum(weights, axis=axis)) * (axis + 1)
+
+    entry, x = export(f, np.ones(2)), np.ones(2)
+    assert_allclose(entry(x, weights=weights, axis=0)[1], [2, 2])
+    for others in ({"weights": weights, "axis": 1}, {"weights": x, "axis": 0}):
+        with pytest.raises(TypeError, match="other kinds"):
+            entry(x, **others)
+
+
+def test_exported_module_is_short_and_still_lets_zero_win(export):
+    def f(x):
+        return np.sum(np.where(x > 0, np.sqrt(np.abs(x)), 0.0))
+
+    def rosenbrock(x):
+        return np.sum(100.0 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
+
+    assert len(ad.source(rosenbrock, X).splitlines()) < 85
+    assert_allclose(export(f, X)(np.array([4.0, 0.0]))[1], [0.25, 0.0])
+    with pytest.warns(RuntimeWarning, match="not finite"):
+        export(root, X)(np.array([4.0, 0.0]))
+
+
+def root(x):
+    return np.sum(np.sqrt(x))
