@@ -116,7 +116,7 @@ def jvp(
     return (y, dy, aux) if has_aux else (y, dy)
 
 
-def _inside_a_derivative(entry: Callable[..., Any]) -> Callable[..., Any]:
+def inside_a_derivative(entry: Callable[..., Any]) -> Callable[..., Any]:
     """An inner derivative becomes part of a region if it can, and else gets a level of its own."""
 
     def handler(*args: Any, **kwargs: Any) -> Any:
@@ -131,5 +131,5 @@ def _inside_a_derivative(entry: Callable[..., Any]) -> Callable[..., Any]:
 dispatch.RUNTIME.cell_contents = hooks
 table.stand_ins(STAND_INS)
 table.intrinsics({Gradient.__call__: nested.gradient, jvp: nested.tangent})
-table.stand_ins({entry: _inside_a_derivative(entry) for entry in (Gradient.__call__, jvp)})
+table.stand_ins({entry: inside_a_derivative(entry) for entry in (Gradient.__call__, jvp)})
 table.native(vjp, calls.pull, calls.push, calls.Pullback.__call__)

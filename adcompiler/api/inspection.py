@@ -13,7 +13,7 @@ from adcompiler.api.derivatives import grad
 from adcompiler.api.highlighting import Report, Source
 from adcompiler.api.placeholders import FLOAT_VECTOR, stand_ins
 from adcompiler.driver.standalone import Standalone, title_of
-from adcompiler.driver.tangents import seed_for, tangent_program
+from adcompiler.driver.tangents import tangent_program
 from adcompiler.driver.whole import AsAux, Whole, numbers_in
 from adcompiler.errors import DifferentiationError, Location, Unsupported
 from adcompiler.frontend import gradient_call
@@ -26,6 +26,7 @@ from adcompiler.runtime import outlines
 from adcompiler.runtime.levels import Observer, call_directly, state
 from adcompiler.transform import partials
 from adcompiler.transform.adjoint import tidy
+from adcompiler.transform.batching.jacobians import seed_for
 from adcompiler.trees import structure
 
 STAGES = ("gradient", "backward", "tangent", "ir")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import importlib.util
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,122 +12,115 @@ from typing import Any
 import numpy as np
 
 from adcompiler import devices, table
-from adcompiler.api.derivatives import grad, jvp
+from adcompiler.api.derivatives import grad, inside_a_derivative, jvp
 from adcompiler.errors import DifferentiationError
 from adcompiler.frontend.gradient_call import location_of
 from adcompiler.modes import calls
 from adcompiler.modes.gradient import Argnums, Gradient, each
-from adcompiler.runtime.levels import state
-from adcompiler.runtime.outlines import Outline
-from adcompiler.trees import promotion, structure
-from adcompiler.twin import dispatch
+from adcompiler.modes.jacobians import DIRECT, Blocks, all_columns, all_rows, blocks_of
+from adcompiler.modes.sparse import SPARSE, from_tape
+from adcompiler.runtime.batches import OneAtATime
+from adcompiler.runtime.levels import entered, state
+from adcompiler.runtime.outlines import Outline, describe
+from adcompiler.runtime.reach import reaches_active
+from adcompiler.runtime.reports import refusal
+from adcompiler.runtime.sites import MISS
+from adcompiler.transform import nested_batches
+from adcompiler.trees import promotion
 from adcompiler.twin.dispatch import call
 
 MODES = ("auto", "forward", "reverse")
-Blocks = list[list[Any]]  # one for each pair of leaves
-Rest = tuple[Any, ...]  # a function, its arguments before and after one, and its keywords
+TALL = 4  # rows for each column, from which on it pays to transpose a tape
 
 
 class Jacobian:
-    def __init__(self, gradient: Any, mode: str) -> None:
+    differentiates = True
+
+    def __init__(self, gradient: Any, mode: str, sparse: bool) -> None:
         self.gradient = gradient  # it only holds the function and the options
-        self.mode = mode
+        self.function, self.argnums = gradient.function, gradient.argnums
+        self.mode, self.sparse = mode, sparse
+        self.colourings: list[Any] = []
 
     def __repr__(self) -> str:
-        return f"jacobian({self.gradient.function!r})"
+        return f"jacobian({self.function!r})"
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         gradient: Gradient = self.gradient
         f, args, kwargs, argnums = gradient.prepared(args, kwargs)
-        gradient.require_leaves(f, args, argnums)
+        if self.sparse:
+            return self.sparsely(f, args, kwargs, argnums)
         chosen = each(argnums)
-        if gradient.jit and isinstance(argnums, int) and state.level is None:
-            before, after = args[:argnums], args[argnums + 1 :]
-            matrix = _by_kernels(self.mode, args[argnums], (f, before, after, kwargs))
-            if matrix is not None:
-                return matrix
-        x = Outline.of(tuple(args[at] for at in chosen))
+        found = DIRECT.attempt(f, args, kwargs, None, chosen, self.mode, gradient.jit)
+        x = Outline.of(
+            args[argnums] if isinstance(argnums, int) else tuple(args[at] for at in chosen)
+        )
+        if found is MISS:
+            gradient.require_leaves(f, args, argnums)
+            found = _in_a_level(f, args, kwargs, chosen, self.mode, gradient.jit)
+        y, blocks = found
+        return y.derivative(x.derivative(iter(row)) for row in blocks)
 
-        def push(tangent: Any) -> Any:
-            given = dict(zip(chosen, tangent, strict=True))
-            return calls.push(f, args, [given.get(at) for at in range(len(args))], kwargs, False)[1]
-
-        if self.mode == "forward":
-            y, blocks = _sweep(x, push, forward=True)
-        else:
-            result, pullback, _ = calls.pull(f, args, kwargs, chosen, False)
-            y = Outline.of(result)
-            if self.mode == "reverse" or _size(y) <= _size(x) or not pullback.repeatable:
-                blocks = _sweep(y, pullback, forward=False)[1]
-            elif pullback.is_pure:
-                blocks = _sweep(x, push, forward=True)[1]
-            else:  # running it again would repeat its effects, so the pullback is transposed
-                transposed = calls.pull(pullback, (_one_hot(y, None, 0, 0),), {}, [0], False)[1]
-                blocks = _sweep(x, lambda tangent: transposed(tangent)[0], forward=True)[1]
-        if _is_complex(x) and _is_complex(y):
-            reason = "a function from complex to complex values has no single Jacobian"
-            raise DifferentiationError(
-                reason, location_of(f), "Split the result into .real and .imag."
-            )
-        rows = (x.derivative(iter(row)) for row in blocks)
-        return y.derivative(row if isinstance(argnums, tuple) else row[0] for row in rows)
+    def sparsely(self, f: Any, args: Any, kwargs: Any, at: Any) -> Any:
+        x, jit = args[at], self.gradient.jit
+        _require_real_array(x, "argument")
+        if state.level:
+            if reaches_active(f, args, kwargs):
+                raise refusal("a sparse Jacobian is not differentiated", "Leave out sparse=True.")
+            with entered(None):
+                return self.sparsely(f, args, kwargs, at)
+        if (found := SPARSE.attempt(f, args, kwargs, None, at, self.mode, jit)) is not MISS:
+            return found
+        y, pullback, _ = calls.pull(f, args, kwargs, [at], False, jit)
+        _require_real_array(np.asarray(y) if isinstance(y, float | np.generic) else y, "result")
+        return from_tape(pullback, x, y, self.mode, self.colourings)
 
 
-def _by_kernels(mode: str, x: Any, rest: Rest) -> Any:
-    """Each row or column as a gradient, which Numba can take whole. None if that will not do."""
-    if type(x) is not np.ndarray or x.dtype.kind != "f" or not x.size:
-        return None
-    if not _is_repeatable(x, rest):
-        return None
-    y = _RESULT(0.0, x, rest)[1]
-    if not (isinstance(y, np.ndarray | np.floating) and y.dtype.kind == "f" and y.size):
-        return None
-    if mode == "reverse" or (mode == "auto" and y.size <= x.size):
-        rows = np.stack([_ROW(x, weights, rest) for weights in _basis(y)])
-        return rows.reshape(y.shape + x.shape)[()]
-    columns = np.stack([_COLUMN(np.ones_like(y), x, v, rest) for v in _basis(x)], axis=-1)
-    # The kernel cannot tell whether the value is finite too, and so whether to warn.
-    return columns.reshape(y.shape + x.shape)[()] if np.isfinite(columns).all() else None
+def _require_real_array(value: Any, role: str) -> None:
+    if type(value) is not np.ndarray or value.dtype.kind != "f":
+        raise TypeError(
+            f"with sparse=True the {role} has to be one real array of NumPy's, but it is "
+            f"{describe(value)}. adcompiler.ravel makes one array of a tree"
+        )
 
 
-def _is_repeatable(x: Any, rest: Rest) -> bool:
-    """Whether the call is one region that changes nothing outside, and reaches `x` only once."""
-    site = dispatch.site_for((_on_a_copy, location_of(rest[0])), "jacobian")
-    if type(found := site.match(_on_a_copy, (x, rest), {})) is not tuple:
-        return False
-    region, inputs, *_ = found
-    paths = sum(np.may_share_memory(x, leaf) for leaf in structure.leaves(inputs))
-    return paths <= 1 and not (region.has_effects or region.written or region.on_device)
+def _in_a_level(
+    f: Any, args: Any, kwargs: Any, chosen: tuple[int, ...], mode: str, jit: bool
+) -> tuple[Outline, Blocks]:
+    x = Outline.of(tuple(args[at] for at in chosen))
+    xs = list(x.leaves())
+
+    def push(tangent: Any) -> Any:
+        given = dict(zip(chosen, tangent, strict=True))
+        tangents = [given.get(at) for at in range(len(args))]
+        return calls.push(f, args, tangents, kwargs, False, jit)[1]
+
+    if mode == "forward":
+        if _fits_batches(xs):
+            with contextlib.suppress(OneAtATime):
+                y, batches = all_columns(f, args, kwargs, chosen, _size(x), jit)
+                return y, blocks_of(xs, list(y.leaves()), True, batches)
+        y, blocks = _sweep(x, push, forward=True)
+    else:
+        result, pullback, _ = calls.pull(f, args, kwargs, chosen, False, jit)
+        ys = list((y := Outline.of(result)).leaves())
+        is_forward = mode == "auto" and pullback.repeatable and _size(y) > TALL * _size(x)
+        if is_forward:  # running `f` again would repeat its effects, so the pullback is transposed
+            pullback = calls.pull(pullback, (_one_hot(y, None, 0, 0),), {}, [0], False)[1]
+        if _fits_batches(xs + ys):
+            return y, blocks_of(xs, ys, is_forward, all_rows(pullback))
+        linear = (lambda tangent: pullback(tangent)[0]) if is_forward else pullback
+        blocks = _sweep(x if is_forward else y, linear, is_forward)[1]
+    if _is_complex(x) and _is_complex(y):
+        reason = "a function from complex to complex values has no single Jacobian"
+        raise DifferentiationError(reason, location_of(f), "Split the result into .real and .imag.")
+    return y, blocks
 
 
-def _basis(like: Any) -> Iterator[Any]:
-    outline = Outline.of(np.asarray(like))
-    return (_one_hot(outline, 0, element, 1) for element in range(like.size))
-
-
-def _applied(rest: Rest, x: Any) -> Any:
-    f, before, after, options = rest
-    return f(*before, x, *after, **options)
-
-
-def _on_a_copy(x: Any, rest: Rest) -> Any:
-    return _applied(rest, x.copy("K"))
-
-
-def _as_aux(unused: float, x: Any, rest: Rest) -> Any:
-    return unused, _on_a_copy(x, rest)
-
-
-def _weighted(x: Any, weights: Any, rest: Rest) -> Any:
-    return np.sum(weights * _applied(rest, x))
-
-
-def _weighted_tangent(weights: Any, x: Any, tangent: Any, rest: Rest) -> Any:
-    return np.sum(weights * jvp(functools.partial(_applied, rest), (x.copy("K"),), (tangent,))[1])
-
-
-_RESULT = Gradient(_as_aux, 0, has_aux=True, jit=True, with_value=False)
-_ROW, _COLUMN = (Gradient(g, 0, False, True, False) for g in (_weighted, _weighted_tangent))
+def _fits_batches(leaves: list[Any]) -> bool:
+    """Batches in a level are for real numbers on the host, with no outer derivative."""
+    is_plain = not (state.level or devices.cupy() or any(map(np.iscomplexobj, leaves)))
+    return is_plain and all(map(np.size, leaves))
 
 
 def _size(outline: Outline) -> int:
@@ -184,12 +179,18 @@ def _combined(real: Any, imaginary: Any) -> Any:
 
 
 def jacobian(
-    f: Callable[..., Any], argnums: Argnums = 0, *, mode: str = "auto", jit: bool = False
+    f: Callable[..., Any],
+    argnums: Argnums = 0,
+    *,
+    mode: str = "auto",
+    jit: bool = False,
+    sparse: bool = False,
 ) -> Callable[..., Any]:
     """A function that gives the Jacobian of `f`, of shape `y.shape + x.shape`.
 
-    For trees it is the result's tree of the argument's trees. Reverse mode runs `f` once, and
-    forward mode once per input element. "auto" takes the direction with fewer passes.
+    For trees it is the result's tree of the argument's trees. Many rows or columns share each
+    pass, and "auto" takes the cheaper direction. With `sparse`, the argument is one real array and
+    the result is a `scipy.sparse.csr_array` of shape `(y.size, x.size)`.
 
     >>> def polar(v):
     ...     return v[0] * np.array([np.cos(v[1]), np.sin(v[1])])
@@ -199,11 +200,15 @@ def jacobian(
     """
     if mode not in MODES:
         raise ValueError(f"mode has to be one of {', '.join(MODES)}, not {mode!r}")
-    return Jacobian(grad(f, argnums, jit=jit), mode)
+    if sparse and not isinstance(argnums, int):
+        raise TypeError("with sparse=True argnums has to name one argument, as an int")
+    if sparse and not importlib.util.find_spec("scipy"):
+        raise ImportError("sparse=True needs SciPy. Install it with: pip install scipy")
+    return Jacobian(grad(f, argnums, jit=jit), mode, sparse)
 
 
 def hessian(
-    f: Callable[..., Any], argnums: Argnums = 0, *, jit: bool = False
+    f: Callable[..., Any], argnums: Argnums = 0, *, jit: bool = False, sparse: bool = False
 ) -> Callable[..., Any]:
     """A function that gives the second derivatives of `f`, of shape `x.shape + x.shape`.
 
@@ -213,7 +218,7 @@ def hessian(
     array([[0., 1.],
            [1., 0.]])
     """
-    return jacobian(grad(f, argnums), argnums, mode="reverse", jit=jit)
+    return jacobian(grad(f, argnums), argnums, jit=jit, sparse=sparse)
 
 
 def hvp(f: Callable[..., Any], *, jit: bool = False) -> Callable[..., Any]:
@@ -245,4 +250,5 @@ def _along(x: Any, v: Any, gradient: Any, /, *rest: Any, **options: Any) -> Any:
     return np.real(np.vdot(v, gradient(x, *rest, **options)))
 
 
-table.native(Jacobian.__call__)
+table.intrinsics({Jacobian.__call__: nested_batches.jacobian})
+table.stand_ins({Jacobian.__call__: inside_a_derivative(Jacobian.__call__)})

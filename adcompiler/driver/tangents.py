@@ -3,21 +3,14 @@
 from adcompiler import support
 from adcompiler.driver.whole import Program, Whole
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Block, Function, Operand, Var, clone, type_of, variables
+from adcompiler.ir.nodes import Function, Operand, Var, clone, type_of, variables
 from adcompiler.transform.adjoint import adjoint, tidy
+from adcompiler.transform.batching.jacobians import seed_for
 from adcompiler.transform.forward import forward
-from adcompiler.transform.partials import derivative_type, name_after
 
 
 def floats_in(values: list[Operand]) -> list[Operand]:
     return [value for value in values if type_of(value).is_inexact]
-
-
-def seed_for(primal: Operand, block: Block) -> Var:
-    seed = Var(derivative_type(type_of(primal)), block)
-    if isinstance(primal, Var):
-        name_after(seed, primal)
-    return seed
 
 
 def tangent_program(whole: Whole, seeds: dict[Var, Var], count: int, jit: bool) -> Program:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import types
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,13 @@ from adcompiler.errors import Unsupported, contained
 from adcompiler.frontend import gradient_call
 from adcompiler.frontend.inputs import Inputs
 from adcompiler.ir import analysis
-from adcompiler.ir.nodes import Block, Function, Operand, Var, operations, type_of
+from adcompiler.ir.builder import Builder
+from adcompiler.ir.nodes import Block, Function, Operand, Var, clone, operations, type_of
 from adcompiler.optimise import pipeline
+from adcompiler.optimise.batches import items_innermost, products_as_sums
 from adcompiler.optimise.unboxing import has_only_doubles
 from adcompiler.transform.adjoint import tidy
+from adcompiler.transform.ranks import settle_ranks
 
 
 class AsAux:
@@ -58,6 +62,7 @@ class Whole:
         gradient_call.lower_whole(self.call, tuple(args), kwargs, tuple(by_value), True)
         self.result: Any = self.call.aux
         self.body.yields = numbers_in(self.result)
+        settle_ranks(Builder(self.body), 0)
         tidy(self.body)
         for value in self.body.yields:
             if isinstance(value, Var) and value not in self.body.params:
@@ -106,8 +111,14 @@ def numbers_in(tree: Any) -> list[Operand]:
 class Program:
     """A pure function of the IR, loaded. Its first `shown` results share memory with nothing."""
 
-    def __init__(self, function: Function, jit: bool = False, shown: int | None = None) -> None:
-        self.function, self.jit = function, jit
+    def __init__(
+        self,
+        function: Function,
+        jit: bool = False,
+        shown: int | None = None,
+        is_batched: bool = False,
+    ) -> None:
+        self.function, self.jit, self.is_batched = function, jit, is_batched
         self.shown = len(function.body.yields) if shown is None else shown
         self.module = Module(function.name)
 
@@ -115,12 +126,15 @@ class Program:
         """Write the fast pass, and give the name to call."""
         function, module, body = self.function, self.module, self.function.body
         faster = pipeline.for_values(has_only_doubles(body.statements), False, self.shown)
+        faster += (items_innermost,) if self.is_batched else ()
         name = self._emitted(module, Style(False, tuple(range(self.shown)), 0, rewrites=faster))
         if not self.jit:
             return name
         arguments = [module.claim(var.name or var.hint or "x") for var in body.params]
         targets = [module.claim("y") for _ in body.yields]
         plain = [f"return {name}({', '.join(arguments)})"]
+        function = Function(function.name, clone(body, {}))
+        products_as_sums(function.body)
         lines, _ = numba_backend.kernel(module, function, arguments, targets, plain)
         if lines == plain:
             return name
@@ -130,7 +144,7 @@ class Program:
 
     def _emitted(self, module: Module, style: Style) -> str:
         name = module.claim(self.function.name)
-        module.functions.append(emit(Function(name, self.function.body), module, style).text)
+        module.functions.append(emit(replace(self.function, name=name), module, style).text)
         return name
 
     @functools.cached_property

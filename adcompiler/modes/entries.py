@@ -47,11 +47,16 @@ class Entry:
             return MISS
         try:
             return found[0](*found[1])
-        except (MemoryError, Warning) as error:
-            annotate(error)
-            raise
-        except Exception:
+        except Exception as error:
+            return self.after(error)
+
+    @staticmethod
+    def after(error: Exception) -> Any:
+        """The call is run again as Python, which raises at the user's line."""
+        if not isinstance(error, MemoryError | Warning):
             return MISS
+        annotate(error)
+        raise error
 
     def _new_guard(self, key: Any, f: AsAux, args: Any, kwargs: Any, more: Any) -> Any:
         with COMPILING:

@@ -32,7 +32,7 @@ class RegionPullback:
     def __call__(self, shadows: Shadows, careful: bool) -> None:
         before = support.ORIGIN.get()
         try:
-            self.pull(shadows, careful)
+            self.pull(shadows.for_region(), careful)
         except Exception as error:
             if self.place:
                 note_pass(error, "backward", Location(*self.place))
@@ -45,9 +45,10 @@ class RegionPullback:
             return
         if devices.cupy() and self.pull_numbers(shadows, careful):
             return
+        backward = shadows.backward(variant, careful)
         get = shadows.unfetched if self.region.on_device else shadows.get
         seeds = [
-            blank[0](*blank[1:]) if blank else get(ref)
+            shadows.zeros(*blank) if blank else get(ref)
             for ref, blank in zip(self.outputs, self.blanks, strict=True)
         ]
         for at, ref in zip(variant.outputs, self.outputs, strict=True):
@@ -66,7 +67,6 @@ class RegionPullback:
             else:
                 direct[at] = total
             totals.append(total)
-        backward = variant.careful_backward if careful else variant.backward
         gradients = dict(
             zip(
                 variant.inputs, shadows.perform(backward, *totals, *seeds, *self.saved), strict=True

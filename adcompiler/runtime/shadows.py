@@ -26,6 +26,18 @@ class Shadows:
     def __init__(self, values: MutableMapping[Slot, Any], perform: Perform) -> None:
         self.values, self.perform = values, perform
 
+    def for_region(self) -> Shadows:
+        """The shadows that a region's pullback works in."""
+        return self
+
+    def backward(self, variant: Any, careful: bool) -> Callable[..., Any]:
+        """The form of a region's backward pass that suits these shadows."""
+        found: Callable[..., Any] = variant.careful_backward if careful else variant.backward
+        return found
+
+    def zeros(self, make: Any, shape: Any, dtype: Any) -> Any:
+        return make(shape, dtype)
+
     def has(self, ref: Ref) -> bool:
         return (ref.slot if type(ref) is View else ref) in self.values
 

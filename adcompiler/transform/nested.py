@@ -13,11 +13,12 @@ from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import Operand, Var, type_of
 from adcompiler.transform.forward import forward
 from adcompiler.transform.partials import conform
+from adcompiler.transform.ranks import settle_ranks
 from adcompiler.transform.reverse import reverse
 from adcompiler.trees import structure
 
 
-def _parts(ctx: Calls, value: Value) -> dict[Any, Value]:
+def parts_of(ctx: Calls, value: Value) -> dict[Any, Value]:
     if ctx.is_dict(value):
         return ctx.entries(value)
     if ctx.is_sequence(value):
@@ -27,7 +28,7 @@ def _parts(ctx: Calls, value: Value) -> dict[Any, Value]:
     raise Unsupported(f"an inner derivative of a {ctx.class_of(value).__name__} is not compiled")
 
 
-def _mapped(
+def mapped(
     ctx: Calls,
     leaf: Callable[..., Value],
     tree: Value,
@@ -40,12 +41,12 @@ def _mapped(
         return leaf(tree, *others)
     if is_constant(tree) and not isinstance(tree, tuple):
         return tree if other is ... else other
-    cls, theirs = ctx.class_of(tree), [{} if x is None else _parts(ctx, x) for x in others]
-    ours = _parts(ctx, tree)
+    cls, theirs = ctx.class_of(tree), [{} if x is None else parts_of(ctx, x) for x in others]
+    ours = parts_of(ctx, tree)
     if any(x and x.keys() != ours.keys() for x in theirs):
         raise Unsupported("the tangent does not have the structure of the argument")
     parts = {
-        key: _mapped(ctx, leaf, part, *(x.get(key) for x in theirs), other=other, linked=linked)
+        key: mapped(ctx, leaf, part, *(x.get(key) for x in theirs), other=other, linked=linked)
         for key, part in ours.items()
     }
     if issubclass(cls, tuple):
@@ -61,7 +62,7 @@ def _mapped(
     return made
 
 
-def _by_value(ctx: Calls, value: Value, as_float: bool) -> Value:
+def by_value(ctx: Calls, value: Value, as_float: bool) -> Value:
     """A variable of its own. It stays linked to the original, so a write to either is noticed."""
     if as_float and not type_of(ctx.operand(value)).is_inexact:
         value = (
@@ -72,7 +73,7 @@ def _by_value(ctx: Calls, value: Value, as_float: bool) -> Value:
     return ctx.operate(p.same, value)
 
 
-def _refusing_later(transform: Callable[..., Any], *args: Any) -> Any:
+def refusing_later(transform: Callable[..., Any], *args: Any) -> Any:
     """An operation without a rule may be on a path that is never taken."""
     try:
         return transform(*args)
@@ -87,37 +88,45 @@ def _split(ctx: Calls, result: Value, has_aux: bool) -> tuple[Value, Value]:
     return value, aux
 
 
-def gradient(ctx: Calls, derivative: Value, /, *args: Value, **kwargs: Value) -> Value:
-    """A call of what `grad` or `value_and_grad` gave."""
-    argnums, has_aux, with_value = (
-        ctx.fixed(ctx.attribute(derivative, name)) for name in ("argnums", "has_aux", "with_value")
-    )
+def differentiated(
+    ctx: Calls, argnums: Any, args: tuple[Value, ...]
+) -> tuple[list[Value], list[Any], list[Value]]:
+    """The arguments with those named passed by value, their leaves, and their trees as they are."""
     positions = argnums if isinstance(argnums, tuple) else (argnums,)
     if not all(0 <= at < len(args) for at in positions):
         raise Unsupported("argnums names no argument")
-    arguments, leaves, shapes = list(args), [], []
+    arguments, shapes = list(args), []
+    leaves: list[Any] = []
 
     def own(value: Value, as_float: bool) -> Value:
-        copy = _by_value(ctx, value, as_float)
+        copy = by_value(ctx, value, as_float)
         leaves.append(ctx.operand(copy))
         return copy
 
     for at in positions:
         before, as_float = len(leaves), is_numeric(args[at])
-        shapes.append(_mapped(ctx, lambda x: x, args[at]))
-        arguments[at] = _mapped(ctx, lambda x, f=as_float: own(x, f), args[at], linked=True)
+        shapes.append(mapped(ctx, lambda x: x, args[at]))
+        arguments[at] = mapped(ctx, lambda x, f=as_float: own(x, f), args[at], linked=True)
         if not all(var.type.is_inexact for var in leaves[before:]) or len(leaves) == before:
             raise Unsupported("an inner derivative is taken with respect to ints")
+    return arguments, leaves, shapes
+
+
+def gradient(ctx: Calls, derivative: Value, /, *args: Value, **kwargs: Value) -> Value:
+    """A call of what `grad` or `value_and_grad` gave."""
+    argnums, has_aux, with_value = (
+        ctx.fixed(ctx.attribute(derivative, name)) for name in ("argnums", "has_aux", "with_value")
+    )
+    arguments, leaves, shapes = differentiated(ctx, argnums, args)
     start = len(ctx.builder.block.statements)
     result = ctx.call(ctx.attribute(derivative, "function"), *arguments, **kwargs)
+    settle_ranks(ctx.builder, start)
     value, _ = pair = _split(ctx, result, has_aux)
     output = ctx.operand(value) if is_numeric(value) else None
     if type_of(output).rank or type_of(output).is_complex or not type_of(output).is_numeric:
         raise Unsupported("the result of the inner function is not a real scalar")
-    found = iter(_refusing_later(reverse, ctx.builder, start, leaves, [(output, 1.0)])[0])
-    trees = tuple(
-        _mapped(ctx, lambda _: ctx.wrap(next(found)), tree, other=None) for tree in shapes
-    )
+    found = iter(refusing_later(reverse, ctx.builder, start, leaves, [(output, 1.0)])[0])
+    trees = tuple(mapped(ctx, lambda _: ctx.wrap(next(found)), tree, other=None) for tree in shapes)
     result = trees if isinstance(argnums, tuple) else trees[0]
     if with_value:
         return pair if has_aux else value, result
@@ -134,7 +143,8 @@ def tangent(
     jit: Value = False,
 ) -> Value:
     """A call of `jvp`."""
-    b, seeds = ctx.builder, {}
+    b = ctx.builder
+    seeds: dict[Var, Operand] = {}
 
     def own(value: Value, given: Value) -> Value:
         if given is None:
@@ -142,17 +152,17 @@ def tangent(
         if not is_numeric(given):
             raise Unsupported("the tangent of an array is not an array")
         copy, seed = (
-            _by_value(ctx, value, type_of(ctx.operand(given)).is_inexact),
+            by_value(ctx, value, type_of(ctx.operand(given)).is_inexact),
             ctx.operand(given),
         )
-        var = ctx.operand(copy)
+        var: Any = ctx.operand(copy)
         if var.type.is_inexact:
             if (
                 type_of(seed).rank != var.type.rank
                 or type_of(seed).is_complex > var.type.is_complex
             ):
                 raise Unsupported("the tangent does not have the type of its argument")
-            if var.type.is_array and seed.type.dims != var.type.dims:
+            if var.type.is_array and type_of(seed).dims != var.type.dims:
                 differs = b.apply(operator.ne, b.shape(seed), b.shape(var))
                 ctx.raise_if(
                     differs, ValueError, "a tangent does not have the shape of its argument"
@@ -169,19 +179,19 @@ def tangent(
     pairs = list(zip(ctx.listed(primals), ctx.listed(tangents), strict=False))
     if len(pairs) != ctx.length(primals) or len(pairs) != ctx.length(tangents):
         raise Unsupported("there is not one tangent for each argument")
-    arguments = [x if t is None else _mapped(ctx, own, x, t, linked=True) for x, t in pairs]
+    arguments = [x if t is None else mapped(ctx, own, x, t, linked=True) for x, t in pairs]
     start = len(b.block.statements)
     has_aux = ctx.fixed(has_aux)
     value, aux = _split(ctx, ctx.call(f, *arguments), has_aux)
     outputs: list[Operand] = []
-    _mapped(ctx, lambda leaf: outputs.append(ctx.operand(leaf)), value)
-    found = zip(outputs, _refusing_later(forward, b, start, seeds, outputs), strict=True)
+    mapped(ctx, lambda leaf: outputs.append(ctx.operand(leaf)), value)
+    found = zip(outputs, refusing_later(forward, b, start, seeds, outputs), strict=True)
 
     def take(_: Value) -> Value:
         output, derivative = next(found)
         return ctx.wrap(derivative) if type_of(output).is_inexact else None
 
-    result = value, _mapped(ctx, take, value, other=None)
+    result = value, mapped(ctx, take, value, other=None)
     return (*result, aux) if has_aux else result
 
 
@@ -192,4 +202,4 @@ def stopped(ctx: Calls, x: Value) -> Value:
         operand = ctx.operand(value)
         return ctx.wrap(ctx.apply(p.detached, operand)) if isinstance(operand, Var) else value
 
-    return _mapped(ctx, stop, x)
+    return mapped(ctx, stop, x)

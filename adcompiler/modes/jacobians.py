@@ -1,0 +1,128 @@
+"""Jacobians from batches of directions: through a direct entry, or else through a level."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from adcompiler import support
+from adcompiler.driver.jacobians import Dense, batch_length, in_batches
+from adcompiler.driver.whole import Whole
+from adcompiler.modes import calls
+from adcompiler.modes.entries import Entry
+from adcompiler.runtime.batches import Batched, BatchedLevel, undo
+from adcompiler.runtime.outlines import Outline
+from adcompiler.twin.dispatch import call
+
+Blocks = list[list[Any]]  # by leaf of the result, then by leaf of the argument
+
+
+def blocks_of(xs: list[Any], ys: list[Any], is_forward: bool, batches: Sequence[Any]) -> Blocks:
+    """Cut up batches of derivatives, of which there is one for each target."""
+    sources, found = xs if is_forward else ys, []
+    for batch in batches:
+        first, inner, row = 0, batch.shape[1:], []
+        for source in sources:
+            shape, size = getattr(source, "shape", ()), getattr(source, "size", 1)
+            block = batch[first : (first := first + size)].reshape(shape + inner)
+            if is_forward and shape and inner:
+                block = block.transpose(*range(len(shape), block.ndim), *range(len(shape)))
+            row.append(block if block.ndim else block[()])
+        found.append(row)
+    return found if is_forward else [[row[at] for row in found] for at in range(len(ys))]
+
+
+def _compile(
+    whole: Whole, args: Any, kwargs: Any, more: None, chosen: Any, mode: str, jit: bool
+) -> Callable[..., Any]:
+    whole.lower(args, kwargs, chosen)
+    whole.require_plain()
+    dense, build = Dense(whole, mode, jit), whole.builder(whole.spelled_result())
+
+    def entry(*inputs: Any) -> tuple[Outline, Blocks]:
+        outputs, is_forward, batches = dense(inputs)
+        y, xs = Outline.of(build(outputs)), [inputs[at] for at in dense.leaves]
+        return y, blocks_of(xs, list(y.leaves()), is_forward, batches)
+
+    return entry
+
+
+DIRECT = Entry(_compile)
+
+
+def size_of(leaves: Any) -> int:
+    return sum(map(np.size, leaves))
+
+
+def shared_out(rows: Any, leaves: Sequence[Any]) -> Iterator[Any]:
+    """The part of each flat direction that belongs to each leaf, in new memory."""
+    edges = itertools.pairwise(itertools.accumulate(map(np.size, leaves), initial=0))
+    for leaf, (start, stop) in zip(leaves, edges, strict=True):
+        yield np.array(rows[:, start:stop], np.result_type(leaf)).reshape(
+            len(rows), *np.shape(leaf)
+        )
+
+
+def _read(shadows: Batched, refs: Sequence[Any], leaves: Sequence[Any]) -> list[Any]:
+    return [
+        np.array(
+            (np.asarray if np.iscomplexobj(leaf) else np.real)(shadows.get(ref)),
+            np.result_type(leaf),
+        )
+        if ref and shadows.has(ref)
+        else shadows.zeros(None, np.shape(leaf), np.result_type(leaf))
+        for ref, leaf in zip(refs, leaves, strict=True)
+    ]
+
+
+def pulled(pullback: calls.Pullback, rows: Any) -> list[Any]:
+    """For each leaf of the arguments, its cotangents for these flat directions."""
+    ys = list(pullback.y.leaves())
+    xs = [leaf for outline in pullback.arguments for leaf in outline.leaves()]
+
+    def run(careful: bool) -> list[Any]:
+        shadows = Batched({}, len(rows))
+        for ref, seed in zip(pullback.outputs, shared_out(rows, ys), strict=True):
+            shadows.add(ref, seed, mine=True)
+        calls.run_backward([functools.partial(undo, pullback.tape)], shadows, careful)
+        return _read(shadows, pullback.inputs, xs)
+
+    try:
+        if pullback.repeatable and support.finite(*(found := run(careful=False))):
+            return found
+    except (ArithmeticError, ValueError):
+        pass
+    support.ORIGIN.set(None)
+    support.warn_unless_finite(ys, *(found := run(careful=True)))
+    return found
+
+
+def all_rows(pullback: calls.Pullback) -> Sequence[Any]:
+    rows = size_of(pullback.y.leaves())
+    columns = sum(size_of(outline.leaves()) for outline in pullback.arguments)
+    length = batch_length(max(rows, columns), rows * columns)
+    return in_batches(rows, length, lambda at, count: pulled(pullback, np.eye(count, rows, at)))
+
+
+def all_columns(
+    f: Any, args: Any, kwargs: Any, chosen: Sequence[int], count: int, jit: bool
+) -> tuple[Outline, list[Any]]:
+    """The result, and the tangents of its leaves. They are one batch, so that `f` runs once."""
+    level = BatchedLevel(call, count, jit)
+    made = calls.Call(level, f, args, kwargs, chosen)
+    xs = [leaf for outline in made.outlines for leaf in outline.leaves()]
+    for leaf, seed in zip(xs, shared_out(np.eye(count), xs), strict=True):
+        level.batched.add(level.activate(leaf), seed, mine=True)
+    support.ORIGIN.set(None)
+    result, _ = made.run(False)
+    calls._require_visible(level, made, result)
+    ys = list((y := Outline.of(result)).leaves())
+    found = _read(level.batched, [level.find(leaf) for leaf in ys], ys)
+    if (withheld := getattr(level, "withheld", None)) and not support.finite(*found):
+        raise withheld
+    support.warn_unless_finite(ys, *found)
+    return y, found
