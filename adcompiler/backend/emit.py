@@ -1,6 +1,7 @@
 """Writing an IR function as Python that reads like the author's: their names, loops and lines."""
 
 import ast
+import functools
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from adcompiler.backend.temporaries import fold
 from adcompiler.devices import device_support
 from adcompiler.errors import Location
 from adcompiler.ir import primitives as p
+from adcompiler.ir.builder import MEASURES
 from adcompiler.ir.labels import label
 from adcompiler.ir.lengths import is_large
 from adcompiler.ir.nodes import (
@@ -92,6 +94,7 @@ class _Emitter:
         self.lines: list[Line] = []
         self.depth = 1
         self.location: Location | None = None  # of the statement that is being written
+        self.deleted: set[Var] = set()
         self.loops: list[list[str]] = []  # the variables of each open loop
 
     def reads(self, operands: Nest) -> Iterator[Var]:
@@ -119,6 +122,7 @@ class _Emitter:
     def origin(self, operands: Nest) -> Location | None:
         """The author's line behind an expression."""
         ops = [self.folded[var] for var in variables(operands) if var in self.folded]
+        ops = [op for op in ops if op.fn not in MEASURES]
         return next(filter(None, (op.location or self.origin(op.args) for op in ops)), None)
 
     def function(self, wishes: list[str] | None) -> Emitted:
@@ -171,11 +175,11 @@ class _Emitter:
                 name
                 for name, var in self.names.holders.items()
                 if _is_large_temporary(var) and self.live.home.get(var) is block
-                if var.op and not self.live.is_needed(var)
+                if var.op and var not in self.deleted and not self.live.is_needed(var)
             ]
-            for name in spent:
-                del self.names.holders[name]
             if spent:
+                # An outer block may think that one of these names still holds a value of its own.
+                self.deleted.update(var for var, name in self.names.of.items() if name in spent)
                 self.line(f"del {', '.join(spent)}")
 
     def nested(self, block: Block, targets: list[str], start: int = 0) -> list[Line]:
@@ -336,13 +340,17 @@ class _Emitter:
     def loop(self, loop: Loop) -> None:
         body, bounds = loop.body, set(self.reads(loop.bounds))
 
-        def busy(var: Var) -> bool:
-            return var in bounds or self.live.is_needed_by(loop, var)
+        def is_busy(var: Var, own: Operand = None) -> bool:
+            return (var in bounds and var is not own) or self.live.is_needed_by(loop, var)
 
         for param, init in zip(body.params, loop.inits, strict=True):
             if isinstance(init, Var) and init in self.names.of and not param.name:
                 self.names.wishes[param] = self.names.of[init]
-        targets = self.names.give_all(body.params, busy)
+        targets: list[str] = []
+        for param, init in zip(body.params, loop.inits, strict=True):
+            # The range is made before the first pass, so it may read a variable that is carried.
+            busy = functools.partial(is_busy, own=init)
+            targets.append(self.names.give(param, targets, busy))
         self.assign_all(targets, loop.inits)
         self.location, test = loop.location, _leading_test(loop)
         if loop.index:
@@ -353,7 +361,9 @@ class _Emitter:
             loop.index.name = (loop.index.name or spare) if used else "_"
             if loop.location and " in range(" in loop.location.text:
                 self.location = None  # the comment would only say the same again
-            self.line(f"for {self.names.give(loop.index, targets, busy)} in {ast.unparse(span)}:")
+            self.line(
+                f"for {self.names.give(loop.index, targets, is_busy)} in {ast.unparse(span)}:"
+            )
         else:
             self.line(f"while {ast.unparse(self.speller.test(test or True))}:")
         self.loops.append(targets)

@@ -81,6 +81,9 @@ class _Restorer:
                 self.loop(statement, facts)
             elif statement.fn is not p.same or not self.rename(statement):
                 block.statements.append(statement)
+            if isinstance(owner, If) and jumps_away(block):
+                place.rest.clear()
+                block.yields = [None] * len(block.yields)
         block.yields = replaced(block.yields, self.values)
         if owner and splits and not jumps_away(block):
             going = owner.next_going if isinstance(owner, Loop) else True
@@ -110,7 +113,9 @@ class _Restorer:
             self.go_on_with(statement, arms[not truth])
             return
         block.statements.append(statement)
-        for taken, arm in zip((True, False), arms, strict=True):
+        # Such a branch is an `and` or an `or`, which is best left in one piece.
+        splits = [bool(x.name) or not _is_flag(x) for x in statement.results] != [False]
+        for taken, arm in zip((True, False), arms, strict=True) if splits else ():
             known = facts | _given(test, taken)
             if jump := self.way_out([*self.places, _Place(arm, statement, at_end=True)], known):
                 self.go_on_with(statement, arms[taken])
@@ -120,7 +125,7 @@ class _Restorer:
                 facts |= _given(test, not taken)
                 return
         for taken, arm in zip((True, False), arms, strict=True):
-            self.block(_Place(arm, statement), facts | _given(test, taken))
+            self.block(_Place(arm, statement), facts | _given(test, taken), splits)
         for result, a, b in zip(statement.results, arms[0].yields, arms[1].yields, strict=True):
             if isinstance(a, bool) and a is b:
                 self.values[result] = a

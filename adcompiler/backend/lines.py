@@ -34,7 +34,8 @@ def commented(lines: list[Line], module: Module, with_places: bool) -> Iterator[
             continue
         is_new = not quoted or _statement(quoted) != _statement(location)
         yield from _indented(
-            loose, set_apart=is_new and bool(quoted) and line.depth + len(loose) > 2
+            loose,
+            set_apart=bool(quoted) and (len(loose) > 1 or line.text.startswith(("for ", "while "))),
         )
         if is_new:
             quoted, comment = location, f"{location.label}: " * with_places + location.quotation

@@ -9,7 +9,7 @@ from adcompiler.ir.nodes import Block, Loop, Nest, Op, Var, blocks_of, operands_
 
 def jumps_away(block: Block) -> bool:
     last = block.statements[-1] if block.statements else None
-    return isinstance(last, Op) and last.fn in p.JUMPS
+    return isinstance(last, Op) and (last.fn in p.JUMPS or last.fn is p.throw)
 
 
 class Liveness:

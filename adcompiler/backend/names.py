@@ -48,7 +48,7 @@ class Names:
         yield wish
         if (holder := self.holders.get(wish)) and var.type.as_lists and not holder.type.as_lists:
             yield f"{wish}_list"
-        elif holder and var.op and var.type.is_inexact and (var.name or var in self.wishes):
+        elif holder and var.op and var.type.is_inexact and (var.name or holder.name):
             yield f"{wish}_new"
         # Trying every name that is taken would make the time quadratic in a long function.
         recent = max(self.highest[wish] - _LOOK_BACK, _LOOK_BACK)

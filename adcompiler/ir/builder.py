@@ -118,7 +118,18 @@ class Builder:
             if isinstance(earlier, Op) and not (fn in devices.MAKERS and earlier.on_device):
                 earlier.watched |= self.watching and not self.derived
                 return earlier.value
-        return self.emit(fn, args, kwargs, infer(rule, args, kwargs), effect).value
+        try:
+            inferred = infer(rule, args, kwargs)
+        except Unsupported:
+            # Beside a narrow array, Python's floats promote differently from NumPy's.
+            if not self.derived or all(type_of(arg).form is not Form.SCALAR for arg in args):
+                raise
+            return self.apply(fn, *map(self._in_numpy, args), **kwargs)
+        return self.emit(fn, args, kwargs, inferred, effect).value
+
+    def _in_numpy(self, x: Operand) -> Operand:
+        kind = type_of(x)
+        return self.apply(p.cast, x, kind.dtype) if kind.form is Form.SCALAR else x
 
     def _apply_on_device(
         self, rule: table.Rule, args: tuple[Operand, ...], kwargs: dict[str, Operand]

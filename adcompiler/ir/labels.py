@@ -42,6 +42,7 @@ _WORDS: dict[Callable[..., object], tuple[str, str]] = {
     np.absolute: ("abs_{}", "magnitude"),
     np.where: ("", "chosen"),
     np.zeros: ("", "zeros"),
+    np.array: ("{}_array", "array"),
     bool: ("has_{}", "holds"),
     p.choice: ("", "chosen"),
     p.make_list: ("", "items"),
@@ -84,6 +85,7 @@ def _description(op: Op) -> str:
     words = [title(x) for x in args]
     if fn is operator.getitem:
         words[1] = _place(args[1])
+        phrase = "{}{}" if words[1].isdigit() and words[0][-1:].isalpha() else phrase
     elif words[1:] == ["2"] and fn is operator.pow or fn is operator.mul and args[0] is args[1]:
         phrase, noun = _WORDS[np.square]
     elif fn is operator.mul and len(factors := list(variables(args))) == 1:

@@ -181,23 +181,24 @@ class ReverseSweep:
         }
         slots = [at for at, x in enumerate(source.params) if x in self.active and at not in steady]
         outer = self._outer(source)
-        inits = [
-            self.take(adjoints, var) for var in (*(forward.results[at] for at in slots), *outer)
-        ]
+        inits = [self.take(adjoints, forward.results[at]) for at in slots]
+        before = {var: adjoints[var] if var in adjoints else b.zeros(var) for var in outer}
         bounds = self._bounds(forward)
         body = b.child(repeats=True, mirror=source)
         carried = [self._variable(source.params[at], body, source.yields[at]) for at in slots]
-        totals = [self._variable(var, body) for var in outer]
-        body.params = carried + totals
-        inner: Adjoints = dict(zip(outer, totals, strict=True))
+        totals = {var: self._variable(var, body) for var in outer}
+        inner: Adjoints = dict(totals)
         with b.inside(body):
             b.location = forward.location
             for at, cotangent in (*steady.items(), *zip(slots, carried, strict=True)):
                 self.deposit(inner, source.yields[at], cotangent)
             self.statements(source.statements, inner)
-            body.yields = [
-                self.take(inner, var) for var in (*(source.params[at] for at in slots), *outer)
-            ]
+            # A value that the loop only tests, or passes on to no effect, gains nothing in it.
+            outer = [var for var in outer if inner[var] is not totals[var]]
+            body.params = carried + [totals[var] for var in outer]
+            ends = (*(source.params[at] for at in slots), *outer)
+            body.yields = [self.take(inner, var) for var in ends]
+        inits += [self.take(before, var) for var in outer]
         b.location = None
         index = Var(INT, body, forward.index.name if forward.index else None)
         firsts = [self._variable(source.params[at], b.block, forward.inits[at]) for at in slots]

@@ -349,3 +349,15 @@ def test_only_places_that_may_repeat_are_searched_for_the_last_write(index, dist
 
     check(f, X, order=1)
     assert ("last_writes" not in ad.source(f, X)) is distinct
+
+
+def test_a_cotangent_of_either_kind_meets_a_single_precision_array():
+    def f(x, w):
+        try:
+            return x @ w / 2
+        except ValueError:
+            return 0.0
+
+    x = np.array([1.0, 3.0], np.float32)
+    by_x, by_w = ad.grad(f, (0, 1))(x, np.array([4.0, 6.0]))
+    assert (by_x.tolist(), by_w.tolist()) == ([2.0, 3.0], [0.5, 1.5])

@@ -156,6 +156,56 @@ def swapped(a):
     return low
 
 
+def bisect(c):
+    lo, hi = 0.0, c
+    while hi - lo > 0.01:
+        mid = (lo + hi) / 2
+        if mid**3 > c:
+            hi = mid
+        else:
+            lo = mid
+    return lo
+
+
+def pairs(x):
+    e = 0.0
+    for i in range(len(x)):
+        for j in range(len(x)):
+            if i == j:
+                continue
+            r = abs(x[i] - x[j])
+            if r > 0.8 or r < 0.01:
+                continue
+            e += 1 / r**2
+    return e
+
+
+def backtrack(x):
+    step = 1.0
+    g = 2 * x
+    while np.sum((x - step * g) ** 2) >= np.sum(x**2):
+        step *= 0.4
+        if step < 1e-3:
+            return 0.0
+    return np.sum(x - step * g)
+
+
+def eliminate(A):
+    U = A.copy()
+    for k in range(len(U) - 1):
+        U[k + 1 :] -= np.outer(U[k + 1 :, k] / U[k, k], U[k])
+    return np.prod(np.diag(U))
+
+
+def interpolate(at):
+    if at <= X[0]:
+        return X[0]
+    for i, v in enumerate(X[1:]):
+        if at < v:
+            return (at - X[i]) / (v - X[i])
+    raise ValueError("out of range")
+
+
 # Each has arguments for its several paths, and lines that must be in the source of both modes.
 CASES = {
     newton: ([2.0], ["while abs(x * x - a) > 1e-12:"]),
@@ -172,9 +222,14 @@ CASES = {
     with_error: ([0.7], ["while error > 1e-12:"]),
     skipping: ([X, X / 1.4, X[::-1]], ["continue", "break"]),
     counted_flags: ([X, X / 2], ["break"]),
+    bisect: ([2.0], []),
+    pairs: ([X * 1.1], []),
+    backtrack: ([X], []),
+    eliminate: ([A], []),
+    interpolate: ([0.5, 0.1], []),
     swapped: ([1.1], ["while low < 20:"]),
 }
-FAULTS = r"\b(going|returned|unbroken|(d_)?t\d*|ENTRY_\d)\b|\b(\w+) \+ \3$|return \(.*, .*\)$"
+FAULTS = r"\b(going|returned|unbroken|(d_)?t\d*|ENTRY_\d)\b|\b(\w+) \+ \3$|return \([^()]*, .*\)$"
 
 
 def code_of(f, *args, stage):
@@ -213,6 +268,21 @@ def test_temporaries_are_named_after_what_they_are():
     assert {"k_x = k * x", "sin_k_x = np.sin(k_x)"} <= set(code_of(f, X, 2.0, stage="gradient"))
 
 
+@pytest.mark.parametrize(
+    ("f", "needless"),
+    [
+        (bisect, "d_c = 0.0"),
+        (backtrack, "pass"),
+        (interpolate, "result = None"),
+        (pairs, "if r > 0.8:"),
+        (eliminate, "U_2 = U"),
+    ],
+)
+def test_no_needless_lines(f, needless):
+    for stage in ("gradient", "tangent"):
+        assert needless not in code_of(f, CASES[f][0][0], stage=stage)
+
+
 def test_a_branch_adds_no_zeros():
     assert not [x for x in code_of(first_large, X, stage="gradient") if x == "d_x_i = 0.0"]
 
@@ -225,3 +295,15 @@ def test_large_temporaries_do_not_pile_up():
     assert any(line.startswith("del ") for line in code_of(f, np.ones(20_000), stage="tangent"))
     value, slope = ad.jvp(f, (np.ones(20_000),), (np.ones(20_000),))
     assert np.isclose(slope, (f(np.full(20_000, 1 + 1e-7)) - value) / 1e-7, rtol=1e-4)
+
+
+def test_a_name_is_not_deleted_twice():
+    def f(x, n):
+        y = np.sin(np.tanh(x))
+        for _ in range(n):
+            x = np.sin(np.exp(np.cos(np.tanh(x)))) * y
+        return np.sum(np.sin(np.exp(np.cos(x))))
+
+    x = np.ones(20_000)
+    value, slope = ad.jvp(f, (x, 2), (x, None))
+    assert np.isclose(slope, (f(x + 1e-7, 2) - value) / 1e-7, rtol=1e-4)
