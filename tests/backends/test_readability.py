@@ -305,5 +305,6 @@ def test_a_name_is_not_deleted_twice():
         return np.sum(np.sin(np.exp(np.cos(x))))
 
     x = np.ones(20_000)
+    assert ad.source(f, x, 2, stage="tangent").count("del tanh_x") == 1
     value, slope = ad.jvp(f, (x, 2), (x, None))
     assert np.isclose(slope, (f(x + 1e-7, 2) - value) / 1e-7, rtol=1e-4)
