@@ -54,6 +54,8 @@ class Rule:
     typed_as: Fn | None = None  # stands in for the target when types are found from samples
     static: frozenset[str] = STATIC_ARGUMENTS
     sequence: bool = False  # a list argument is a list of arrays, not itself an array
+    kinks: Fn | None = None  # (y, *arguments): pairs of a linear gap, and where it closes a kink
+    square: Fn | None = None  # (*arguments): the square of the result, as a smooth function
     restatement: Fn | None = None
     pure: bool = True  # whether a region may call the target itself
     portable: bool = False  # a function of `rules/` that works on device arrays as it is
@@ -203,6 +205,10 @@ def _without_first(count: int, fn: Fn) -> inspect.Signature:
 
 def step() -> None:
     """In place of a partial: the function is piecewise constant in this argument."""
+
+
+def sum_of_squares() -> None:
+    """In place of a `square`: that of the result is the sum of those of the arguments."""
 
 
 def elementwise(targets: Targets, *partials: Fn | None, **options: Any) -> None:

@@ -1,8 +1,10 @@
 """Facts about Python's data model that regions and twins both follow."""
 
+import collections
+import functools
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import gast
 import numpy as np
@@ -36,6 +38,15 @@ DELEGATED: dict[Any, str] = {
     abs: "__abs__", float: "__float__", complex: "__complex__", len: "__len__", round: "__round__",
     int: "__int__", divmod: "__divmod__",
 }  # fmt: skip
+NUMPY_SCALARS = frozenset(np.dtype(code).type for code in "?bBhHiIlLqQefdgFDG")
+NUMBERS = NUMPY_SCALARS | {bool, int, float, complex}
+# These classes cannot be changed, and have no method that is written in Python.
+BUILT_IN = NUMBERS | {
+    np.ndarray, str, bytes, type(None), range, slice, list, tuple, dict, set, frozenset,
+    collections.deque, collections.defaultdict, collections.OrderedDict,
+}  # fmt: skip
+_PLACEHOLDER = getattr(functools, "Placeholder", MISSING)
+V = TypeVar("V")
 _UFUNC_OPTIONS = {"out": None, "where": True, "dtype": None, "casting": "same_kind"}
 
 
@@ -52,6 +63,85 @@ def find(cls: type, name: str, after: type | None = None) -> tuple[type | None, 
         if name in vars(owner):
             return owner, vars(owner)[name]
     return None, MISSING
+
+
+class World(Protocol[V]):
+    """What the data model acts on: live objects in a twin, or the values of a lowering."""
+
+    def call(self, function: Any, /, *args: Any, **kwargs: Any) -> V: ...
+
+    def class_of(self, value: V, /) -> type: ...
+
+    def attribute(self, value: Any, name: str, /) -> V: ...
+
+    def initialiser(self, cls: type, /) -> V: ...
+
+    def special(self, value: V, name: str, /) -> V | None:
+        """A method of the value, bound to it, if its class defines that in Python."""
+
+    def priority(self, value: V, /) -> Any:
+        """Its `__array_priority__`, or None."""
+
+
+def construct(world: World[V], cls: Any, args: Any, kwargs: Any) -> V:
+    """What calling a class does, unless its metaclass says otherwise."""
+    is_plain = find(cls, "__new__")[0] is object
+    if is_plain:
+        instance = world.call(object.__new__, cls)
+    else:
+        instance = world.call(world.attribute(cls, "__new__"), cls, *args, **kwargs)
+    made = world.class_of(instance)
+    has_work = find(made, "__init__")[0] is not object or (is_plain and (args or kwargs))
+    if issubclass(made, cls) and has_work:
+        world.call(world.initialiser(made), instance, *args, **kwargs)
+    return instance
+
+
+def overloaded(world: World[V], op: Callable[..., Any], a: V, b: V) -> Any:
+    """The result of an operator's methods that are written in Python, or NotImplemented."""
+    forward, reflected = method_names(op)
+    left, right = world.class_of(a), world.class_of(b)
+    tries = [(a, forward, b)]
+    if (op in COMPARISONS or left is not right) and leaves_it_to(world, a, b):
+        tries.append((b, reflected, a))
+    if left is not right and issubclass(right, left):
+        if op in COMPARISONS or find(right, reflected)[0] is not find(left, reflected)[0]:
+            tries.reverse()
+    for receiver, name, other in tries:
+        if (method := world.special(receiver, name)) is not None:
+            if (result := world.call(method, other)) is not NotImplemented:
+                return result
+    return NotImplemented
+
+
+def leaves_it_to(world: World[V], a: V, b: V) -> bool:
+    """Whether `b` gets its turn. NumPy would rather make an array of it, unless it objects."""
+    left, right = world.class_of(a), world.class_of(b)
+    if not hasattr(left, "__array_priority__") or not hasattr(left, "dtype"):
+        return True
+    if world.special(a, "__add__") is not None or issubclass(right, np.ndarray):
+        return True
+    hook = find(right, "__array_ufunc__")[1]
+    if hook is not MISSING:
+        return hook is None
+    is_sequence = hasattr(right, "__len__") or hasattr(right, "__array__")
+    if issubclass(left, np.generic) and not is_sequence:
+        return True
+    priority = world.priority(b)
+    return priority is not None and priority > (-1e6 if issubclass(left, np.generic) else 0)
+
+
+def extends(world: World[V], value: V) -> bool:
+    """Whether `items += value` extends a list. Python first offers the work to `value`."""
+    return find(world.class_of(value), "__radd__")[0] is None
+
+
+def partial_arguments(held: tuple[Any, ...], given: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The positional arguments that a `functools.partial` passes on."""
+    rest = list(given)
+    if sum(x is _PLACEHOLDER for x in held) > len(rest):
+        raise TypeError("missing positional arguments in 'partial' call")
+    return *(rest.pop(0) if x is _PLACEHOLDER else x for x in held), *rest
 
 
 def without_output(rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

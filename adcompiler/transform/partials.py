@@ -5,7 +5,7 @@ import inspect
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -26,10 +26,13 @@ from adcompiler.ir.nodes import (
     type_of,
     variables,
 )
-from adcompiler.ir.types import FLOAT, Form, Type, list_of
+from adcompiler.ir.types import FLOAT, INT, Form, Type, list_of
 from adcompiler.table import Kind, Rule
+from adcompiler.transform import kinks
 
 _SYMMETRIC = (operator.mul, operator.matmul, np.dot)  # in x * x, both partials are the same
+# Their partials only multiply or divide a float by an operand, which is safe for any int or bool.
+_ONLY_SCALE = (operator.mul, operator.imul, np.multiply, operator.truediv, np.divide)
 
 
 def derivative_type(t: Type) -> Type:
@@ -62,17 +65,21 @@ def conform(b: Builder, value: Operand, like: Operand) -> Operand:
         value = b.apply(to_device, value)
     if want.is_scalar:
         if have.form is Form.ARRAY and have.rank == 0:
-            return b.apply(operator.getitem, value, ())
-        return value if have.is_scalar else b.apply(support.unbroadcast, value, ())
+            value = b.apply(operator.getitem, value, ())
+        elif not have.is_scalar:
+            value = b.apply(support.unbroadcast, value, ())
+        # A Python float that is added to a single-precision part would be rounded to it.
+        is_narrow = have.is_inexact and _widened_dtype(type_of(value), want.dtype)
+        return b.apply(p.cast, value, is_narrow) if is_narrow else value
     if want.rank is not None and have.rank != want.rank:
         value = b.apply(support.spread, value, b.shape(like))
     if type_of(value).dtype != want.dtype:
         value = b.apply(p.cast, value, want.dtype)
     if want.form is Form.ARRAY and want.rank == 0 and type_of(value).form is not Form.ARRAY:
         return b.apply(np.array, value)
-    mine = isinstance(value, Var) and value.op and value.op.derived and value.block is b.block
-    if mine and value.type.is_array and value.type.rank == want.rank:
-        value.type = replace(value.type, dims=want.dims)
+    if isinstance(value, Var) and value.op and value.op.derived and value.block is b.block:
+        if value.type.is_array and value.type.rank == want.rank:
+            value.type = replace(value.type, dims=want.dims)
     return value
 
 
@@ -148,7 +155,7 @@ def _conjugate_items(items: list[Any]) -> list[Any]:
     return [np.conjugate(item) for item in items]
 
 
-def _matched(argument: Operand, derivative: Operand, b: Builder) -> Iterator[tuple[Var, Operand]]:
+def _matched(argument: Operand, derivative: Any, b: Builder) -> Iterator[tuple[Var, Operand]]:
     """Each variable in an argument, beside its part of the argument's derivative."""
     if isinstance(argument, Var):
         yield argument, derivative
@@ -159,8 +166,83 @@ def _matched(argument: Operand, derivative: Operand, b: Builder) -> Iterator[tup
             yield from _matched(part, item, b)
 
 
+def _widened_dtype(t: Type, result: np.dtype[Any]) -> np.dtype[Any] | None:
+    """The dtype in which such a value has the precision of this result, unless it has already."""
+    if not t.is_numeric or t.form is Form.PYTHON or t.unset:
+        return None
+    real = np.finfo(result).dtype
+    wide: np.dtype[Any] = np.promote_types(t.dtype, real) if t.is_inexact else real
+    return None if wide == t.dtype else wide
+
+
+def _widened(b: Builder, op: Op, rule: Rule) -> Op:
+    """The operation as its rule sees it: numbers in the result's precision, and counts signed.
+
+    NumPy widens an operand only as it meets the others. A rule also computes with it alone, or
+    with a Python float, where it would wrap around, underflow or lose digits.
+    """
+    precise = [r.type.dtype for r in op.results if r.type.is_numeric and r.type.is_inexact]
+    if not precise or op.fn is operator.getitem or op.fn in p.UPDATES:
+        return op
+
+    def widen(key: Any, x: Operand) -> Operand:
+        t, wide = type_of(x), None
+        is_whole = t.is_numeric and not t.is_inexact
+        if key in rule.vjps:
+            if not (rule.jointly or (is_whole and op.fn in _ONLY_SCALE)):
+                wide = _widened_dtype(t, np.result_type(*precise))
+        elif is_whole and (t.dtype.kind == "u" or (t.dtype.kind == "i" and t.dtype.itemsize < 4)):
+            if not isinstance(x, Var):
+                return int(x)  # type: ignore[arg-type]
+            wide = INT.dtype
+        elif t.is_inexact and key not in rule.steps and not rule.jointly:
+            wide = _widened_dtype(t, np.result_type(*precise))
+        if wide is None:
+            return x
+        return b.apply(p.cast, x, wide) if isinstance(x, Var) else wide.type(x)
+
+    keys = {
+        at: key
+        for key, given in rule.bind(tuple(range(len(op.args))), {k: k for k in op.kwargs}).items()
+        for at in (given if isinstance(given, tuple | dict) else (given,))
+    }
+    wide = {
+        at: map_leaves(functools.partial(widen, keys[at]), x)
+        for at, x in (*enumerate(op.args), *op.kwargs.items())
+    }
+    args = tuple(wide[at] for at in range(len(op.args)))
+    return replace(op, args=args, kwargs={name: wide[name] for name in op.kwargs})
+
+
 def pull_back(b: Builder, op: Op, g: Operand, active: set[Var]) -> list[tuple[Var, Operand]]:
     """What the cotangent of an operation's result contributes to each active operand."""
+    if not kinks.is_watched():
+        return _pull_back(b, op, g, active)
+    start = len(b.block.statements)
+    if (smooth := kinks.smoothed(b, op, active)) is not None:
+        return _back_through(b, b.block.statements[start:], smooth, g, active)
+    gaps, place = kinks.gaps(b, op, g, active, _pull_back), kinks.described(op.location)
+    built, found = b.block.statements[start:], _pull_back(b, op, g, active)
+    for gap, mask, opaque in gaps:
+        zeros = inline(b, kinks.marker, gap, mask, place, opaque)
+        found += _back_through(b, built, gap, zeros, active)
+    return found
+
+
+def _back_through(
+    b: Builder, built: list[Statement], value: Operand, g: Operand, active: set[Var]
+) -> list[tuple[Var, Operand]]:
+    """Pull a cotangent back through straight code that has just been built from active values."""
+    live = analysis.active(built, active, value)
+    adjoints = {var: conform(b, g, var) for var in live if var is value}
+    for op in reversed(list(operations(built))):
+        if op.results[0] in adjoints:
+            for var, part in _pull_back(b, op, adjoints.pop(op.results[0]), live):
+                adjoints[var] = added(b, adjoints.get(var), part, var)
+    return list(adjoints.items())
+
+
+def _pull_back(b: Builder, op: Op, g: Operand, active: set[Var]) -> list[tuple[Var, Operand]]:
     rule, arguments = _active_arguments(op, active)
     if type_of(g).device and not op.on_device:  # only numbers can meet it as it is
         if any(var.type.is_mutable for var in variables(op.args)):
@@ -174,7 +256,7 @@ def pull_back(b: Builder, op: Op, g: Operand, active: set[Var]) -> list[tuple[Va
         and (type_of(op.args[0]).rank == 1 or op.fn is operator.mul)
     ):
         g, arguments = b.apply(operator.mul, 2, g), dict([next(iter(arguments.items()))])
-    found = []
+    found, op = [], _widened(b, op, rule)
     # An update reads the cotangent for its value before clearing that part for its array.
     for key in reversed(arguments) if op.fn in p.UPDATES else arguments:
         if rule.kind is Kind.ELEMENTWISE:
@@ -193,19 +275,61 @@ def push_forward(
     b: Builder, op: Op, tangent: Callable[[Operand], Operand], active: set[Var]
 ) -> Any:
     """The tangents of an operation's results, given a way to get those of its operands."""
+    if not kinks.is_watched():
+        return _push_forward(b, op, tangent, active)
+    start = len(b.block.statements)
+    if (smooth := kinks.smoothed(b, op, active)) is not None:
+        change = _forward_through(b, b.block.statements[start:], smooth, tangent, active)
+        return [conform(b, change, op.value)]
+    gaps, place = kinks.gaps(b, op, None, active, _pull_back), kinks.described(op.location)
+    built, found = b.block.statements[start:], _push_forward(b, op, tangent, active)
+    for gap, mask, opaque in gaps:
+        change = _forward_through(b, built, gap, tangent, active)
+        zero = inline(b, kinks.tangent_marker, gap, change, mask, place, opaque)
+        found = [
+            None if t is None else conform(b, b.apply(operator.add, t, zero), result)
+            for t, result in zip(found, op.results, strict=True)
+        ]
+    return found
+
+
+def _forward_through(
+    b: Builder,
+    built: list[Statement],
+    value: Operand,
+    tangent: Callable[[Operand], Operand],
+    active: set[Var],
+) -> Operand:
+    """The tangent of straight code that has just been built from active values."""
+    live = analysis.active(built, active, value)
+    made: dict[Var, Operand] = {}
+
+    def known(x: Operand) -> Operand:
+        return made[x] if isinstance(x, Var) and x in made else tangent(x)
+
+    for op in operations(built):
+        if op.results[0] in live:
+            made[op.results[0]] = _push_forward(b, op, known, live)[0]
+    return known(value)
+
+
+def _push_forward(
+    b: Builder, op: Op, tangent: Callable[[Operand], Operand], active: set[Var]
+) -> Any:
     rule, arguments = _active_arguments(op, active)
+    given, op = rule.bind(op.args, op.kwargs), _widened(b, op, rule)
 
     def on_tangents(keys: Any) -> Operand:
         assert rule.signature
         call = rule.signature.bind(*op.args, **op.kwargs)
-        call.arguments |= {key: map_leaves(tangent, call.arguments[key]) for key in keys}
+        call.arguments |= {key: map_leaves(tangent, given[key]) for key in keys}
         names = list(call.arguments)
         args = [call.arguments[name] for name in names[: len(op.args)]]
         kwargs = {name: call.arguments[name] for name in op.kwargs}
         return b.apply(op.fn, *args, **kwargs)
 
     if rule.jointly:
-        terms = [on_tangents(rule.vjps.keys() & rule.bind(op.args, op.kwargs).keys())]
+        terms = [on_tangents(rule.vjps.keys() & given.keys())]
     elif rule.kind is Kind.LINEAR:
         terms = [on_tangents([key]) for key in arguments]
     elif rule.kind is Kind.ELEMENTWISE:
@@ -220,7 +344,7 @@ def push_forward(
         if result not in active:
             found.append(None)
             continue
-        parts = [term[at] if op.packing else term for term in terms]
+        parts = [cast(Any, term)[at] if op.packing else term for term in terms]
         total = functools.reduce(functools.partial(b.apply, operator.add), parts)
         if rule.kind is Kind.ELEMENTWISE:
             total = b.apply(support.spread, total, b.shape(result))

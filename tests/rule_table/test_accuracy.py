@@ -154,7 +154,7 @@ def test_impossible_terms_in_a_running_log_sum():
         np.median,
         np.fmax.reduce,
         lambda a: np.maximum(a[0], a[1]),
-        lambda a: np.max(a, initial=1.0),
+        lambda a: np.max(a[:3], initial=a[3]),
         lambda a: np.maximum.accumulate(a)[-1],
         lambda a: np.quantile(a, 0.3),
         lambda a: np.sort(a)[1],

@@ -6,8 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import support
-from adcompiler.table import ATTRIBUTES, METHODS, elementwise, linear, restate, step
+from adcompiler import origins, support
+from adcompiler.errors import Unsupported
+from adcompiler.runtime.reports import current_location
+from adcompiler.table import (
+    ATTRIBUTES,
+    METHODS,
+    elementwise,
+    intrinsics,
+    linear,
+    restate,
+    step,
+    sum_of_squares,
+)
 
 elementwise((operator.add, operator.iadd, np.add), lambda g: g, lambda g: g)
 elementwise((operator.sub, operator.isub, np.subtract), lambda g: g, lambda g: -g)
@@ -29,8 +40,6 @@ elementwise(np.reciprocal, lambda g, y: -g * y * y)
 
 
 def base_partial(g: Any, a: Any, b: Any) -> Any:
-    if np.issubdtype(np.result_type(b), np.unsignedinteger) or np.result_type(b).kind == "b":
-        b = 1.0 * b  # so that one less than zero is negative
     return g * b * a ** (b - 1)
 
 
@@ -57,7 +66,12 @@ def quotient_and_remainder(a: Any, b: Any, /) -> Any:
     return a // b, a % b
 
 
-elementwise((abs, operator.abs, np.absolute, np.fabs, math.fabs), lambda g, x: g * np.sign(x))
+elementwise(
+    (abs, operator.abs, np.absolute, np.fabs, math.fabs),
+    lambda g, x: g * np.sign(x),
+    kinks=lambda y, x: [(x, x == 0)],
+    square=sum_of_squares,
+)
 
 
 @restate(abs, operator.abs, np.absolute)
@@ -85,15 +99,62 @@ def from_parts(real: Any = 0.0, imag: Any = 0.0) -> Any:
     return real + 1j * (imag if np.iscomplexobj(imag) else float(imag))
 
 
-# A tie goes to the first operand, so the two shares always sum to one.
-elementwise(np.maximum, lambda g, a, b: g * (a >= b), lambda g, a, b: g * (a < b))
-elementwise(np.minimum, lambda g, a, b: g * (a <= b), lambda g, a, b: g * (a > b))
+def share(wins: Any, tie: Any, y: Any) -> Any:
+    """One for the winner and a half for each side of a tie, in the precision of `y`."""
+    return np.where(tie, 0.5 if np.result_type(y).itemsize >= 8 else np.float32(0.5), wins)
+
+
+def at_tie(y: Any, a: Any, b: Any) -> Any:
+    return [(a - b, a == b)]
+
+
+elementwise(
+    np.maximum,
+    lambda g, a, b, y: g * share(a > b, a == b, y),
+    lambda g, a, b, y: g * share(a < b, a == b, y),
+    kinks=at_tie,
+)
+elementwise(
+    np.minimum,
+    lambda g, a, b, y: g * share(a < b, a == b, y),
+    lambda g, a, b, y: g * share(a > b, a == b, y),
+    kinks=at_tie,
+)
+elementwise(
+    (np.fmax, np.fmin),
+    lambda g, a, b, y: g * share(a == y, a == b, y),
+    lambda g, a, b, y: g * share(b == y, a == b, y),
+    kinks=at_tie,
+)
 elementwise(np.where, step, lambda g, a: np.where(a, g, 0.0), lambda g, a: np.where(a, 0.0, g))
+
+
+def bounded(a: Any, low: Any, high: Any) -> Any:
+    """A clip that only guards against rounding, so that a value on a bound keeps all its slope."""
+    a = a if low is None else np.where(a < low, low, a)
+    return np.asarray(a if high is None else np.where(a > high, high, a))[()]
+
+
+def is_called_by_library() -> bool:
+    location = current_location()
+    return bool(location and origins.is_stock(location.filename))
+
+
+def _is_called_by_library(ctx: Any) -> bool:
+    if not ctx.builder.location:
+        raise Unsupported("the caller of this code is known only at run time")
+    return origins.is_stock(ctx.builder.location.filename)
+
+
+intrinsics({is_called_by_library: _is_called_by_library})
 
 
 @restate(np.clip)
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = a_min if min is None else min, a_max if max is None else max
+    if isinstance(a, (float, np.floating, np.ndarray)) and np.result_type(a).kind == "f":
+        if is_called_by_library():  # as on a probability of 0 or 1, which is no kink of SciPy's
+            return bounded(a, low, high)
     a = np.positive(a) if low is None else np.maximum(a, low)
     return a if high is None else np.minimum(a, high)
 

@@ -2,7 +2,8 @@
 
 Each derivative is that of the routine as LAPACK computes it: it reads the same triangle, and keeps
 the same phase for complex vectors. Vectors that the matrix does not determine get derivatives that
-are not finite, which do no harm unless the result depends on them.
+are not finite, which do no harm unless the result depends on them. Zero could win over those
+wrongly, so ties are warned of too.
 """
 
 from typing import Any
@@ -12,7 +13,6 @@ import numpy as np
 from adcompiler.devices import is_device
 from adcompiler.rules.shared.matrices import (
     adjoint,
-    conjugated,
     diagonal,
     folded,
     half_triangle,
@@ -22,10 +22,16 @@ from adcompiler.rules.shared.matrices import (
     real_part,
     resized,
 )
+from adcompiler.rules.shared.singular import (
+    at_any_tie,
+    check_splitting,
+    check_ties,
+    distinct,
+    here,
+    in_use,
+)
 from adcompiler.table import constant, general, portable, refuse, restate
 
-# Values this many rounding errors apart are taken to be equal.
-TIE = 16
 SVDResult = type(np.linalg.svd(np.eye(1)))
 
 
@@ -116,12 +122,6 @@ def reflectors(a: Any, mode: Any) -> Any:
 refuse(reflectors, reason='of the modes of qr, only "reduced", "complete" and "r" are handled')
 
 
-def distinct(w: Any) -> Any:
-    """Which pairs of values differ by more than rounding."""
-    scale = np.abs(w).max(-1, keepdims=True)[..., None] if w.size else 0
-    return np.abs(w[..., None, :] - w[..., None]) > TIE * np.finfo(w.dtype).eps * scale
-
-
 def gaps(w: Any) -> Any:
     """`w[j] - w[i]` to divide by: infinite on the diagonal, and exactly zero for a tie."""
     differences = np.where(distinct(w), w[..., None, :] - w[..., None], 0.0)
@@ -153,7 +153,7 @@ def anchors(v: Any, row: Any) -> Any:
     return (rows == at) & (size > np.sqrt(np.finfo(v.dtype).eps))
 
 
-constant(distinct, anchors)
+constant(anchors)
 
 
 def column_sums(a: Any) -> Any:
@@ -179,21 +179,26 @@ def torque_on(g: Any, v: Any) -> Any:
     return column_sums(np.imag(np.conjugate(v) * g))
 
 
+def columns_in_use(g: Any) -> Any:
+    return np.sum(in_use(g), axis=-2)
+
+
 def is_lower(uplo: str) -> bool:
     return uplo in ("L", "l")
 
 
 def eigh_vjp(g: Any, y: Any, a: Any, UPLO: Any = "L") -> Any:
     (w, v), gv = y, g[1]
+    gw = check_ties(g[0], w, columns_in_use(gv), here())
     if np.iscomplexobj(a):
         gv = without_spin(gv, v, 0 if is_lower(UPLO) else -1, torque_on(gv, v))
-    inner = adjoint(v) @ gv / gaps(w) + identity_like(a) * per_column(g[0])
+    inner = adjoint(v) @ gv / gaps(w) + identity_like(a) * per_column(gw)
     return folded(v @ inner @ adjoint(v), is_lower(UPLO))
 
 
 def eigh_jvp(t: Any, y: Any, a: Any, UPLO: Any = "L") -> Any:
     w, v = y
-    change = adjoint(v) @ mirrored(t, is_lower(UPLO)) @ v
+    change = check_splitting(adjoint(v) @ mirrored(t, is_lower(UPLO)) @ v, w, here())
     dv = v @ (change / gaps(w))
     if np.iscomplexobj(a):
         dv = dv + v * spin(dv, v, 0 if is_lower(UPLO) else -1)
@@ -201,17 +206,22 @@ def eigh_jvp(t: Any, y: Any, a: Any, UPLO: Any = "L") -> Any:
 
 
 def eigvalsh_vjp(g: Any, y: Any, a: Any, UPLO: Any = "L") -> Any:
-    v = np.linalg.eigh(a, UPLO)[1]
+    v, g = np.linalg.eigh(a, UPLO)[1], check_ties(g, y, 0, here())
     return half_triangle(2 * (v * per_column(g)) @ adjoint(v), is_lower(UPLO))
 
 
 def eigvalsh_jvp(t: Any, y: Any, a: Any, UPLO: Any = "L") -> Any:
-    v = np.linalg.eigh(a, UPLO)[1]
-    return np.sum(real_part(conjugated(v) * (mirrored(t, is_lower(UPLO)) @ v)), axis=-2)
+    return eigh_jvp(t, (y, np.linalg.eigh(a, UPLO)[1]), a, UPLO)[0]
 
 
-general(np.linalg.eigh, {"a": (eigh_vjp, eigh_jvp)}, holomorphic=False)
-general(np.linalg.eigvalsh, {"a": (eigvalsh_vjp, eigvalsh_jvp)}, holomorphic=False)
+def at_tied_values(y: Any, a: Any, *args: Any, **options: Any) -> Any:
+    """The values are all of the result, or the first of a pair, or the middle of three."""
+    return at_any_tie(y[-2] if isinstance(y, tuple) else y, a)
+
+
+SPECTRAL: Any = {"holomorphic": False, "kinks": at_tied_values}
+general(np.linalg.eigh, {"a": (eigh_vjp, eigh_jvp)}, **SPECTRAL)
+general(np.linalg.eigvalsh, {"a": (eigvalsh_vjp, eigvalsh_jvp)}, **SPECTRAL)
 
 
 def complex_eig(a: Any) -> Any:
@@ -223,21 +233,22 @@ def complex_eig(a: Any) -> Any:
 
 def eig_vjp(g: Any, y: Any, a: Any) -> Any:
     w, v = y
+    gw = check_ties(g[0], w, columns_in_use(g[1]), here())
     gv = without_spin(g[1], v, None, torque_on(g[1], v))
     gv = gv - v * column_sums(np.real(np.conjugate(v) * gv))  # the columns keep their length
-    inner = adjoint(v) @ gv / np.conjugate(gaps(w)) + identity_like(a) * per_column(g[0])
+    inner = adjoint(v) @ gv / np.conjugate(gaps(w)) + identity_like(a) * per_column(gw)
     return np.linalg.solve(adjoint(v), inner @ adjoint(v))
 
 
 def eig_jvp(t: Any, y: Any, a: Any) -> Any:
     w, v = y
-    change = np.linalg.solve(v, t @ v)
+    change = check_splitting(np.linalg.solve(v, t @ v), w, here())
     dv = v @ (change / gaps(w))
     dv = dv - v * column_sums(np.real(np.conjugate(v) * dv))
     return diagonal(change), dv + v * spin(dv, v, None)
 
 
-general(complex_eig, {"a": (eig_vjp, eig_jvp)}, holomorphic=False)
+general(complex_eig, {"a": (eig_vjp, eig_jvp)}, **SPECTRAL)
 # Whether this NumPy gives real results where it can. Then the dtype is found as the code runs.
 NARROWS = np.isrealobj(np.linalg.eigvals(np.eye(1)))
 
@@ -266,15 +277,16 @@ def eigvals(a: Any) -> Any:
 
 def values_vjp(g: Any, y: Any, x: Any, /) -> Any:
     u, _, vh = np.linalg.svd(x, full_matrices=False)
-    return (u * per_column(g)) @ vh
+    return (u * per_column(check_ties(g, y, 0, here()))) @ vh
 
 
 def values_jvp(t: Any, y: Any, x: Any, /) -> Any:
     u, _, vh = np.linalg.svd(x, full_matrices=False)
-    return np.sum(real_part(conjugated(u) * (t @ adjoint(vh))), axis=-2)
+    change = adjoint(u) @ t @ adjoint(vh)
+    return real_part(diagonal(check_splitting(0.5 * (change + adjoint(change)), y, here())))
 
 
-general(np.linalg.svdvals, {"x": (values_vjp, values_jvp)}, holomorphic=False)
+general(np.linalg.svdvals, {"x": (values_vjp, values_jvp)}, **SPECTRAL)
 
 
 def sums(s: Any, a: Any) -> Any:
@@ -286,6 +298,8 @@ def sums(s: Any, a: Any) -> Any:
 def svd_vjp(g: Any, y: Any, a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     s, gu, gv, u, v = y[1], g[0], adjoint(g[2]), y[0], adjoint(y[2])
     m, n, k = a.shape[-2], a.shape[-1], s.shape[-1]
+    used = columns_in_use(gu)[..., :k] + np.sum(in_use(g[2]), axis=-1)[..., :k]
+    gs = check_ties(g[1], s, used, here())
     if full_matrices:
         gu, gv, u, v = thin_cotangent(gu, u, k), thin_cotangent(gv, v, k), u[..., :k], v[..., :k]
     if np.iscomplexobj(a):
@@ -298,7 +312,7 @@ def svd_vjp(g: Any, y: Any, a: Any, full_matrices: bool = True, compute_uv: bool
     # Dividing before adding keeps a tie from cancelling to a wrong zero.
     together, apart = left / gaps(s) + right / gaps(s), (left - right) / sums(s, a)
     inner = 0.5 * (together + adjoint(together) + apart - adjoint(apart))
-    result = u @ (inner + identity_like(s) * per_column(g[1])) @ adjoint(v)
+    result = u @ (inner + identity_like(s) * per_column(gs)) @ adjoint(v)
     if m > n:
         return result + (gu - u @ left) / per_column(s) @ adjoint(v)
     return result + u @ adjoint((gv - v @ right) / per_column(s)) if m < n else result
@@ -308,7 +322,8 @@ def svd_jvp(t: Any, y: Any, a: Any, full_matrices: bool = True, compute_uv: bool
     s, m, n, k = y[1], a.shape[-2], a.shape[-1], y[1].shape[-1]
     u, v = y[0][..., :k], adjoint(y[2])[..., :k]
     change = adjoint(u) @ t @ v
-    together = 0.5 * (change + adjoint(change)) / gaps(s)
+    stretch = check_splitting(0.5 * (change + adjoint(change)), s, here())
+    together = stretch / gaps(s)
     apart = 0.5 * (change - adjoint(change)) / sums(s, a)
     du, dv = u @ (together + apart), v @ (together - apart)
     if m > n:
@@ -320,10 +335,10 @@ def svd_jvp(t: Any, y: Any, a: Any, full_matrices: bool = True, compute_uv: bool
         du, dv = du + u * rate, dv + v * rate
     if full_matrices:
         du, dv = full_tangent(du, y[0]), full_tangent(dv, adjoint(y[2]))
-    return du, real_part(diagonal(change)), adjoint(dv)
+    return du, real_part(diagonal(stretch)), adjoint(dv)
 
 
-general(np.linalg.svd, {"a": (svd_vjp, svd_jvp)}, holomorphic=False)
+general(np.linalg.svd, {"a": (svd_vjp, svd_jvp)}, **SPECTRAL)
 
 
 @restate(np.linalg.svd)
@@ -340,4 +355,4 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: 
     return SVDResult(u, np.abs(w), adjoint(u * per_column(np.sign(w))))
 
 
-portable(gaps, distinct, anchors, complex_eig)
+portable(gaps, anchors, complex_eig)

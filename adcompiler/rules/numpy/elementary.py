@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.table import elementwise, restate
+from adcompiler.support import spread
+from adcompiler.table import elementwise, restate, sum_of_squares
 
 LN2, LN10, DEGREE = math.log(2), math.log(10), math.pi / 180
 
@@ -86,7 +87,13 @@ elementwise((np.arcsinh, math.asinh, cmath.asinh), arcsinh_partial)
 elementwise((np.arccosh, cmath.acosh), arccosh_partial)
 elementwise(math.acosh, arccosh_partial, typed_as=math.asinh)
 
-elementwise((np.hypot, math.hypot), lambda g, a, y: g * (a / y), lambda g, b, y: g * (b / y))
+elementwise(
+    (np.hypot, math.hypot),
+    lambda g, a, y: g * (a / y),
+    lambda g, b, y: g * (b / y),
+    kinks=lambda y, a, b: [(spread(a, np.shape(y)), y == 0), (spread(b, np.shape(y)), y == 0)],
+    square=sum_of_squares,
+)
 # Dividing twice, since the square of the radius can overflow or vanish.
 elementwise(
     (np.arctan2, math.atan2),

@@ -8,14 +8,17 @@ import numpy as np
 
 from adcompiler.table import constant, elementwise, general, restate, step
 
-elementwise((np.copysign, math.copysign), lambda g, a, y: g * (np.sign(a) * np.sign(y)), step)
+elementwise(
+    (np.copysign, math.copysign),
+    lambda g, a, y: g * (np.sign(a) * np.sign(y)),
+    step,
+    kinks=lambda y, a, b: [(a, a == 0)],
+)
 elementwise(np.heaviside, step, lambda g, a: g * (a == 0))
 elementwise((np.nextafter, math.nextafter), lambda g: g, step)
 elementwise(
     (np.fmod, math.fmod, math.remainder), lambda g: g, lambda g, a, b, y: g * np.rint((y - a) / b)
 )
-elementwise(np.fmax, lambda g, a, y: g * (a == y), lambda g, a, y: g * (a != y))
-elementwise(np.fmin, lambda g, a, y: g * (a == y), lambda g, a, y: g * (a != y))
 
 
 if hasattr(math, "fma"):  # new in Python 3.13

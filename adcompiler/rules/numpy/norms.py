@@ -23,7 +23,22 @@ def length_jvp(
     return np.sum(real_part(conjugated(x) * t), axis=axis, keepdims=keepdims) / y
 
 
-general(np.linalg.norm, {"x": (length_vjp, length_jvp)}, holomorphic=False, shape="reduced")
+def at_origin(y: Any, x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    return [(x, with_axes(y == 0, axis, keepdims))]
+
+
+def squared_length(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    return np.sum(real_part(conjugated(x) * x), axis=axis, keepdims=keepdims)
+
+
+general(
+    np.linalg.norm,
+    {"x": (length_vjp, length_jvp)},
+    holomorphic=False,
+    shape="reduced",
+    kinks=at_origin,
+    square=squared_length,
+)
 
 
 def of_vectors(x: Any, ord: Any, axis: Any, keepdims: bool) -> Any:

@@ -60,23 +60,31 @@ def extreme_vjp(
     g: Any, y: Any, a: Any, axis: Any = None, out: None = None,
     keepdims: bool = False, initial: Any = None, where: Any = None,
 ) -> Any:
-    tied, ties = winners(y, a, axis, keepdims, where)
-    return with_axes(g / (ties if initial is None else np.maximum(ties, 1)), axis, keepdims) * tied
+    tied, ties = winners(y, a, axis, keepdims, initial, where)
+    return with_axes(g / ties, axis, keepdims) * tied
 
 
 def extreme_jvp(
     t: Any, y: Any, a: Any, axis: Any = None, out: None = None,
     keepdims: bool = False, initial: Any = None, where: Any = None,
 ) -> Any:
-    tied, ties = winners(y, a, axis, keepdims, where)
-    return summed(t * tied, axis, keepdims) / (ties if initial is None else np.maximum(ties, 1))
+    tied, ties = winners(y, a, axis, keepdims, initial, where)
+    return summed(t * tied, axis, keepdims) / ties
 
 
-def initial_wins(
+def at_ties(
     y: Any, a: Any, axis: Any = None, out: None = None,
     keepdims: bool = False, initial: Any = None, where: Any = None,
 ) -> Any:
-    return winners(y, a, axis, keepdims, where)[1] == 0
+    tied, ties = winners(y, a, axis, keepdims, initial, where)
+    return [(a, tied & with_axes(ties > 1, axis, keepdims))]
+
+
+def initial_share(
+    y: Any, a: Any, axis: Any = None, out: None = None,
+    keepdims: bool = False, initial: Any = None, where: Any = None,
+) -> Any:
+    return (y == initial) / winners(y, a, axis, keepdims, initial, where)[1]
 # fmt: on
 
 
@@ -93,11 +101,12 @@ def product_of_others(a: Any, axis: Any) -> Any:
     return product_of_others(a, axis[0]) * product_of_others(rest, axis[1:])
 
 
-def winners(y: Any, a: Any, axis: Any, keepdims: bool, where: Any) -> Any:
-    """Which elements equal the extreme, and how many do."""
+def winners(y: Any, a: Any, axis: Any, keepdims: bool, initial: Any, where: Any) -> Any:
+    """Which elements equal the extreme, and how many values do."""
     tied = a == with_axes(y, axis, keepdims)
     tied = tied if where is None else tied & where
-    return tied, summed(tied, axis, keepdims)
+    ties = summed(tied, axis, keepdims)
+    return tied, ties if initial is None else ties + (y == initial)
 
 
 linear(
@@ -123,11 +132,12 @@ general(
     {
         "a": (extreme_vjp, extreme_jvp),
         "initial": (
-            lambda g, *args, **options: np.sum(g * initial_wins(*args, **options)),
-            lambda t, *args, **options: t * initial_wins(*args, **options),
+            lambda g, *args, **options: np.sum(g * initial_share(*args, **options)),
+            lambda t, *args, **options: t * initial_share(*args, **options),
         ),
     },
     shape="reduced",
+    kinks=at_ties,
 )
 
 

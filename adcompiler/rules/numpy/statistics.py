@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.rules.numpy.arithmetic import bounded
 from adcompiler.rules.shared.axes import count, masked, summed, with_axes
 from adcompiler.rules.shared.matrices import conjugated
 from adcompiler.support import unbroadcast
@@ -36,6 +37,13 @@ def deviation_vjp(
     return variance_vjp(
         0.5 * g / y, y, a, axis, ddof=ddof, keepdims=keepdims, where=where, mean=mean
     )
+
+
+def at_no_spread(
+    y: Any, a: Any, axis: Any = None, dtype: Any = None, out: None = None, ddof: Any = 0,
+    keepdims: bool = False, *, where: Any = None, mean: Any = None, correction: Any = None,
+) -> Any:
+    return [(deviations(a, axis, where, mean), with_axes(y == 0, axis, keepdims))]
 # fmt: on
 
 
@@ -64,7 +72,14 @@ def with_given_mean(vjp: Any, jvp: Any) -> Any:
 
 
 general(np.var, with_given_mean(variance_vjp, variance_jvp), holomorphic=False, shape="reduced")
-general(np.std, with_given_mean(deviation_vjp, deviation_jvp), holomorphic=False, shape="reduced")
+general(
+    np.std,
+    with_given_mean(deviation_vjp, deviation_jvp),
+    holomorphic=False,
+    shape="reduced",
+    kinks=at_no_spread,
+    square=lambda *args, **options: np.var(*args, **options),
+)
 METHODS.update(var=np.var, std=np.std)
 
 
@@ -160,4 +175,4 @@ def correlation(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None
         return c / c
     scale = np.sqrt(np.real(np.diag(c)))
     c = c / scale[:, None] / scale
-    return c if np.iscomplexobj(c) else np.clip(c, -1, 1)
+    return c if np.iscomplexobj(c) else bounded(c, -1, 1)

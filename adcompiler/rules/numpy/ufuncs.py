@@ -11,7 +11,7 @@ from adcompiler.rules.numpy import (
     elementary,  # noqa: F401 - for their partials
     floats,  # noqa: F401 - for their partials
 )
-from adcompiler.rules.numpy.cumulative import recurrence, undo_recurrence
+from adcompiler.rules.numpy.cumulative import delayed, recurrence, undo_recurrence
 from adcompiler.rules.numpy.differences import EARLIER, LATER, as_edge
 from adcompiler.rules.shared.axes import along, flat, masked, summed, with_axes
 from adcompiler.rules.shared.indices import positions
@@ -22,7 +22,8 @@ FOLDS: tuple[Any, ...] = (
     np.add, np.subtract, np.multiply, np.divide, np.power, np.remainder, np.fmod, np.maximum,
     np.minimum, np.fmax, np.fmin, np.logaddexp, np.logaddexp2, np.hypot, np.arctan2,
 )  # fmt: skip
-REDUCTIONS: Any = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.minimum: np.min}
+EXTREMES: Any = {np.maximum: np.max, np.minimum: np.min, np.fmax: np.nanmax, np.fmin: np.nanmin}
+REDUCTIONS: Any = {np.add: np.sum, np.multiply: np.prod, **EXTREMES}
 ACCUMULATIONS: Any = {np.add: np.cumsum, np.multiply: np.cumprod}
 STEPS = (
     np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal,
@@ -41,6 +42,14 @@ def outer(ufunc: Any) -> Any:
     return every_pair
 
 
+def running_shares(y: Any, array: Any, axis: int) -> Any:
+    """The slopes of a running extreme, which all the values that have equalled it share evenly."""
+    one = np.ones_like(y)
+    stays, ties = one * (y == delayed(y, axis, np.nan)), one * (array == y)
+    fresh = ties / np.maximum(recurrence(stays, ties, axis), 1)
+    return stays * (1 - fresh), fresh
+
+
 def accumulate(ufunc: Any) -> Any:
     """Each result depends on the one before, so their derivatives obey a linear recurrence."""
     partials = tuple(
@@ -48,13 +57,15 @@ def accumulate(ufunc: Any) -> Any:
         for partial in RULES[ufunc].vjps.values()
     )
 
-    def slopes(y: Any, array: Any, axis: int) -> Any:
+    def by_partials(y: Any, array: Any, axis: int) -> Any:
         later, one = along(axis, LATER), np.ones_like(y)
         known = {"g": one[later], "a": y[along(axis, EARLIER)], "b": array[later], "y": y[later]}
         return [
             p.set_item(one, later, partial(*[known[name] for name in names]))
             for partial, names in partials
         ]
+
+    slopes = running_shares if ufunc in EXTREMES else by_partials
 
     def vjp(g: Any, y: Any, array: Any, axis: int = 0, dtype: Any = None) -> Any:
         carried, fresh = slopes(y, array, axis)

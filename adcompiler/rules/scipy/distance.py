@@ -8,7 +8,7 @@ from scipy.spatial import distance
 
 from adcompiler.api.controls import stop_gradient
 from adcompiler.rules.shared.scipy_private import as_written
-from adcompiler.table import device_form, general, restate
+from adcompiler.table import device_form, general, portable, restate
 
 
 def centred(a: Any, b: Any) -> tuple[Any, Any]:
@@ -43,9 +43,30 @@ general(
 )
 
 
-def root(x: Any, degree: Any = 2) -> Any:
-    x = np.where(x == 0, 0.0, x)
-    return np.sqrt(x) if degree == 2 else x ** (1 / degree)
+def distances(squares: Any, a: Any, b: Any) -> Any:
+    """The roots of squared distances between the rows of `a` and of `b`."""
+    return np.sqrt(squares)
+
+
+def through_root(g: Any, y: Any, squares: Any, a: Any, b: Any) -> Any:
+    return 0.5 * g / np.where(y == 0, np.inf, y)
+
+
+def at_contact(y: Any, squares: Any, a: Any, b: Any) -> Any:
+    """Rows that part do so along almost any direction, so one stands for all their coordinates."""
+    direction = np.sin(np.arange(1.0, a.shape[1] + 1))
+    return [(np.sum(a * direction, axis=1)[:, None] - np.sum(b * direction, axis=1), y == 0)]
+
+
+general(
+    distances,
+    {"squares": (through_root, through_root)},
+    shape="same",
+    steps=frozenset("ab"),
+    kinks=at_contact,
+    square=lambda squares, a, b: squares,
+)
+portable(distances)
 
 
 def gaps(a: Any, b: Any) -> Any:
@@ -66,7 +87,10 @@ def chebyshev(a: Any, b: Any, w: Any = None) -> Any:
 
 
 def minkowski(a: Any, b: Any, p: Any = 2.0, w: Any = None) -> Any:
-    return chebyshev(a, b, w) if p == np.inf else root(summed(abs(gaps(a, b)) ** p, w), p)
+    if p == np.inf:
+        return chebyshev(a, b, w)
+    powers = summed(abs(gaps(a, b)) ** p, w)
+    return distances(powers, a, b) if p == 2 else np.where(powers == 0, 0.0, powers) ** (1 / p)
 
 
 def cosine(a: Any, b: Any, w: Any = None) -> Any:
@@ -89,21 +113,21 @@ def braycurtis(a: Any, b: Any, w: Any = None) -> Any:
 
 
 def jensenshannon(a: Any, b: Any) -> Any:
-    a = (a / np.sum(a, axis=1, keepdims=True))[:, None]
-    b = (b / np.sum(b, axis=1, keepdims=True))[None]
-    middle = (a + b) / 2
-    return root(np.sum(special.rel_entr(a, middle) + special.rel_entr(b, middle), axis=-1) / 2)
+    a, b = a / np.sum(a, axis=1, keepdims=True), b / np.sum(b, axis=1, keepdims=True)
+    middle = (a[:, None] + b) / 2
+    terms = special.rel_entr(a[:, None], middle) + special.rel_entr(b, middle)
+    return distances(np.sum(terms, axis=-1) / 2, a, b)
 
 
 def mahalanobis(a: Any, b: Any, VI: Any) -> Any:
     differences = gaps(a, b)
-    return root(np.sum(differences @ np.asarray(VI) * differences, axis=-1))
+    return distances(np.sum(differences @ np.asarray(VI) * differences, axis=-1), a, b)
 
 
 METRICS: dict[str, Any] = {
     "sqeuclidean": sqeuclidean,
-    "euclidean": lambda a, b, w=None: root(sqeuclidean(a, b, w)),
-    "seuclidean": lambda a, b, V: root(sqeuclidean(a, b, 1 / np.asarray(V))),
+    "euclidean": lambda a, b, w=None: distances(sqeuclidean(a, b, w), a, b),
+    "seuclidean": lambda a, b, V: distances(sqeuclidean(a, b, 1 / np.asarray(V)), a, b),
     "cityblock": lambda a, b, w=None: summed(abs(gaps(a, b)), w),
     "chebyshev": chebyshev,
     "minkowski": minkowski,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from adcompiler.rules.numpy.decompositions import complex_eig, eigh_jvp, eigh_vjp
+from adcompiler.rules.numpy.decompositions import SPECTRAL, complex_eig, eigh_jvp, eigh_vjp
 from adcompiler.rules.numpy.linalg import default_cutoff
 from adcompiler.rules.scipy.solvers import checked
 from adcompiler.rules.shared.matrices import adjoint, conjugated, epsilon, mirrored, resized
@@ -97,7 +97,7 @@ general(
             lambda t, y, a, lower: eigh_jvp(t, y, a, side(lower)),
         )
     },
-    holomorphic=False,
+    **SPECTRAL,
 )
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.spatial import distance
 
-from adcompiler.rules.scipy.distance import METRICS
+from adcompiler.rules.scipy.distance import METRICS, distances
 from samples import positive, real, sample
 
 A, B = positive(4, 3), positive(5, 3)
@@ -18,3 +18,4 @@ sample(distance.cdist, A, B, metric=lambda u, v: np.sum(u * v))
 sample(distance.pdist, A, metric=lambda u, v: np.sum(u * v))
 sample(distance.squareform, real(6))
 sample(distance.squareform, real(3, 3), checks=False)
+sample(distances, positive(3, 4), real(3, 2), real(4, 2))

@@ -1,0 +1,114 @@
+"""Warnings for derivatives that are taken at a kink, or through tied eigenvalues."""
+
+import operator
+import warnings
+from typing import Any
+
+import numpy as np
+
+from adcompiler import table
+from adcompiler.devices import is_device
+from adcompiler.ir import primitives as p
+from adcompiler.ir.nodes import Var
+from adcompiler.table import constant, general, linear, portable
+from adcompiler.transform.kinks import crossing, described, kink, moving
+
+# Values this many rounding errors apart are taken to be equal.
+TIE = 16
+
+
+def through_kink(step: Any, y: Any, gap: Any, mask: Any, place: str, moved: bool) -> Any:
+    if is_device(gap):  # it would have to wait, so it leaves a NaN for the final test to warn of
+        return np.where(mask if moved else mask & moving(step), np.nan, np.zeros_like(step))
+    return crossing(step, mask, place, moved)
+
+
+general(kink, {"gap": (through_kink, through_kink)}, holomorphic=False, shape="same")
+constant(crossing, moving, shape="same")
+
+
+def here() -> str:
+    """The user's line that the rule is being applied to."""
+    return ""
+
+
+def in_use(g: Any) -> Any:
+    """Zero where no code reads the value that `g` belongs to, whatever the numbers are."""
+    return np.ones(np.shape(g))
+
+
+def _in_use(ctx: Any, g: Any) -> Any:
+    def pattern(x: Any) -> Any:
+        fn, args = (x.op.fn, x.op.args) if isinstance(x, Var) and x.op else (None, ())
+        if fn is p.add_item:
+            return ctx.apply(fn, pattern(args[0]), args[1], pattern(args[2]))
+        if fn in (np.transpose, np.swapaxes):
+            return ctx.apply(fn, pattern(args[0]), *args[1:], **x.op.kwargs)
+        if fn in (operator.add, operator.iadd):
+            return ctx.apply(operator.add, *map(pattern, args))
+        return ctx.apply(np.zeros if fn is np.zeros else np.ones, ctx.builder.shape(x))
+
+    return ctx.wrap(pattern(ctx.operand(g)))
+
+
+table.intrinsics({here: lambda ctx: described(ctx.builder.location), in_use: _in_use})
+
+
+def distinct(w: Any) -> Any:
+    """Which pairs of values differ by more than rounding."""
+    scale = np.abs(w).max(-1, keepdims=True)[..., None] if w.size else 0
+    return np.abs(w[..., None, :] - w[..., None]) > TIE * np.finfo(w.dtype).eps * scale
+
+
+def tied_pairs(w: Any) -> Any:
+    at = np.arange(w.shape[-1], like=w)
+    return ~distinct(w) & (at != at[:, None]) & np.isfinite(w)[..., None]
+
+
+def warn_of_tie(place: str) -> None:
+    message = f"a derivative passes through tied eigenvalues or singular values{place}"
+    warnings.warn(f"{message}, and may be wrong", RuntimeWarning, stacklevel=3)
+
+
+def check_ties(g: Any, w: Any, vectors: Any, place: str) -> Any:
+    """`g`, the cotangent of `w`. Tied values must count alike, and their vectors not at all."""
+    tied = tied_pairs(w)
+    if tied.any():
+        unlike = np.abs(g[..., None, :] - g[..., None]) > 1e-6 * np.abs(g).max()
+        if (tied & (unlike | (np.expand_dims(vectors, -1) != 0))).any():
+            warn_of_tie(place)
+    return g
+
+
+def check_splitting(change: Any, w: Any, place: str) -> Any:
+    """`change`, a tangent of the matrix in the basis of its vectors. It must not part a tie."""
+    tied = tied_pairs(w)
+    if tied.any():
+        rates = change.diagonal(0, -2, -1)
+        parting = np.abs(change) + np.abs(rates[..., None, :] - rates[..., None])
+        if (tied & (parting > 1e-6 * np.abs(change).max())).any():
+            warn_of_tie(place)
+    return change
+
+
+def at_any_tie(w: Any, a: Any) -> Any:
+    """The kinks of a decomposition of `a`."""
+    return [(a, np.any(tied_pairs(w), axis=(-2, -1), keepdims=True))]
+
+
+constant(distinct, tied_pairs)
+linear(
+    check_ties,
+    {"g": lambda h, g, w, vectors, place: h},
+    jointly=True,
+    shape="same",
+    steps=frozenset({"w", "vectors"}),
+)
+linear(
+    check_splitting,
+    {"change": lambda h, change, w, place: h},
+    jointly=True,
+    shape="same",
+    steps=frozenset({"w"}),
+)
+portable(kink, crossing, moving, distinct, tied_pairs, check_ties, check_splitting)
