@@ -16,10 +16,11 @@ from typing import Any
 _OWN = os.path.dirname(__file__) + os.sep
 _SITES = (
     *(sysconfig.get_path(name) + os.sep for name in ("purelib", "platlib")),
-    *(folder + os.sep for folder in (*site.getsitepackages(), site.getusersitepackages())),
+    # On Windows the list includes the whole environment, which may hold the user's project too.
+    *(folder + os.sep for folder in site.getsitepackages() if folder.endswith("-packages")),
+    site.getusersitepackages() + os.sep,
 )
 _STANDARD = ("<frozen ", sysconfig.get_path("stdlib") + os.sep)
-_NUMERICAL = tuple(folder + name + os.sep for folder in _SITES for name in ("numpy", "scipy"))
 GENERATED = "<adcompiler "
 RUNTIME = "_ad_runtime"  # the free variable through which a twin reaches its hooks
 _MAGICS = ("run_line_magic", "run_cell_magic")
@@ -40,15 +41,24 @@ def is_hidden(function: types.FunctionType) -> bool:
     return is_own(function.__code__.co_filename) or function.__globals__.get("__name__") == __name__
 
 
+def _is_numerical(filename: str) -> bool:
+    """Whether the file is NumPy's or SciPy's, wherever they are installed."""
+    for name in ("numpy", "scipy"):
+        for folder in getattr(sys.modules.get(name), "__path__", ()):
+            if filename.startswith(folder + os.sep):
+                return True
+    return False
+
+
 def is_library(filename: str) -> bool:
     """Whether the file belongs to Python or an installed package, which nobody edits live."""
-    return filename.startswith(_STANDARD + _SITES) or is_own(filename)
+    return filename.startswith(_STANDARD + _SITES) or is_own(filename) or _is_numerical(filename)
 
 
 def is_stock(filename: str) -> bool:
     """Whether it is Python's, NumPy's, SciPy's or ours. Others may keep parameters in globals."""
     if filename.startswith(_SITES):
-        return filename.startswith(_NUMERICAL) or is_own(filename)
+        return _is_numerical(filename) or is_own(filename)
     return is_library(filename)
 
 
@@ -80,6 +90,19 @@ def register(title: str, text: str, namespace: dict[str, Any] | None = None) -> 
         lease = namespace.setdefault("__lease__", _Lease())
         weakref.finalize(lease, linecache.cache.pop, filename, None).atexit = False
     return filename
+
+
+def lines_of(code: types.CodeType) -> list[str]:
+    """The text that code was compiled from, if Python has kept it.
+
+    What is typed at the prompt or given to `-c` is kept by code object, where only a private
+    function finds it. It is then filed by name too, for the messages that quote it.
+    """
+    typed = getattr(linecache, "_getlines_from_code", None)
+    lines: list[str] = linecache.getlines(name := code.co_filename)
+    if not lines and typed and (lines := typed(code)):
+        linecache.cache[name] = (sum(map(len, lines)), None, lines, name)
+    return lines
 
 
 def _shell() -> Any:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import inspect
 import sys
 import threading
-from collections.abc import Callable, Iterator
+import warnings
+import weakref
+from collections.abc import Callable, Iterator, MutableMapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, TypeVar
@@ -79,6 +82,57 @@ class Rule:
         return {**dict(enumerate(args)), **kwargs}
 
 
+class _Anchor:
+    """Holds a rule from inside its target. A pickle of the target leaves it out."""
+
+    def __init__(self, rule: Any) -> None:
+        self.rule = rule
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, ()
+
+
+class _UserRules(MutableMapping[Any, Any]):
+    """Rules by target. That of a closure lasts only as long as the closure does.
+
+    A rule usually refers to its target, so a weak key would never die. The target holds the rule
+    instead, under a name of its own, since `functools.wraps` copies attributes between functions.
+    """
+
+    def __init__(self) -> None:
+        self._kept: dict[Any, Any] = {}
+        self._closures: weakref.WeakSet[Any] = weakref.WeakSet()
+
+    def get(self, target: Any, default: Any = None) -> Any:
+        if target in self._closures:
+            return vars(target)[f"__rule_{id(target)}__"].rule
+        return self._kept.get(target, default)
+
+    def __getitem__(self, target: Any) -> Any:
+        return self.get(target) if target in self._closures else self._kept[target]
+
+    def __setitem__(self, target: Any, rule: Any) -> None:
+        is_local = inspect.isfunction(target) and "<locals>" in target.__code__.co_qualname
+        if is_local or type(target) is functools.partial:
+            vars(target)[f"__rule_{id(target)}__"] = _Anchor(rule)
+            self._closures.add(target)
+        else:
+            self._kept[target] = rule
+
+    def __delitem__(self, target: Any) -> None:
+        if target in self._closures:
+            self._closures.remove(target)
+            del vars(target)[f"__rule_{id(target)}__"]
+        else:
+            del self._kept[target]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter([*self._kept, *self._closures])
+
+    def __len__(self) -> int:
+        return len(self._kept) + len(self._closures)
+
+
 RULES: dict[Any, Rule] = {}
 # What `x.NAME` means for an array or a number: a function of `x`, and of the call's arguments.
 METHODS: dict[str, Fn] = {}
@@ -89,8 +143,9 @@ DEVICE_FORMS: dict[Any, Fn] = {}
 # gives a reason if the author's code must not read them.
 FRAGILE_ATTRIBUTES: dict[type, tuple[frozenset[str], Callable[[Any], str | None]]] = {}
 # Rules from users, which win over everything above. Compiled code is guarded by `version`.
-USER_RULES: dict[Any, Any] = {}
+USER_RULES = _UserRules()
 version = 0
+LOSSES: list[str] = []  # rules that could not be made, until `load` has warned of them
 
 _loaded: set[str] = set()
 _loading = threading.RLock()
@@ -107,8 +162,15 @@ def load() -> None:
         while due := [name for name in topics if name in sys.modules and name not in _loaded]:
             _loaded.add(due[0])
             for topic in topics[due[0]]:
-                importlib.import_module(f"adcompiler.rules.{topic}")
+                try:
+                    importlib.import_module(f"adcompiler.rules.{topic}")
+                except Exception as error:  # another release may have changed what a topic uses
+                    LOSSES.append(f"the rest of those in {topic} ({error!r})")
         _modules_seen = len(sys.modules)
+        lost, LOSSES[:] = "; ".join(LOSSES), []
+    if lost:
+        message = f"some rules of adcompiler do not fit the installed libraries: {lost}"
+        warnings.warn(f"{message}. Calls that need them may be refused", stacklevel=2)
 
 
 def entry(target: Any) -> Rule | None:

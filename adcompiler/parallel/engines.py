@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import operator
 import os
 import sys
 import threading
@@ -17,6 +18,7 @@ from adcompiler.driver.variants import COMPILING
 Job = Callable[[], Any]
 Send = Callable[[Job], Any]  # gives a future
 POLL_SECONDS = 0.1
+LARGEST_DASK_TASK = 5_000_000  # bytes. More should not pass through the scheduler's graph
 _this_thread = threading.local()
 
 
@@ -24,6 +26,7 @@ _this_thread = threading.local()
 class Engine:
     send: Send
     shares_memory: bool
+    obstacle: str = ""  # why it can run no task of ours
 
     def or_here(self) -> Engine:
         """The same engine, but once it is closed it runs jobs on the calling thread."""
@@ -37,6 +40,8 @@ class Engine:
 def engine_for(executor: Any) -> Engine:
     if executor is None:
         return Engine(_to_default_threads, True)
+    if _is_a(executor, "concurrent.futures.interpreter", "InterpreterPoolExecutor"):
+        return Engine(executor.submit, False, "NumPy cannot be imported in a second interpreter")
     if isinstance(executor, Executor):
         return Engine(executor.submit, isinstance(executor, ThreadPoolExecutor))
     if _is_a(executor, "multiprocessing.pool", "Pool"):
@@ -86,6 +91,10 @@ def _to_default_threads(job: Job) -> Future[Any]:
 def _to_dask(client: Any, job: Job) -> Any:
     if client.status != "running":
         raise RuntimeError(f"the Dask client is {client.status}")
+    parcel: Any = getattr(job, "parcel", None)
+    size = parcel and len(parcel.data) + sum(getattr(x, "nbytes", 8) for x in parcel.values)
+    if size and size > LARGEST_DASK_TASK:
+        return client.submit(operator.call, *client.scatter([job], hash=False), pure=False)
     return client.submit(job, pure=False)
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
+import itertools
 import time
 from collections.abc import Callable, Iterator
 from concurrent import futures
@@ -91,31 +93,50 @@ class TaskFuture(Future[Any]):
         return super().exception(timeout) or self._task.outcomes()[0].error
 
 
-def submitting(submit: Callable[..., Future[Any]]) -> Callable[..., Future[Any]]:
+def submitting(
+    submit: Callable[..., Future[Any]], resolved: Callable[[Any], Any] = lambda x: x
+) -> Callable[..., Future[Any]]:
+    """`resolved` gives what such an executor would hand to a task in place of an argument."""
+
     def handler(executor: Executor, fn: Any, /, *args: Any, **kwargs: Any) -> Future[Any]:
-        engine = Engine(functools.partial(submit, executor), engine_for(executor).shares_memory)
+        engine = dataclasses.replace(engine_for(executor), send=functools.partial(submit, executor))
         if _is_ordinary(engine, fn, args, kwargs):
             return submit(executor, fn, *args, **kwargs)
+        args = tuple(map(resolved, args))
+        kwargs = {name: resolved(x) for name, x in kwargs.items()}
         f = functools.partial(fn, **kwargs) if kwargs else fn
         return TaskFuture(*maps.started(engine, f, [args], 1))
 
     return handler
 
 
-def mapping(method: Callable[..., Any]) -> Callable[..., Iterator[Any]]:
+def mapping(
+    method: Callable[..., Any], resolved: Callable[[Any], Any] = lambda x: x
+) -> Callable[..., Iterator[Any]]:
     def handler(
         executor: Executor,
         fn: Any,
         *iterables: Any,
         timeout: float | None = None,
         chunksize: int = 1,
+        **more: Any,
     ) -> Iterator[Any]:
+        if more:
+            method(executor, fn, (), **more)  # for its errors
+        if size := more.get("buffersize"):  # the iterables may be endless
+            pending = zip(*map(iterable, iterables), strict=False)
+            batches = iter(lambda: list(itertools.islice(pending, size * chunksize)), [])
+            start = functools.partial(handler, executor, fn, timeout=timeout, chunksize=chunksize)
+            first = start(*zip(*next(batches, []), strict=True))
+            later = (start(*zip(*rows, strict=True)) for rows in batches)
+            return (y for results in itertools.chain([first], later) for y in results)
         engine, rows = engine_for(executor), maps.rows_of(iterables)
         if _is_ordinary(engine, fn, rows):
-            options = (
+            options = more | (
                 {"timeout": timeout, "chunksize": chunksize} if timeout or chunksize > 1 else {}
             )
             return iter(method(executor, fn, *zip(*rows, strict=True), **options) if rows else ())
+        rows = [tuple(map(resolved, row)) for row in rows]
         # Threads ignore the chunk size. On processes it says which calls share a copy of `fn`.
         tasks = maps.started(engine, fn, rows, None if engine.shares_memory else chunksize)
         return _lazily(tasks, None if timeout is None else time.monotonic() + timeout)

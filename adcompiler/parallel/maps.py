@@ -10,6 +10,7 @@ from typing import Any
 from adcompiler.parallel import processes, threads
 from adcompiler.parallel.engines import Engine
 from adcompiler.parallel.tasks import Row, Task
+from adcompiler.runtime.reports import refusal
 from adcompiler.twin.dispatch import iterable
 
 # The chunks decide the order of summation, so their number must not follow that of the workers.
@@ -21,6 +22,8 @@ def rows_of(iterables: Iterable[Iterable[Any]]) -> list[Row]:
 
 
 def started(engine: Engine, f: Any, rows: Sequence[Row], chunksize: int | None) -> list[Task]:
+    if engine.obstacle:
+        raise refusal(engine.obstacle, "Use a ThreadPoolExecutor or a ProcessPoolExecutor.")
     size = math.ceil(len(rows) / MOST_CHUNKS) or 1 if chunksize is None else chunksize
     if operator.index(size) < 1:
         raise ValueError(f"chunksize has to be at least 1, but it is {size}")

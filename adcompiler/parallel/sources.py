@@ -17,7 +17,7 @@ _arrived: dict[tuple[types.CodeType, str], types.CodeType] = {}
 
 
 def reduce_code(code: types.CodeType) -> tuple[Any, ...]:
-    text = _joined(tuple(linecache.getlines(code.co_filename)))
+    text = _joined(tuple(origins.lines_of(code)))
     if code.co_filename == "<string>" and not counterpart(code, text):
         text = ""  # it came from exec, and the text is that of `python -c`
     return _restore, (marshal.dumps(code), text)

@@ -65,7 +65,7 @@ def _search(code: types.CodeType, namespace: dict[str, Any]) -> Node | str:
     filename = code.co_filename
     if filename.startswith("<frozen "):
         filename = namespace.get("__file__", filename)
-    text = "".join(linecache.getlines(filename, namespace))
+    text = "".join(linecache.getlines(filename, namespace) or origins.lines_of(code))
     trusted = origins.is_stock(code.co_filename) or filename.startswith(origins.GENERATED)
     if text and (found := _within(text, code, trusted)):
         return found

@@ -13,22 +13,27 @@ from adcompiler.trees.validation import require_tree
 
 def promoted(argument: Tree) -> Tree:
     """An argument with floats for the ints that plainly mean real numbers."""
-    if _is_numbers(argument):
-        return _as_floats(argument)
+    if type(argument) not in (list, tuple):
+        return _as_floats(argument, {}) if _is_number(argument) else with_float_fields(argument)
+    parts = contents_of(argument, lambda x: type(x) not in (list, tuple))
+    if all(x if type(x) in (list, tuple) else _is_number(x) and not is_array(x) for x in parts):
+        require_tree(floats := _as_floats(argument, {}))
+        return floats
     return with_float_fields(argument)
 
 
-def _is_numbers(value: Any) -> bool:
-    if type(value) in (list, tuple):
-        return bool(value) and all(map(_is_numbers, value)) and not any(map(is_array, value))
+def _is_number(value: Any) -> bool:
     if is_array(value) or isinstance(value, np.generic):
         return value.dtype.kind in "iufc"
     return type(value) in (int, float, complex)
 
 
-def _as_floats(value: Any) -> Any:
+def _as_floats(value: Any, made: dict[int, Any]) -> Any:
+    """A list that is reached along many paths is converted once."""
     if isinstance(value, list | tuple):
-        return type(value)(map(_as_floats, value))
+        if id(value) not in made:
+            made[id(value)] = remade(value, lambda _, x: _as_floats(x, made), made)
+        return made[id(value)]
     if is_leaf(value):
         return value
     return value.astype(float) if hasattr(value, "dtype") else float(value)

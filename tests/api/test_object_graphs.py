@@ -4,6 +4,7 @@ import collections
 import copy
 import dataclasses
 import functools
+import gc
 import importlib
 import sys
 import types
@@ -291,3 +292,26 @@ def test_a_module_named_like_one_of_pythons(tmp_path, monkeypatch):
     medium = importlib.import_module("wave").Medium()
     assert ad.grad(lambda pair: pair[0].c * pair[1])((medium, 2.0))[0].c == 2.0
     del sys.modules["wave"]
+
+
+@pytest.mark.parametrize("tree", [[1.0], (1, 2), {"a": 1.0}])
+def test_a_tree_that_doubles_at_each_level_is_refused(tree):
+    for _ in range(40):
+        tree = (tree, tree) if type(tree) is tuple else [tree, tree]
+    with pytest.raises(ad.DifferentiationError, match="too many"):
+        ad.grad(len)(tree)
+
+
+def test_a_rule_lasts_as_long_as_its_closure():
+    def made(data):
+        def scale(v):
+            return data * v
+
+        ad.defvjp(scale)(lambda v: (scale(v), lambda g: (7.0 * g,)))
+        return scale
+
+    kept, dropped = made(np.array(2.0)), weakref.ref(made(np.array(2.0)))
+    functools.update_wrapper(kept, made(np.array(3.0)))
+    gc.collect()
+    assert dropped() is None
+    assert ad.grad(kept)(1.0) == 7.0

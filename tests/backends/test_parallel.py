@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import itertools
 import multiprocessing
 import multiprocessing.pool
 import os
@@ -745,6 +746,44 @@ def test_the_executor_of_a_dask_client(dask):
         return sum(executor.map(cube, x)) * executor.submit(cube, x[0]).result()
 
     check(loss, X[:2], order=1)
+
+
+def test_a_dask_future_as_an_argument_is_its_value(dask):
+    data = dask.scatter(np.array([2.0, 3.0]))
+
+    def loss(x):
+        return dask.get_executor().submit(np.dot, x, data).result()
+
+    assert_allclose(ad.grad(loss)(X[:2]), [2.0, 3.0])
+
+
+@pytest.mark.filterwarnings("error:Sending large graph")
+def test_large_data_goes_round_the_graph_of_dask(dask):
+    data = np.ones(1_500_000)
+
+    def loss(a):
+        return sum(ad.parallel_map(lambda k: k * a * data.sum(), [2.0], executor=dask))
+
+    assert ad.grad(loss)(1.0) == 3e6
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="new in Python 3.14")
+def test_a_buffered_map_takes_an_endless_iterable(threads):
+    def loss(a):
+        terms = threads.map(lambda k: a**k, itertools.count(), buffersize=2)
+        return sum(itertools.islice(terms, 5))
+
+    assert ad.grad(loss)(2.0) == 1 + 4 + 12 + 32
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="new in Python 3.14")
+def test_a_pool_of_interpreters_takes_only_constants():
+    from concurrent.futures import InterpreterPoolExecutor
+
+    with InterpreterPoolExecutor(1) as executor:
+        assert ad.grad(lambda x: x * executor.submit(abs, -2).result())(1.0) == 2.0
+        with pytest.raises(ad.DifferentiationError, match="second interpreter"):
+            ad.grad(lambda x: executor.submit(abs, x).result())(1.0)
 
 
 def test_other_ways_to_start_work_are_refused(threads, pool, dask):

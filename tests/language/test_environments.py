@@ -16,7 +16,7 @@ import pytest
 from reference import one_operation_regions
 
 import adcompiler as ad
-from adcompiler import cli
+from adcompiler import cli, origins
 
 MODEL = """import numpy as np
 
@@ -107,6 +107,35 @@ def test_the_prompt():
         f"def f(x):\n    return x ** {n}\n\nprint('slope', ad.grad(f)(2.0))\n" for n in (2, 3)
     )
     assert python("-i", input=typed).split() == ["slope", "4.0", "slope", "12.0"]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 13), reason="older releases keep no source")
+def test_code_on_the_command_line():
+    text = "import adcompiler as ad\ndef f(x):\n    return x ** 3\nprint(ad.source(f, 2.0))"
+    assert "# return x ** 3" in python("-c", text)
+
+
+def test_numpy_and_scipy_are_stock_wherever_they_lie(tmp_path, monkeypatch):
+    monkeypatch.setattr(np, "__path__", [str(tmp_path / "numpy")])
+    assert origins.is_stock(str(tmp_path / "numpy" / "lib.py"))
+    assert not origins.is_library(str(tmp_path / "numpy_model.py"))
+
+
+def test_a_private_name_that_has_gone_costs_only_its_own_rules():
+    script = """if True:
+        import sys, warnings, numpy as np, scipy.interpolate as ip, adcompiler as ad
+        sys.modules["scipy.interpolate._rgi_cython"] = None
+        del ip._rgi_cython
+        with warnings.catch_warnings(record=True) as caught:
+            print(round(ad.grad(ip.CubicSpline([0, 1, 2], [0, 1, 4]))(1.5), 9))
+        print(caught[0].message)
+        try:
+            ad.jacobian(ip.RegularGridInterpolator([[0, 1]], [0, 1]))([0.5])
+        except ad.DifferentiationError as error:
+            print(error.reason)
+    """
+    slope, warning, refusal = python("-c", script).splitlines()
+    assert slope == "3.0" and "_rgi_cython" in warning and "find_indices" in refusal
 
 
 def test_doctest():

@@ -9,7 +9,7 @@ import scipy.linalg
 import scipy.signal
 from numpy.polynomial import Chebyshev, Polynomial, chebyshev, hermite, legendre, polynomial
 from reference import check, slope
-from samples import complex_, real
+from samples import complex_, has_scipy, real
 
 import adcompiler as ad
 from adcompiler.frontend.gradient_call import new_whole
@@ -248,9 +248,10 @@ def test_polynomial_modules_compile_through_their_source(name):
 def test_a_trimmed_coefficient_is_not_given_a_zero_derivative(f):
     c, first = np.array([0.0, 0.5, 0.3]), np.eye(3)[0]
     assert abs(slope(f, (c,), (first,))) > 0.1
-    found = quietly(ad.grad(f), c)
-    assert np.isnan(found[0])
-    np.testing.assert_allclose(found[1], slope(f, (c,), (np.eye(3)[1],)))
+    with pytest.raises(ad.DifferentiationError, match="value nearby"):
+        ad.grad(f)(c)
+    others = np.eye(3)[1]
+    np.testing.assert_allclose(ad.jvp(f, (c,), (others,))[1], slope(f, (c,), (others,)))
 
 
 @pytest.mark.parametrize(
@@ -263,7 +264,11 @@ def test_a_trimmed_coefficient_is_not_given_a_zero_derivative(f):
         (lambda a: scipy.linalg.svd(a, lapack_driver="gesvd")[0], "lapack_driver"),
         (lambda a: scipy.linalg.eig(a, left=True)[0], "left"),
         (lambda a: scipy.fft.dct(1j * a, orthogonalize=True), "orthogonalize"),
-        (lambda a: scipy.linalg.lu_factor(np.stack([a, a]))[0], "one matrix"),
+        pytest.param(
+            lambda a: scipy.linalg.lu_factor(np.stack([a, a]))[0],
+            "one matrix",
+            marks=pytest.mark.skipif(not has_scipy("1.16"), reason="SciPy takes no batch"),
+        ),
     ],
 )
 def test_what_is_not_handled_is_refused_by_name(f, word):

@@ -2,12 +2,13 @@
 
 import importlib
 import inspect
+import itertools
 import warnings
 
 import numpy as np
 import pytest
 import samples
-from reference import check, copied, flattened, one_operation_regions, random_like
+from reference import check, copied, flattened, inner, one_operation_regions, random_like
 
 import adcompiler as ad
 from adcompiler import rules, table
@@ -75,6 +76,72 @@ def test_rule_to_second_order_and_outside_regions(one):
     check(loss, *args, order=2, tolerance=one.tolerance)
     with one_operation_regions():
         check(loss, *args, order=1, tolerance=one.tolerance)
+
+
+NARROW = (np.uint8, np.float32)
+
+
+def narrowed(value, dtype):
+    """Such data in this dtype, or None. Whole numbers are large enough to wrap around."""
+    kind = np.asarray(value).dtype.kind if isinstance(value, np.ndarray | float | int) else ""
+    if kind == "i":
+        is_count = np.size(value) and np.min(value) >= 0 and np.max(value) < 128
+        return np.asarray(value).astype(np.uint8)[()] if is_count else None
+    if kind != "f" or not np.all(np.abs(value) < 5):
+        return None
+    return np.asarray(25 * np.abs(value) if dtype is np.uint8 else value).astype(dtype)[()]
+
+
+def with_narrow_operands():
+    """For each entry, its first sample that has an operand to narrow and floats beside that."""
+    seen = set()
+    for one, case in zip(samples.SAMPLES, CASES, strict=True):
+        places = [
+            at
+            for at, value in enumerate(one.args)
+            if narrowed(value, np.uint8) is not None
+            and any(True for _ in leaves(one.args[:at] + one.args[at + 1 :]))
+        ]
+        if places and one.target not in seen:
+            seen.add(one.target)
+            yield pytest.param(one, places, len(seen) % 2, id=case.id)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("one", "places", "turn"), list(with_narrow_operands()))
+def test_rule_beside_narrow_data(one, places, turn):
+    """The dtype of constant data does not change the derivative, unless it changes the value."""
+    f, options = one.via or one.target, one.kwargs
+    for at, dtype in itertools.product(places, NARROW):
+        narrow = narrowed(one.args[at], dtype)
+        if dtype is np.float32 and narrow.dtype != dtype:
+            continue
+        wide = np.asarray(narrow).astype(np.result_type(one.args[at]))[()]
+        rest = one.args[:at] + one.args[at + 1 :]
+
+        def call(rest, data, at=at):
+            return flattened(f(*rest[:at], data, *rest[at:], **options))
+
+        try:
+            plain, want = call(copied(rest), narrow.copy()), call(copied(rest), wide.copy())
+            assert list(map(np.result_type, plain)) == list(map(np.result_type, want))
+            assert all(np.allclose(a, b, 1e-13, 0) for a, b in zip(plain, want, strict=True))
+        except Exception:
+            continue  # the library itself takes no such data, or computes something else with it
+        weights, direction = random_like(want, 3), random_like(rest, 1)
+
+        def loss(rest, data, call=call, weights=weights):
+            total = 0.0
+            for part, weight in zip(call(rest, data), weights, strict=True):
+                total = total + np.sum(np.real(weight * part))
+            return 1e-60 * total  # which single precision would flush to zero
+
+        if (turn + at) % 2:
+            found = [ad.jvp(loss, (rest, x.copy()), (direction, None))[1] for x in (narrow, wide)]
+        else:
+            found = [inner(direction, ad.grad(loss)(rest, x.copy())) for x in (narrow, wide)]
+        np.testing.assert_allclose(*found, rtol=1e-9, err_msg=f"argument {at} as {narrow.dtype}")
 
 
 def assert_same_results(f, args, options):

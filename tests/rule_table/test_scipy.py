@@ -210,7 +210,9 @@ def test_rules_import_no_part_of_scipy_that_the_user_has_not():
         adcompiler.grad(numpy.sin)(1.0)
         assert "scipy" not in sys.modules
         import scipy.special
+        parts = lambda: {name for name in sys.modules if name.startswith("scipy.")}
+        before = parts()
         assert adcompiler.grad(scipy.special.expit)(0.0) == 0.25
-        assert "scipy.stats" not in sys.modules and "scipy.sparse" not in sys.modules
+        assert parts() == before
     """
     subprocess.run([sys.executable, "-c", program], check=True)

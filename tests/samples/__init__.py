@@ -49,3 +49,9 @@ def positive(*shape, seed=0):
 
 def complex_(*shape, seed=0):
     return positive(*shape, seed=seed) + 1j * real(*shape, seed=seed + 100)
+
+
+def has_scipy(release):
+    import scipy
+
+    return np.lib.NumpyVersion(scipy.__version__) >= f"{release}.0"

@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import origins, support
-from adcompiler.errors import Unsupported
-from adcompiler.runtime.reports import current_location
+from adcompiler import support
+from adcompiler.rules.shared.shortcuts import is_called_by_library
 from adcompiler.table import (
     ATTRIBUTES,
     METHODS,
     elementwise,
-    intrinsics,
     linear,
     restate,
     step,
@@ -133,20 +131,6 @@ def bounded(a: Any, low: Any, high: Any) -> Any:
     """A clip that only guards against rounding, so that a value on a bound keeps all its slope."""
     a = a if low is None else np.where(a < low, low, a)
     return np.asarray(a if high is None else np.where(a > high, high, a))[()]
-
-
-def is_called_by_library() -> bool:
-    location = current_location()
-    return bool(location and origins.is_stock(location.filename))
-
-
-def _is_called_by_library(ctx: Any) -> bool:
-    if not ctx.builder.location:
-        raise Unsupported("the caller of this code is known only at run time")
-    return origins.is_stock(ctx.builder.location.filename)
-
-
-intrinsics({is_called_by_library: _is_called_by_library})
 
 
 @restate(np.clip)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.rules.python.printing import nothing
+from adcompiler.rules.numpy import files  # noqa: F401 - saving, which has no derivative either
 from adcompiler.rules.shared.indices import tiny, tiny_shape
 from adcompiler.table import METHODS, constant, effect, refuse, type_query
 
@@ -71,13 +71,12 @@ constant(
     np.array_repr, np.array_str, np.format_float_positional, np.format_float_scientific,
     np.base_repr, np.binary_repr, np.str_, np.bytes_, np.ndindex, np.einsum_path, pure=False,
 )  # fmt: skip
-effect(np.ndarray.setflags, np.ndarray.tofile, np.savez, np.savez_compressed, pure=False)
+effect(np.ndarray.setflags, pure=False)
 effect(
     np.errstate, np.seterr, np.geterr, np.seterrcall, np.geterrcall, np.printoptions,
     np.set_printoptions, np.get_printoptions, np.setbufsize, np.getbufsize, np.get_include, np.info,
     np.show_config, np.show_runtime, np.test, pure=False,
 )  # fmt: skip
-effect(np.save, np.savetxt, typed_as=nothing)
 
 METHODS.update(
     any=np.any,

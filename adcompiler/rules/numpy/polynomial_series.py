@@ -3,9 +3,18 @@
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import polynomial, polyutils
+from numpy.polynomial import (
+    chebyshev,
+    hermite,
+    hermite_e,
+    laguerre,
+    legendre,
+    polynomial,
+    polyutils,
+)
 
 from adcompiler.rules.numpy.polynomials import own_source, trimmed
+from adcompiler.rules.shared.shortcuts import refuse_limits
 from adcompiler.table import device_form, restate
 
 for function in (polynomial.polyval2d, polynomial.polygrid2d):
@@ -15,6 +24,21 @@ for function in (polynomial.polyval2d, polynomial.polygrid2d):
 @restate(polyutils.trimseq)
 def trimseq(seq: Any) -> Any:
     return seq if len(seq) == 0 or seq[-1] != 0 else trimmed(np.asarray(seq))
+
+
+def lone_zero(c: Any, m: int = 1, k: Any = (), lbnd: Any = 0, scl: Any = 1, axis: int = 0) -> Any:
+    """The integral of a series that is just a zero is left at that length."""
+    c = np.atleast_1d(c)
+    return [c] if c.shape[axis] == 1 and not np.any(c) else []
+
+
+BASES = {
+    "poly": polynomial, "cheb": chebyshev, "leg": legendre, "lag": laguerre, "herm": hermite,
+    "herme": hermite_e,
+}  # fmt: skip
+for prefix, basis in BASES.items():
+    refuse_limits(basis, f"{prefix}line", lambda off, scl: [] if scl else [scl])
+    refuse_limits(basis, f"{prefix}int", lone_zero)
 
 
 @device_form(polynomial.polyval)

@@ -10,6 +10,7 @@ import numpy as np
 from adcompiler.devices import is_device
 from adcompiler.rules.numpy.decompositions import gaps, is_all_real
 from adcompiler.rules.shared.matrices import inexact
+from adcompiler.rules.shared.shortcuts import lacking
 from adcompiler.table import general, portable, restate
 
 
@@ -21,7 +22,7 @@ def own_source(f: Any) -> Callable[..., Any]:
     return copy
 
 
-for function in (np.polyadd, np.polysub, np.polyint, np.polyfit, np.polydiv, np.poly):
+for function in (np.polyadd, np.polysub, np.polyint, np.polyfit, np.poly):
     restate(function)(own_source(function))
 
 
@@ -51,18 +52,24 @@ def polyder(p: Any, m: int = 1) -> Any:
 
 def trimmed(c: Any) -> Any:
     """Without zeros at the end, though never empty."""
-    return c[: max(int(np.sum(np.cumsum(c[::-1] != 0) > 0)), 1)].copy()
+    length = max(int(np.sum(np.cumsum(c[::-1] != 0) > 0)), 1)
+    return lacking(c[:length].copy(), c[length:])
 
 
-def untrimmed(g: Any, y: Any, c: Any) -> Any:
-    """Nothing was computed with a coefficient that was dropped, so its derivative is unknown."""
-    return np.concatenate([g, np.sum(np.abs(g)) * np.full(len(c) - len(y), np.nan)])
+divide = own_source(np.polydiv)
 
 
-general(
-    trimmed,
-    {"c": (untrimmed, lambda t, y, c: t[: len(y)] + np.sum(t[len(y) :] * np.nan))},
-)
+@restate(np.polydiv)
+def polydiv(u: Any, v: Any) -> Any:
+    quotient, remainder = divide(u, v)
+    dividend, divisor, kept = (np.atleast_1d(coefficients(p)) for p in (u, v, remainder))
+    if len(kept) >= min(len(dividend), len(divisor) - 1):
+        return quotient, remainder
+    whole = dividend
+    if len(dividend) >= len(divisor):
+        whole = (dividend - np.convolve(coefficients(quotient), divisor))[1 - len(divisor) :]
+    kept = lacking(kept, whole[: -len(kept)])
+    return quotient, np.poly1d(kept) if isinstance(remainder, np.poly1d) else kept
 
 
 def from_first_nonzero(p: Any) -> Any:
@@ -114,4 +121,4 @@ def roots(p: Any) -> Any:
     return np.real(found) if is_real else found
 
 
-portable(complex_roots, trimmed)
+portable(complex_roots)

@@ -14,6 +14,7 @@ from adcompiler.rules.shared.indices import (
     sent_back,
     tiny,
 )
+from adcompiler.rules.shared.shortcuts import is_called_by_library, lacking
 from adcompiler.table import METHODS, constant, linear, refuse, restate
 
 
@@ -104,7 +105,10 @@ def trim_zeros(filt: Any, trim: str = "fb") -> Any:
     if np.ndim(filt) != 1:
         return NotImplemented
     start = leading_zeros(filt) if "f" in trim.lower() else 0
-    return filt[start : len(filt) - (leading_zeros(filt[::-1]) if "b" in trim.lower() else 0)]
+    end = len(filt) - (leading_zeros(filt[::-1]) if "b" in trim.lower() else 0)
+    if is_called_by_library():  # on the coefficients of a polynomial, which still count
+        return lacking(filt[start:end], np.concatenate([filt[:start], filt[end:]]))
+    return filt[start:end]
 
 
 def leading_zeros(a: Any) -> int:

@@ -145,6 +145,14 @@ linear(
 )
 
 
+@restate(np.moveaxis)
+def move_axes(a: Any, source: Any, destination: Any) -> Any:
+    """Axes in an array decide the result's shape too, so they become constants."""
+    if not isinstance(source, np.ndarray) and not isinstance(destination, np.ndarray):
+        return NotImplemented
+    return np.moveaxis(a, np.asarray(source).tolist(), np.asarray(destination).tolist())
+
+
 @restate(np.matrix_transpose, np.linalg.matrix_transpose)
 def matrix_transpose(x: Any, /) -> Any:
     return np.asanyarray(x).T if np.ndim(x) == 2 else np.swapaxes(x, -1, -2)

@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import spatial, special
 from scipy.spatial import distance
 
 from adcompiler.api.controls import stop_gradient
 from adcompiler.rules.shared.scipy_private import as_written
+from adcompiler.rules.shared.shortcuts import refuse_limits
 from adcompiler.table import device_form, general, portable, restate
 
 
@@ -89,8 +90,7 @@ def chebyshev(a: Any, b: Any, w: Any = None) -> Any:
 def minkowski(a: Any, b: Any, p: Any = 2.0, w: Any = None) -> Any:
     if p == np.inf:
         return chebyshev(a, b, w)
-    powers = summed(abs(gaps(a, b)) ** p, w)
-    return distances(powers, a, b) if p == 2 else np.where(powers == 0, 0.0, powers) ** (1 / p)
+    return distances(summed(abs(gaps(a, b)) ** p, w), a, b) ** (2 / p)
 
 
 def cosine(a: Any, b: Any, w: Any = None) -> Any:
@@ -180,6 +180,19 @@ def squareform(X: Any, force: str = "no", checks: bool = True) -> Any:
     positions = distance.squareform(np.arange(1, len(x) + 1), force, checks)
     return np.concatenate([np.zeros(1, x.dtype), x])[positions]
 
+
+def weighted_order(u: Any, v: Any, p: Any = 2, w: Any = None) -> list[Any]:
+    return [p - p] if w is not None and p in (1, 2) else []
+
+
+def whole_arc(start: Any, end: Any, *args: Any, **options: Any) -> list[Any]:
+    return [np.subtract(start, end)] if np.array_equal(start, end) else []
+
+
+refuse_limits(distance, "minkowski", weighted_order)
+refuse_limits(spatial, "geometric_slerp", whole_arc)
+for name in ("minkowski_distance", "minkowski_distance_p"):
+    refuse_limits(spatial, name, lambda x, y, p=2: [p - 1] if p == 1 else [])
 
 ON_DEVICE = (
     "canberra",

@@ -9,13 +9,17 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 from scipy import interpolate
-from scipy.interpolate import _fitpack_impl, _ppoly, _rgi, _rgi_cython
 
 from adcompiler.api.controls import stop_gradient
-from adcompiler.rules.shared.scipy_private import present, restate_in
+from adcompiler.rules.shared.scipy_private import present, private, restate_around, restate_in
+from adcompiler.rules.shared.shortcuts import lacking
 from adcompiler.table import constant, restate
 
-_dierckx = getattr(interpolate, "_dierckx", interpolate)  # older releases lack it
+_fitpack_impl, _ppoly, _rgi, _rgi_cython = (
+    private(f"scipy.interpolate.{name}")
+    for name in ("_fitpack_impl", "_ppoly", "_rgi", "_rgi_cython")
+)
+_dierckx = private("scipy.interpolate._dierckx", "scipy.interpolate._bspl")  # before SciPy 1.15
 
 
 def interval(edges: Any, x: Any) -> Any:
@@ -86,16 +90,22 @@ def basis(t: Any, k: int, x: Any, left: Any, order: int) -> Any:
 
 
 @restate_in(_dierckx, "evaluate_spline")
-def evaluate_spline(t: Any, c: Any, k: int, x: Any, order: int, extrapolate: bool, /) -> Any:
+def evaluate_spline(
+    t: Any, c: Any, k: int, x: Any, order: int, extrapolate: bool, /, *out: Any
+) -> Any:
+    """Before SciPy 1.16 it is given an array for the result."""
     left = span(t, k, x)
     nearby = c[left[:, None] + np.arange(-k, 1)]
     values = np.sum(basis(t, k, x, left, order)[:, :, None] * nearby, axis=1)
-    return values if extrapolate else undefined_outside(values, x, t[k], t[-k - 1])
+    values = values if extrapolate else undefined_outside(values, x, t[k], t[-k - 1])
+    if out:
+        out[0][...] = values
+    return values
 
 
 @restate_in(_dierckx, "evaluate_all_bspl")
-def basis_at_point(t: Any, k: int, x: Any, left: int, order: int = 0, /) -> Any:
-    return basis(t, k, np.array([x]), np.array([left]), order)[0]
+def basis_at_point(t: Any, k: int, x: Any, left: int, /, nu: int = 0) -> Any:
+    return basis(t, k, np.array([x]), np.array([left]), nu)[0]
 
 
 @restate_in(_dierckx, "data_matrix")
@@ -111,6 +121,21 @@ def collocate(x: Any, t: Any, k: int, bands: Any, offset: int = 0, /) -> None:
     bands[columns, 2 * k + rows - columns] = basis(t, k, x, left, 0)
 
 
+@restate_in(_dierckx, "_colloc")
+def collocate_by_rows(x: Any, t: Any, k: int, bands: Any, /, offset: int = 0) -> None:
+    collocate(x, t, k, bands.T, offset)
+
+
+@restate_in(_dierckx, "_handle_lhs_derivatives")
+def end_conditions(
+    t: Any, k: int, x: Any, bands: Any, lower: int, upper: int, orders: Any, /, offset: int = 0
+) -> None:
+    left = span(t, k, np.array([x]))
+    columns = left[0] + np.arange(-k, 1)
+    for row, order in enumerate(orders.tolist(), offset):
+        bands[lower + upper + row - columns, columns] = basis(t, k, np.array([x]), left, order)[0]
+
+
 constant(*present(_dierckx, "find_interval"), typed_as=lambda *args: 0)
 
 
@@ -120,7 +145,7 @@ def solve_bands(lower: int, upper: int, bands: Any, b: Any, /, **overwrite: bool
     return None, None, scipy.linalg.solve_banded((lower, upper), bands[lower:], b), 0
 
 
-@restate(_fitpack_impl.splev)
+@restate_in(_fitpack_impl, "splev")
 def splev(x: Any, tck: Any, der: int = 0, ext: int = 0) -> Any:
     t, c, k = tck
     if isinstance(c, list) and np.ndim(c[0]):
@@ -159,3 +184,19 @@ def bilinear(values: Any, cells: Any, fractions: Any, grid: Any, out: Any, /) ->
     near = (1 - v) * values[i, j] + v * values[i, j + 1]
     far = (1 - v) * values[i + 1, j] + v * values[i + 1, j + 1]
     return (1 - u) * near + u * far
+
+
+def off_the_nodes(nodes: str) -> Any:
+    """A barycentric formula cannot be used at a node, where SciPy just looks the value up."""
+
+    def evaluate(written: Any, self: Any, x: Any) -> Any:
+        gaps = np.asarray(x)[..., None] - getattr(self, nodes)
+        return lacking(written(self, x), gaps[gaps == 0])
+
+    return evaluate
+
+
+restate_around(interpolate.BarycentricInterpolator, "_evaluate", off_the_nodes("xi"))
+if hasattr(interpolate, "FloaterHormannInterpolator"):
+    RATIONAL = private("scipy.interpolate._bary_rational:_BarycentricRational")
+    restate_around(RATIONAL, "__call__", off_the_nodes("_support_points"))

@@ -55,6 +55,37 @@ def logm(A: Any) -> Any:
     return narrowed(complex_logm(inexact(A)), A)
 
 
+def complex_power(A: Any, t: Any) -> Any:
+    return scipy.linalg.fractional_matrix_power(A, t).astype(np.result_type(A, 1j))
+
+
+def power_change(a: Any, t: Any, change: Any) -> Any:
+    return frechet(lambda block: complex_power(block, t), a, change)
+
+
+general(
+    complex_power,
+    {
+        "A": (
+            lambda g, y, A, t: power_change(flipped(A), t, g),
+            lambda change, y, A, t: power_change(A, t, change),
+        ),
+        "t": (
+            lambda g, y, A, t: np.sum(g * (complex_logm(A) @ y)),
+            lambda change, y, A, t: change * (complex_logm(A) @ y),
+        ),
+    },
+    shape="same",
+)
+
+
+@restate(scipy.linalg.fractional_matrix_power)
+def fractional_matrix_power(A: Any, t: Any) -> Any:
+    if isinstance(t, (int, np.integer)):
+        return np.linalg.matrix_power(A, t)
+    return narrowed(complex_power(inexact(A), t), A)
+
+
 def sylvester(a: Any, b: Any, q: Any) -> Any:
     """SciPy's solver wants the two matrices in the result's dtype."""
     dtype = np.result_type(a, b, q)

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import _nd_image as kernels
 
-from adcompiler.rules.shared.scipy_private import restate_in
+from adcompiler.rules.shared.scipy_private import private, restate_in
 from adcompiler.table import linear, portable
 
+kernels = private("scipy.ndimage._nd_image")
 # NumPy's names for the ways to extend an array, by the kernels' codes for them.
 PADDING: Any = ("edge", "wrap", "symmetric", "reflect", "constant", "wrap", "constant")
 

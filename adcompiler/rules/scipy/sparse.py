@@ -11,11 +11,18 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from scipy import sparse
-from scipy.sparse import _base, _bsr, _compressed, _coo, _csparsetools, _csr, _dia, _dok, _lil
 
-from adcompiler.rules.shared.scipy_private import as_written, present, restate_in
+from adcompiler.rules.shared.scipy_private import present, private, restate_around, restate_in
 from adcompiler.runtime.reach import is_active
 from adcompiler.table import FRAGILE_ATTRIBUTES, native, refuse, restate
+
+BASE = private("scipy.sparse._base:_spbase")
+COMPRESSED = private("scipy.sparse._compressed:_cs_matrix")
+BSR, COO, CSR, DIA, DOK, LIL = (
+    private(f"scipy.sparse._{name}:_{name}_base")
+    for name in ("bsr", "coo", "csr", "dia", "dok", "lil")
+)
+_csparsetools = private("scipy.sparse._csparsetools")
 
 
 def as_matrix(a: Any) -> Any:
@@ -26,13 +33,26 @@ def as_matrix(a: Any) -> Any:
 native(as_matrix)
 
 
-@restate(_base._spbase.todense)
+def reducing_matrices(name: str) -> None:
+    """Sums along an axis are of type `np.matrix`, and are often reduced again."""
+
+    @restate(getattr(np.matrix, name))
+    def reduce(self: Any, axis: Any = None, *args: Any, **options: Any) -> Any:
+        result = getattr(np.asarray(self), name)(axis, *args, keepdims=True, **options)
+        return result[0, 0] if axis is None else as_matrix(result)
+
+
+for name in ("sum", "mean", "prod", "max", "min", "var", "std"):
+    reducing_matrices(name)
+
+
+@restate_in(BASE, "todense")
 def to_dense(self: Any, order: Any = None, out: Any = None) -> Any:
     dense = self.toarray(order, out)
     return dense if isinstance(self, sparse.sparray) else as_matrix(dense)
 
 
-@restate(_base._spbase.sum, _compressed._cs_matrix.sum, *present(_dia._dia_base, "sum"))
+@restate(*present(BASE, "sum"), *present(COMPRESSED, "sum"), *present(DIA, "sum"))
 def total(self: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
     axes = normalize_axis_tuple(range(self.ndim) if axis is None else axis, self.ndim)
     if out is not None or (len(axes), self.ndim) not in ((1, 2), (self.ndim, self.ndim)):
@@ -47,11 +67,9 @@ def total(self: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> An
     return as_matrix(sums[:, None] if summed is entries else sums[None])
 
 
-initialise_coo = as_written(_coo._coo_base.__init__)
-
-
-@restate(_coo._coo_base.__init__)
-def from_dense(self: Any, arg1: Any, shape: Any = None, *args: Any, **kwargs: Any) -> None:
+def from_dense(
+    initialise_coo: Any, self: Any, arg1: Any, shape: Any = None, *args: Any, **kwargs: Any
+) -> None:
     if isinstance(arg1, tuple) or sparse.issparse(arg1):
         initialise_coo(self, arg1, shape, *args, **kwargs)
         return
@@ -60,8 +78,11 @@ def from_dense(self: Any, arg1: Any, shape: Any = None, *args: Any, **kwargs: An
     self.data = np.array(dense.reshape(-1), self.data.dtype)
 
 
+restate_around(COO, "__init__", from_dense)
+
+
 def converting_diagonals(name: str) -> None:
-    @restate_in(_dia._dia_base, name)
+    @restate_in(DIA, name)
     def convert(self: Any, copy: bool = False) -> Any:
         numbers = np.arange(1, self.data.size + 1).reshape(self.data.shape)
         result = getattr(type(self)((numbers, self.offsets), shape=self.shape), name)()
@@ -73,26 +94,39 @@ for name in ("tocoo", "tocsr", "tocsc"):
     converting_diagonals(name)
 
 
-@restate_in(_dia._dia_base, "_matmul_sparse")
+@restate_in(DIA, "_matmul_sparse")
 def diagonals_times_sparse(self: Any, other: Any) -> Any:
     product = self.tocsr() @ other
     return product.todia() if other.format == "dia" else product
 
 
-@restate(_bsr._bsr_base._matmul_sparse)
+@restate_in(BSR, "_matmul_sparse")
 def blocks_times_sparse(self: Any, other: Any) -> Any:
     width = other.blocksize[1] if other.format == "bsr" else 1
     return (self.tocsr() @ other.tocsr()).tobsr((self.blocksize[0], width))
 
 
-@restate(_bsr._bsr_base._binopt)
+@restate_in(BSR, "_binopt")
 def blocks_with_sparse(self: Any, other: Any, op: str) -> Any:
     return self.tocsr()._binopt(other.tocsr(), op).tobsr(self.blocksize)
 
 
-@restate(_bsr._bsr_base.diagonal)
+@restate_in(BSR, "diagonal")
 def diagonal_of_blocks(self: Any, k: int = 0) -> Any:
     return self.tocsr().diagonal(k)
+
+
+@restate_in(private("scipy.sparse._data:_minmax_mixin"), "_min_or_max_axis")
+def extremes(self: Any, axis: int, ufunc: Any, explicit: bool = False) -> Any:
+    matrix = self.tocsc() if axis == 0 else self.tocsr()
+    matrix.sum_duplicates()
+    lines, values = matrix._minor_reduce(ufunc)
+    if not explicit:
+        has_gap = np.diff(matrix.indptr)[lines] < self.shape[axis]
+        values = np.where(has_gap, ufunc(values, 0), values)
+    like = type(self.tocoo())(self.shape).max(axis)  # its rank depends on the release
+    places = tuple(lines if n > 1 or like.ndim == 1 else 0 * lines for n in like.shape)
+    return type(like)((values, places), shape=like.shape)
 
 
 def joining(join: Any, depth: int) -> None:
@@ -128,7 +162,7 @@ joining(sparse.block_array, 2)
 native(is_active, *present(_csparsetools, "lil_get1", "lil_get_lengths", "lil_get_row_ranges"))
 
 
-@restate(_lil._lil_base._set_intXint)
+@restate_in(LIL, "_set_intXint")
 def set_in_list(self: Any, row: int, col: int, x: Any) -> None:
     row, col = range(self.shape[0])[row], range(self.shape[1])[col]
     columns, values = self.rows[row], self.data[row]
@@ -137,7 +171,7 @@ def set_in_list(self: Any, row: int, col: int, x: Any) -> None:
     columns[at:end], values[at:end] = ([col], [x]) if x or is_active(x) else ([], [])
 
 
-@restate(_dok._dok_base._set_intXint)
+@restate_in(DOK, "_set_intXint")
 def set_in_dict(self: Any, row: int, col: int, x: Any) -> None:
     if x or is_active(x):
         self._dict[row, col] = x
@@ -145,18 +179,18 @@ def set_in_dict(self: Any, row: int, col: int, x: Any) -> None:
         self._dict.pop((row, col), None)
 
 
-@restate(_lil._lil_base._set_arrayXarray, _dok._dok_base._set_arrayXarray)
+@restate(*present(LIL, "_set_arrayXarray"), *present(DOK, "_set_arrayXarray"))
 def set_each(self: Any, row: Any, col: Any, x: Any) -> None:
     for i, j, value in zip(row.ravel().tolist(), col.ravel().tolist(), x.ravel(), strict=True):
         self._set_intXint(i, j, value)
 
 
-@restate(_lil._lil_base._get_arrayXarray, _dok._dok_base._get_arrayXarray)
+@restate(*present(LIL, "_get_arrayXarray"), *present(DOK, "_get_arrayXarray"))
 def get_each(self: Any, row: Any, col: Any) -> Any:
     return self.tocsr()[np.atleast_2d(row), np.atleast_2d(col)].asformat(self.format)
 
 
-@restate(_lil._lil_base._mul_scalar)
+@restate_in(LIL, "_mul_scalar")
 def scale_lists(self: Any, other: Any) -> Any:
     return (self.tocsr() * other).tolil()
 
@@ -166,7 +200,7 @@ def flatten_lists(lists: Any, out: Any, /) -> None:
     out[:] = np.array([value for values in lists for value in values])
 
 
-@restate(_csr._csr_base.tolil)
+@restate_in(CSR, "tolil")
 def to_lists(self: Any, copy: bool = False) -> Any:
     self.sum_duplicates()
     result = self._lil_container(self.shape, dtype=self.dtype)
@@ -178,8 +212,8 @@ def to_lists(self: Any, copy: bool = False) -> Any:
 
 
 refuse(
-    *present(_coo._coo_base, "__setitem__"),
-    *present(_dok._dok_base, "_get_array", "_get_columnXarray", "_set_int", "_set_array"),
+    *present(COO, "__setitem__"),
+    *present(DOK, "_get_array", "_get_columnXarray", "_set_int", "_set_array"),
     reason="it drops entries that are zero, and their derivatives; convert with tocsr() first",
 )
 

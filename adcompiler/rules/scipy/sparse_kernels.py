@@ -7,14 +7,15 @@ import operator
 from typing import Any
 
 import numpy as np
-from scipy.sparse import _sparsetools as kernels
 
 from adcompiler import table
 from adcompiler.ir import primitives as p
-from adcompiler.rules.shared.scipy_private import restate_in
+from adcompiler.rules.shared.scipy_private import present, private, restate_in
+
+kernels = private("scipy.sparse._sparsetools")
 
 # Their results are booleans.
-table.native(*(vars(kernels)[f"csr_{name}_csr"] for name in ("ne", "lt", "gt", "le", "ge")))
+table.native(*present(kernels, *(f"csr_{name}_csr" for name in ("ne", "lt", "gt", "le", "ge"))))
 
 
 def numbered(data: Any) -> Any:
@@ -132,21 +133,22 @@ def to_blocks(m: int, n: int, height: int, width: int, /, *arrays: Any) -> None:
     out[:] = p.add_item(out, (block * height + rows % height) * width + indices % width, data)
 
 
-def entrywise(name: str, operation: Any, pattern: Any) -> None:
+def entrywise(name: str, operation: Any, like: str) -> None:
     @restate_in(kernels, f"csr_{name}_csr")
     def combine(m: int, n: int, /, *arrays: Any) -> None:
         (*left, a), (*right, b), (*result, out) = arrays[:3], arrays[3:6], arrays[6:]
+        pattern = getattr(kernels, f"csr_{like}_csr")
         pattern(m, n, *left, present_in(a), *right, present_in(b), *result, present_in(out))
         places = keys(n, *result)
         a, b = collected(places, keys(n, *left), a), collected(places, keys(n, *right), b)
         out[: len(places)] = operation(a, b)
 
 
-entrywise("plus", operator.add, kernels.csr_plus_csr)
-entrywise("minus", operator.sub, kernels.csr_plus_csr)
-entrywise("elmul", operator.mul, kernels.csr_elmul_csr)
-entrywise("maximum", np.maximum, kernels.csr_plus_csr)
-entrywise("minimum", np.minimum, kernels.csr_plus_csr)
+entrywise("plus", operator.add, "plus")
+entrywise("minus", operator.sub, "plus")
+entrywise("elmul", operator.mul, "elmul")
+entrywise("maximum", np.maximum, "plus")
+entrywise("minimum", np.minimum, "plus")
 
 
 def meetings(columns: Any, indptr: Any) -> tuple[Any, Any]:
@@ -162,3 +164,8 @@ def matrix_product(m: int, n: int, /, *arrays: Any) -> None:
     kernels.csr_matmat(m, n, *left, present_in(a), *right, present_in(b), *result, present_in(out))
     i, j = meetings(left[1], right[0])
     out[:] = collected(keys(n, *result), rows_of(left[0])[i] * n + right[1][j], a[i] * b[j])
+
+
+@restate_in(kernels, "csc_matmat")
+def product_by_columns(m: int, n: int, /, *arrays: Any) -> None:
+    matrix_product(n, m, *arrays[3:6], *arrays[:3], *arrays[6:])

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import _base, _coo
 
+from adcompiler.rules.scipy import sparse_exponentials  # noqa: F401 - for its entries
+from adcompiler.rules.scipy.sparse import BASE, COO
 from adcompiler.rules.shared.scipy_private import as_written, present
 from adcompiler.table import linear, restate
 
@@ -93,6 +94,6 @@ def multiplying(method: Any) -> None:
         return product if self.ndim == 2 else product[0]
 
 
-for owner in (_base._spbase, _coo._coo_base):
+for owner in (BASE, COO):
     for method in present(owner, "_matmul_dispatch"):
         multiplying(method)

@@ -9,6 +9,7 @@ from scipy import special
 from adcompiler import support
 from adcompiler.api.controls import stop_gradient
 from adcompiler.rules.numpy.special import exprel_derivative
+from adcompiler.rules.shared.shortcuts import refuse_limits
 from adcompiler.table import constant, elementwise, restate
 
 ROOT_2 = math.sqrt(2)
@@ -160,3 +161,8 @@ def logsumexp(
     if return_sign:
         return np.log(abs(total)) + top, np.sign(total)
     return np.log(total) + top
+
+
+# These turn to the rules of Legendre and Chebyshev, which have no parameter.
+refuse_limits(special, "roots_jacobi", lambda n, alpha, beta, mu=False: [abs(alpha) + abs(beta)])
+refuse_limits(special, "roots_gegenbauer", lambda n, alpha, mu=False: [alpha])

@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 from scipy.spatial import distance
-from scipy.special import _ufuncs
-from scipy.stats import _multivariate
 
 from adcompiler.api.controls import stop_gradient
-from adcompiler.rules.shared.scipy_private import as_written, present, restate_in
+from adcompiler.rules.shared.scipy_private import as_written, present, private, restate_around
 from adcompiler.table import native, restate
 
 NORMAL = type(stats.norm)
@@ -58,11 +56,9 @@ def shifted_draw(
     return standard * np.asarray(scale) + np.asarray(loc)
 
 
-decompose = as_written(_multivariate._PSD.__init__)
-
-
-@restate(_multivariate._PSD.__init__)
-def factorise(self: Any, M: Any, *args: Any, lower: bool = True, **kwargs: Any) -> None:
+def factorise(
+    decompose: Any, self: Any, M: Any, *args: Any, lower: bool = True, **kwargs: Any
+) -> None:
     """Eigenvectors have no derivative where eigenvalues repeat, as at the identity.
 
     Densities need only some square root of the inverse, and Cholesky's always has one.
@@ -77,6 +73,15 @@ def factorise(self: Any, M: Any, *args: Any, lower: bool = True, **kwargs: Any) 
     self.log_pdet = 2 * np.sum(np.log(np.diag(factor)))
 
 
+restate_around(private("scipy.stats._multivariate:_PSD"), "__init__", factorise)
+# SciPy 1.13 keeps these kernels in `_boost`, where it calls a mass a density.
+KERNELS = private("scipy.special._ufuncs"), getattr(stats, "_boost", stats)
+
+
+def kernels(name: str) -> list[Any]:
+    return [*present(KERNELS[0], name), *present(KERNELS[1], name.replace("pmf", "pdf"))]
+
+
 def binomial_term(log_count: Any, successes: Any, failures: Any, p: Any) -> Any:
     """Logarithms do not overflow, but only powers keep their slopes where `p` is 0 or 1."""
     logs = log_count + special.xlogy(successes, p) + special.xlog1py(failures, -p)
@@ -84,26 +89,28 @@ def binomial_term(log_count: Any, successes: Any, failures: Any, p: Any) -> Any:
     return np.where((p == 0) | (p == 1), powers, np.exp(logs))
 
 
-@restate_in(_ufuncs, "_binom_pmf")
+@restate(*kernels("_binom_pmf"))
 def binomial_mass(k: Any, n: Any, p: Any, /) -> Any:
     return binomial_term(-np.log(n + 1.0) - special.betaln(k + 1.0, n - k + 1.0), k, n - k, p)
 
 
-@restate_in(_ufuncs, "_nbinom_pmf")
+@restate(*kernels("_nbinom_pmf"))
 def negative_binomial_mass(k: Any, n: Any, p: Any, /) -> Any:
     return binomial_term(-np.log(n + 1.0 * k) - special.betaln(k + 1.0, n), n, k, p)
 
 
-@restate_in(_ufuncs, "_beta_pdf")
+@restate(*kernels("_beta_pdf"))
 def beta_density(x: Any, a: Any, b: Any, /) -> Any:
     return binomial_term(-special.betaln(a, b), a - 1.0, b - 1.0, x)
 
 
-restate_in(_ufuncs, "_beta_ppf")(lambda q, a, b, /: special.betaincinv(a, b, q))
-restate_in(_ufuncs, "_binom_cdf")(lambda k, n, p, /: special.betaincc(k + 1.0, n - k, p))
-restate_in(_ufuncs, "_binom_sf")(lambda k, n, p, /: special.betainc(k + 1.0, n - k, p))
-restate_in(_ufuncs, "_nbinom_cdf")(lambda k, n, p, /: special.betainc(n, k + 1.0, p))
-restate_in(_ufuncs, "_nbinom_sf")(lambda k, n, p, /: special.betaincc(n, k + 1.0, p))
+restate(*kernels("_beta_cdf"))(lambda x, a, b, /: special.betainc(a, b, x))
+restate(*kernels("_beta_sf"))(lambda x, a, b, /: special.betaincc(a, b, x))
+restate(*kernels("_beta_ppf"))(lambda q, a, b, /: special.betaincinv(a, b, q))
+restate(*kernels("_binom_cdf"))(lambda k, n, p, /: special.betaincc(k + 1.0, n - k, p))
+restate(*kernels("_binom_sf"))(lambda k, n, p, /: special.betainc(k + 1.0, n - k, p))
+restate(*kernels("_nbinom_cdf"))(lambda k, n, p, /: special.betainc(n, k + 1.0, p))
+restate(*kernels("_nbinom_sf"))(lambda k, n, p, /: special.betaincc(n, k + 1.0, p))
 
 
 @restate(stats.gaussian_kde.logpdf)

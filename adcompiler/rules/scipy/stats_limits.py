@@ -8,13 +8,11 @@ from typing import Any
 
 import numpy as np
 from scipy import special, stats
-from scipy.stats import _morestats
 
-from adcompiler.rules.shared.scipy_private import restate_around, restate_in
-from adcompiler.table import refuse
+from adcompiler.rules.shared.scipy_private import private, restate_around, restate_in
+from adcompiler.rules.shared.shortcuts import lacking, refuse_limits
 
 PARETO, EXTREME, SKEWED = type(stats.genpareto), type(stats.genextreme), type(stats.skewnorm)
-TINY = 1e-8  # this close to a limit, a slope loses half its digits to cancellation
 
 
 def log1p_over(c: Any, x: Any) -> Any:
@@ -62,29 +60,10 @@ def skewed_log_density(self: Any, x: Any, a: Any) -> Any:
 restate_in(SKEWED, "_pdf")(lambda self, x, a: np.exp(skewed_log_density(self, x, a)))
 
 
-@restate_in(_morestats, "_yeojohnson_transform")
+@restate_in(private("scipy.stats._morestats"), "_yeojohnson_transform")
 def yeo_johnson(x: Any, lmbda: Any, xp: Any = None) -> Any:
     sign, power = np.where(x >= 0, 1, -1), np.where(x >= 0, lmbda, 2 - lmbda)
     return (sign * special.boxcox1p(sign * x, power)).astype(np.result_type(x, lmbda, 0.0))
-
-
-def limiting_case(parameter: Any) -> None:
-    """Does nothing to a constant."""
-
-
-refuse(limiting_case, reason="SciPy's formula leaves this parameter out here; use a value nearby")
-
-
-def refuse_limits(owner: Any, name: str, gaps: Any, width: float = TINY) -> None:
-    """`gaps` takes the call's arguments, and gives each parameter's distance from its limit."""
-
-    def checked(written: Any, /, *args: Any, **kwargs: Any) -> Any:
-        for gap in gaps(*args, **kwargs):
-            if np.any(np.abs(gap) < width):
-                limiting_case(gap)
-        return written(*args, **kwargs)
-
-    restate_around(owner, name, checked)
 
 
 # Every public method of a distribution calls `_argcheck`.
@@ -96,3 +75,39 @@ refuse_limits(type(stats.trapezoid), "_munp", lambda self, n, c, d: [d, d - 1])
 refuse_limits(type(stats.truncpareto), "_munp", lambda self, n, b, c: [b - n])
 refuse_limits(EXTREME, "_stats", lambda self, c: [c], 1e-3)
 refuse_limits(stats, "boxcox_llf", lambda lmb, data, **options: [lmb])
+refuse_limits(stats, "pmean", lambda a, p, **options: [p])
+
+
+def location(self: Any, order: Any = None, *args: Any, **kwargs: Any) -> list[Any]:
+    return [self._parse_args(*args, **kwargs)[1]]
+
+
+def scale_of_range(
+    x: Any, axis: Any = None, rng: Any = None, scale: Any = 1.0, *args: Any, **options: Any
+) -> list[Any]:
+    return [] if isinstance(scale, str) else [np.asarray(scale) - 1]
+
+
+def divergence(*args: Any, **options: Any) -> list[Any]:
+    power = args[4] if len(args) > 4 else options.get("lambda_")
+    return [] if power is None or isinstance(power, str) else [power - 1, power, power + 1]
+
+
+refuse_limits(private("scipy.stats._distn_infrastructure:rv_generic"), "moment", location)
+refuse_limits(stats, "iqr", scale_of_range)
+refuse_limits(stats, "power_divergence", divergence)
+
+
+def by_symmetry(distribution: Any, name: str, centre: float) -> None:
+    """For a formula such as `sign(x) * f(abs(x))`, which has no slope at its centre."""
+
+    def checked(written: Any, self: Any, x: Any, shape: Any) -> Any:
+        x = np.asarray(x)
+        return lacking(written(self, x, shape), x[x == centre])
+
+    restate_around(type(distribution), name, checked)
+
+
+for distribution in (stats.gennorm, stats.dweibull, stats.dgamma):
+    for name, centre in (("_cdf", 0.0), ("_sf", 0.0), ("_ppf", 0.5), ("_isf", 0.5)):
+        by_symmetry(distribution, name, centre)

@@ -1,10 +1,22 @@
 """What the rules for SciPy's private functions share."""
 
+import pkgutil
 import types
 from collections.abc import Callable
 from typing import Any
 
-from adcompiler.table import F, restate
+from adcompiler.table import LOSSES, F, restate
+
+
+def private(*places: str) -> Any:
+    """The first of these modules or classes that exists, or else an empty class."""
+    for place in places:
+        try:
+            return pkgutil.resolve_name(place)
+        except (ImportError, AttributeError):
+            continue
+    LOSSES.append(f"those for {places[0]}, which is missing")
+    return type("Missing", (), {})
 
 
 def as_written(f: Any) -> Any:

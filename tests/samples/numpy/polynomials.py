@@ -1,6 +1,6 @@
 import numpy as np
 
-from adcompiler.rules.numpy.polynomials import complex_roots, trimmed
+from adcompiler.rules.numpy.polynomials import complex_roots
 from samples import complex_, real, sample
 
 sample(np.polyval, real(4), real(2, 3))
@@ -17,4 +17,3 @@ sample(np.roots, np.array([2.0, -1.0, -3.0, 0.0]))
 sample(np.poly, real(3))
 sample(np.poly, real(3, 3))
 sample(np.poly1d.__init__, real(3), 0.7, via=lambda c, x: np.poly1d(c)(x))
-sample(trimmed, real(3), via=lambda c: trimmed(np.concatenate([c, np.zeros(2)])))

@@ -23,12 +23,10 @@ through(_ppoly, "fix_continuity", lambda x, y, at: ip.CubicSpline(x, y).antideri
 through(_ppoly, "integrate", lambda x, y, at: ip.CubicSpline(x, y).integrate(at[2], at[0]))
 
 through(_dierckx, "evaluate_spline", lambda t, c, at: ip.BSpline(t, c, 3)(at, 2), KNOTS, Y, AT)
-through(_dierckx, "_coloc", lambda x, y, at: ip.interp1d(x, y, "quadratic")(at[1:3]))
-through(
-    _dierckx,
-    "evaluate_all_bspl",
-    lambda x, y, at: ip.make_interp_spline(x, y, bc_type="natural")(at),
-)
+for name in ("_coloc", "_colloc"):
+    through(_dierckx, name, lambda x, y, at: ip.interp1d(x, y, "quadratic")(at[1:3]))
+for name in ("evaluate_all_bspl", "_handle_lhs_derivatives"):
+    through(_dierckx, name, lambda x, y, at: ip.make_interp_spline(x, y, bc_type="natural")(at))
 through(
     _dierckx,
     "data_matrix",
@@ -50,3 +48,6 @@ through(
     real(6, 6),
     AT,
 )
+through(ip.BarycentricInterpolator, "_evaluate", ip.BarycentricInterpolator(X, Y), AT)
+if rational := getattr(ip, "FloaterHormannInterpolator", None):
+    sample(rational.__call__, AT, via=rational(X, Y))

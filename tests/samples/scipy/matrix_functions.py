@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import linalg
 
-from adcompiler.rules.scipy.matrix_functions import complex_logm, complex_sqrtm
+from adcompiler.rules.scipy.matrix_functions import complex_logm, complex_power, complex_sqrtm
 from samples import complex_, real, sample
 
 A, Z = real(3, 3) + 3 * np.eye(3), complex_(2, 2) + 2 * np.eye(2)
@@ -22,3 +22,6 @@ for solver in (linalg.solve_continuous_are, linalg.solve_discrete_are):
         *(real(2, 2), np.array([[0.5], [1.0]]), Z.real, np.array([[0.8]])),
         via=lambda a, b, q, r, solver=solver: solver(a, b, q + q.T, r),
     )
+for power in (0.3, 2.0):
+    sample((complex_power, linalg.fractional_matrix_power), np.diag([1.0, 1.0, 2.0]), power)
+sample(linalg.fractional_matrix_power, real(3, 3) + 2 * np.eye(3), -1.4)

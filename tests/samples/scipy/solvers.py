@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import linalg
 
-from samples import complex_, real, sample
+from samples import complex_, has_scipy, real, sample
 
 A, Z = real(3, 3) + 3 * np.eye(3), complex_(3, 3) + 4 * np.eye(3)
 PIVOTING = A[[2, 0, 1]]
@@ -16,7 +16,7 @@ sample(linalg.cho_solve, (A, True), real(3))
 sample(linalg.cho_solve, (Z, False), complex_(3, 2))
 
 sample(linalg.solve, A, real(3), transposed=True)
-for structure in ("pos", "sym", "her", "lower triangular", "tridiagonal"):
+for structure in ("pos", "sym", "her") + ("lower triangular", "tridiagonal") * has_scipy("1.15"):
     sample(linalg.solve, A, real(3, 2), assume_a=structure)
 sample(linalg.solve, Z, real(3), lower=True, assume_a="sym")
 sample(linalg.inv, Z)

@@ -2,12 +2,23 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import _base, _bsr, _compressed, _coo, _csparsetools, _csr, _dia, _dok, _lil
+from scipy.sparse import (
+    _base,
+    _bsr,
+    _compressed,
+    _coo,
+    _csparsetools,
+    _csr,
+    _data,
+    _dia,
+    _dok,
+    _lil,
+)
 from scipy.sparse import _sparsetools as kernels
 
 from adcompiler.rules.scipy.sparse_products import sparse_product, stored_outer, unpacked
 from adcompiler.rules.shared.scipy_private import present
-from samples import complex_, real, sample
+from samples import complex_, has_scipy, real, sample
 
 ROWS, COLUMNS = np.array([0, 3, 1, 0, 3, 2, 3]), np.array([5, 1, 2, 0, 1, 3, 0])
 VALUES = real(7) * [1, 1, 0, 1, 1, 1, 1]
@@ -65,7 +76,12 @@ through(_base._spbase, "_matmul_dispatch", lambda v: csr(v) @ v[:6] + v[:6] @ cs
 through(_base._spbase, "_matmul_dispatch", lambda v: sparse.csc_matrix(OTHER) * np.outer(v[1:], v))
 through(_coo._coo_base, "_matmul_dispatch", lambda v: coo(v) @ list(v[1:]))
 through(_base._spbase, "sum", lambda v: coo(v).sum(axis=0) * coo(v).sum())
-through(_compressed._cs_matrix, "sum", lambda v: csr(v).sum(axis=(1,)))
+through(_compressed._cs_matrix, "sum", lambda v: csr(v).sum(axis=(1,) if has_scipy("1.16") else 1))
+for name in ("sum", "mean", "prod", "max", "min", "var", "std"):
+    through(
+        np.matrix, name, lambda v, f=name: getattr(sparse.csr_matrix(v).sum(0), f)(), real(3, 4)
+    )
+through(np.matrix, "sum", lambda v: np.asarray(sparse.csr_matrix(v).todense().sum(axis=1)), BANDS)
 through(_compressed._cs_matrix, "sum", lambda v: np.asarray(sparse.csr_matrix(coo(v)).sum(1)))
 through(_dia._dia_base, "sum", lambda v: dia(v).sum(axis=-1), BANDS)
 through(_coo._coo_base, "__init__", sparse.csr_matrix, BANDS)
@@ -120,4 +136,9 @@ through(kernels, "csr_minus_csr", lambda v: csr(v) - csr(v[::-1]))
 through(kernels, "csr_elmul_csr", lambda v: csr(v) * csr(v[::-1]))
 through(kernels, "csr_maximum_csr", lambda v: csr(v).maximum(OTHER), real(7))
 through(kernels, "csr_minimum_csr", lambda v: csr(v).minimum(OTHER), real(7))
-through(kernels, "csr_matmat", lambda v: csr(v).T @ csr(v + 1))
+through(kernels, "csr_matmat", lambda v: csr(v) @ csr(v + 1).T)
+through(kernels, "csc_matmat", lambda v: csr(v).T @ csr(v + 1))
+through(_data._minmax_mixin, "_min_or_max_axis", lambda v: sparse.csr_array(v).max(1), -(BANDS**2))
+through(
+    _data._minmax_mixin, "_min_or_max_axis", lambda v: sparse.csr_matrix(coo(v)).min(0), real(7)
+)

@@ -1,9 +1,8 @@
 import numpy as np
 from scipy import stats
-from scipy.special import _ufuncs
 from scipy.stats import _multivariate
 
-from adcompiler.rules.shared.scipy_private import present
+from adcompiler.rules.scipy.stats import kernels
 from samples import positive, real, sample
 
 COUNTS = np.array([0, 2, 5])
@@ -31,9 +30,11 @@ for name, via, args in (
     ("_nbinom_cdf", stats.nbinom.cdf, (COUNTS, 2.5, 0.3)),
     ("_nbinom_sf", stats.nbinom.sf, (COUNTS, 2.5, 0.3)),
     ("_beta_pdf", stats.beta.pdf, (positive(3) / 2, 2.5, 0.7)),
+    ("_beta_cdf", stats.beta.cdf, (positive(3) / 2, 2.5, 0.7)),
+    ("_beta_sf", stats.beta.sf, (positive(3) / 2, 2.5, 0.7)),
     ("_beta_ppf", stats.beta.ppf, (positive(3) / 2, 2.5, 0.7)),
 ):
-    sample(tuple(present(_ufuncs, name)), *args, via=via)
+    sample(tuple(kernels(name)), *args, via=via)
 
 sample(stats.rv_continuous.rvs, 3, real(2), 1.3, via=stats.t.rvs, size=(3, 2), random_state=0)
 sample(stats.gaussian_kde.logpdf, real(2, 5), via=lambda x: stats.gaussian_kde(x).logpdf(x[::-1]))

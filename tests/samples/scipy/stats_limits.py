@@ -32,3 +32,10 @@ sample(type(stats.truncpareto)._munp, 1, positive(1) + 1, 5.0, via=stats.truncpa
 sample(type(stats.genpareto)._munp, 2, positive(1) / 5, via=stats.genpareto._munp)
 sample(type(stats.genextreme)._stats, positive(1), via=lambda c: stats.genextreme._stats(c)[0])
 sample(stats.boxcox_llf, 0.4, positive(4), via=stats.boxcox_llf)
+sample(stats.pmean, positive(4), 0.4, via=stats.pmean)
+sample(stats.iqr, positive(4), 0.4, via=lambda x, scale: stats.iqr(x, scale=scale))
+sample(stats.power_divergence, 0.4, via=lambda p: stats.power_divergence([2, 5], lambda_=p)[0])
+sample(stats.rv_continuous.moment, 2, 0.4, 1.3, via=stats.norm.moment)
+for distribution in (stats.gennorm, stats.dweibull, stats.dgamma):
+    for method in present(type(distribution), "_cdf", "_sf", "_ppf", "_isf"):
+        sample(method, POINTS, via=lambda x, f=method, d=distribution: f(d, x, np.array(1.5)))

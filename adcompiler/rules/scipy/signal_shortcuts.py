@@ -1,0 +1,56 @@
+"""Functions of `scipy.signal` that skip work for a coefficient of 0 or 1, or for no input."""
+
+from typing import Any
+
+import numpy as np
+from scipy import signal
+
+from adcompiler.api.controls import stop_gradient
+from adcompiler.rules.shared.scipy_private import restate_around
+from adcompiler.rules.shared.shortcuts import lacking, refuse_limits
+from adcompiler.runtime.reach import reaches_active
+from adcompiler.table import native
+
+native(reaches_active)
+
+
+def normalize(written: Any, b: Any, a: Any) -> Any:
+    num, den = written(b, a)
+    for given, kept in ((a, den), *((row, num) for row in (b if num.ndim > 1 else [b]))):
+        num = lacking(num, np.ravel(given)[: -kept.shape[-1]])
+    return num, den
+
+
+def response(written: Any, system: Any, w: Any = None, n: int = 10000) -> Any:
+    """SciPy goes through the zeros and poles, whose number a leading zero would change."""
+    if w is None or not isinstance(system, tuple | list) or len(system) != 2:
+        return written(system, w, n)
+    w, _ = written(stop_gradient(system), w, n)
+    return w, np.polyval(np.ravel(system[0]), 1j * w) / np.polyval(np.ravel(system[1]), 1j * w)
+
+
+def from_monic(written: Any, b: Any, a: Any, *args: Any, **kwargs: Any) -> Any:
+    """SciPy divides by `a[0]` only if it is not 1."""
+    b, a = np.asarray(b), np.asarray(a)
+    if a.ndim == 1 and a.size and a[0] == 1:
+        b, a = b / a[0], a / a[0]
+    return written(b, a, *args, **kwargs)
+
+
+def lsim(written: Any, system: Any, U: Any, T: Any, X0: Any = None, interp: bool = True) -> Any:
+    """SciPy ignores an input of zeros. The response is linear in it, so it is moved off zero."""
+    if not reaches_active(U) or np.any(U):
+        return written(system, U, T, X0, interp)
+    T, y, x = written(system, None, T, X0, interp)
+    _, y_moved, x_moved = written(system, np.add(U, 1.0), T, None, interp)
+    _, y_fixed, x_fixed = written(system, np.ones(np.shape(U)), T, None, interp)
+    return T, y + (y_moved - y_fixed), x + (x_moved - x_fixed)
+
+
+restate_around(signal, "normalize", normalize)
+restate_around(signal, "freqresp", response)
+restate_around(signal, "lfilter_zi", from_monic)
+if signal.lfiltic([1.0], [2.0, 1.0], [1.0])[0] == -0.5:  # older releases never divide
+    restate_around(signal, "lfiltic", from_monic)
+restate_around(signal, "lsim", lsim)
+refuse_limits(signal, "lp2hp", lambda b, a, wo=1.0: [wo - 1] if wo == 1 else [])
