@@ -17,11 +17,12 @@ from adcompiler.ir.nodes import Function, Var, clone
 from adcompiler.transform.adjoint import tidy
 from adcompiler.transform.batching.batch import Batch
 from adcompiler.transform.batching.sweep import Marked
+from adcompiler.transform.batching.values import has_unset_arrays
 
 _backward: weakref.WeakKeyDictionary[Reverse, Callable[[], Program]] = weakref.WeakKeyDictionary()
 
 
-def batched_over(function: Function, seeds: slice, plain: int) -> Function:
+def batched_over(function: Function, seeds: slice, plain: int, region: Any) -> Function:
     """It takes batches for those parameters, and gives batches after its first `plain` results."""
     mapping: dict[Var, Var] = {}
     body = clone(function.body, mapping)
@@ -29,7 +30,7 @@ def batched_over(function: Function, seeds: slice, plain: int) -> Function:
     olds = body.params[seeds]
     if not olds:
         raise Unsupported("nothing says how many directions there are")
-    s.count = None
+    s.count, s.has_unset = None, has_unset_arrays(region.body.statements)
     news = [Var(s.new_type(old.type), body, old.name) for old in olds]
     body.params[seeds] = news
     b.reindex(body)
@@ -51,8 +52,8 @@ def batched_over(function: Function, seeds: slice, plain: int) -> Function:
 def batched_backward(variant: Reverse, careful: bool) -> Callable[..., Any]:
     if variant not in _backward:
         seeds, function = slice(len(variant.totals) + len(variant.outputs)), variant.passes.backward
-        jit = variant.jit
-        _backward[variant] = memoised(lambda: Program(batched_over(function, seeds, 0), jit))
+        jit, region = variant.jit, variant.region
+        _backward[variant] = memoised(lambda: Program(batched_over(function, seeds, 0, region), jit))
     program = _backward[variant]()
     found: Callable[..., Any] = program.careful if careful else program.fast
     return found
@@ -66,7 +67,7 @@ class BatchedForward(Forward):
         function, style = super().build()
         count = len(self.region.body.yields)
         try:
-            function = batched_over(function, slice(len(self.region.body.params), None), count)
+            function = batched_over(function, slice(len(self.region.body.params), None), count, self.region)
             self.is_batched, self.jit = True, jit
             self.settle_jit(function)
         except Unsupported:

@@ -11,14 +11,27 @@ import numpy as np
 
 from adcompiler.driver.jacobians import batch_length
 
+RETRIES = 3
 # Takes whether to go forwards, and directions as rows. Gives the matrix times each, as rows.
 Products = Callable[[bool, Any], Any]
 
 
 def colours_of(pattern: Any) -> Any:
-    """For each column the first colour that none of its rows has seen, or -1 if it is empty."""
+    """A colour for each column, which no other has in any of its rows; -1 if it is empty."""
     by_column = pattern.tocsc()
-    rows, seen = by_column.indices.tolist(), [0] * pattern.shape[0]  # a bit for each colour
+    colours, fewest = _greedy(by_column), np.bincount(by_column.indices).max()
+    for _ in range(RETRIES):  # taking the colours in turn again can only make them fewer
+        if (count := colours.max() + 1) == fewest:
+            break
+        order = np.argsort(-colours, kind="stable")
+        colours[order] = _greedy(by_column[:, order])
+        if colours.max() + 1 == count:
+            break
+    return colours
+
+
+def _greedy(by_column: Any) -> Any:
+    rows, seen = by_column.indices.tolist(), [0] * by_column.shape[0]  # a bit for each colour
     colours = []
     for start, stop in itertools.pairwise(by_column.indptr.tolist()):
         own, taken = rows[start:stop], 0
@@ -48,7 +61,7 @@ class Side:
 
         ones = np.ones(len(rows), bool)
         self.colours = colours_of(sparse.coo_array((ones, (rows, columns)), shape))
-        count, length = self.colours.max() + 1, batch_length(max(shape), 16 * len(rows))
+        count, length = int(self.colours.max()) + 1, batch_length(max(shape), 16 * len(rows))
         own, self.batches = self.colours[columns], []
         order = np.argsort(own // length, kind="stable")
         edges = np.searchsorted(own[order] // length, range(1, -(-count // length)))
@@ -96,7 +109,10 @@ class Colouring:
         data = np.empty(pattern.nnz, dtype)
         for is_forward, side in self.sides.items():
             for first, count, entries, places in side.batches:
-                found = products(is_forward, side.directions(first, count)).take(places)
-                data[slice(None) if len(entries) == len(data) else entries] = found
+                found = products(is_forward, side.directions(first, count)).take(places, mode="clip")
+                if len(entries) == len(data):
+                    data = found.astype(dtype, copy=False)
+                else:
+                    data[entries] = found
         parts = data, pattern.indices.copy(), pattern.indptr.copy()
         return sparse.csr_array(parts, shape=pattern.shape)

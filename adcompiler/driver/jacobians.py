@@ -174,7 +174,7 @@ def surveyed(function: Function, count: Any) -> Program:
     def notes(op: Op) -> Iterator[Op]:
         seen = op.args[1:] if op.fn is p.push or op.fn in p.UPDATES else op.results
         for var in variables(seen):
-            if var.type.rank and var.type.dims[0] == count:  # type: ignore[index]
+            if var.type.is_array and var.type.rank and var.type.dims[0] == count:  # type: ignore[index]
                 yield Op(
                     _saved if op.fn is p.push else _computed,
                     (tally, var),

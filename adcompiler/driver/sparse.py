@@ -44,6 +44,7 @@ def patterns_over(body: Block, seeds: Sequence[Var], outputs: Sequence[Any]) -> 
         seed: Marked(Var(s.new_type(seed.type), body, seed.name), seed.type) for seed in seeds
     }
     body.params = [marked[var].var if var in marked else var for var in body.params]
+    s.b.reindex(body)
     found = s.run(marked, outputs)
     with s.b.deriving():
         body.yields = [s.lift(x) for x in found]

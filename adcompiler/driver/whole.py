@@ -24,7 +24,7 @@ from adcompiler.ir import analysis
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block, Function, Operand, Var, clone, operations, type_of
 from adcompiler.optimise import pipeline
-from adcompiler.optimise.batches import items_innermost, products_as_sums
+from adcompiler.optimise.batches import for_a_kernel, items_innermost
 from adcompiler.optimise.unboxing import has_only_doubles
 from adcompiler.transform.adjoint import tidy
 from adcompiler.transform.ranks import settle_ranks
@@ -122,25 +122,23 @@ class Program:
         self.shown = len(function.body.yields) if shown is None else shown
         self.module = Module(function.name)
 
-    def emit(self) -> str:
-        """Write the fast pass, and give the name to call."""
-        function, module, body = self.function, self.module, self.function.body
+    def emit(self) -> tuple[str, str | None]:
+        """Write the fast pass, and give its name and that of a way into its kernel, if it has one."""
+        module, body = self.module, self.function.body
         faster = pipeline.for_values(has_only_doubles(body.statements), False, self.shown)
         faster += (items_innermost,) if self.is_batched else ()
         name = self._emitted(module, Style(False, tuple(range(self.shown)), 0, rewrites=faster))
         if not self.jit:
-            return name
+            return name, None
         arguments = [module.claim(var.name or var.hint or "x") for var in body.params]
-        targets = [module.claim("y") for _ in body.yields]
-        plain = [f"return {name}({', '.join(arguments)})"]
-        function = Function(function.name, clone(body, {}))
-        products_as_sums(function.body)
-        lines, _ = numba_backend.kernel(module, function, arguments, targets, plain)
-        if lines == plain:
-            return name
-        head = f"def {(name := module.claim(f'compiled_{name}'))}({', '.join(arguments)}):"
+        targets, failed = [module.claim("y") for _ in body.yields], ["return None"]
+        for_a_kernel(body := clone(body, {}))
+        lines, _ = numba_backend.kernel(module, Function(name, body), arguments, targets, failed)
+        if lines == failed:
+            return name, None
+        head = f"def {(entry := module.claim(f'compiled_{name}'))}({', '.join(arguments)}):"
         module.functions.append("\n    ".join([head, *lines, f"return {tuple_of(targets)}"]))
-        return name
+        return name, entry
 
     def _emitted(self, module: Module, style: Style) -> str:
         name = module.claim(self.function.name)
@@ -148,10 +146,14 @@ class Program:
         return name
 
     @functools.cached_property
-    def fast(self) -> Any:
+    def _loaded(self) -> list[Any]:
         with COMPILING, contained():
-            name = self.emit()
-            return self.module.load()[name]
+            names, namespace = self.emit(), self.module.load()
+            return [name and namespace[name] for name in names]
+
+    def fast(self, *inputs: Any) -> Any:
+        plain, kernel = self._loaded
+        return (kernel and kernel(*inputs)) or plain(*inputs)
 
     @functools.cached_property
     def careful(self) -> Any:
@@ -163,8 +165,11 @@ class Program:
 
     def attempt(self, inputs: Sequence[Any]) -> Any:
         """The results of the fast pass, or None if it met an infinity or a NaN."""
+        plain, kernel = self._loaded
         try:
-            results = support.quietly(self.fast, inputs)
+            if kernel and (results := support.quietly(kernel, inputs)):  # which tests its own
+                return results
+            results = support.quietly(plain, inputs)
         except (ArithmeticError, ValueError):
             return None
         return results if support.finite(*results) else None

@@ -13,7 +13,7 @@ from adcompiler import support
 from adcompiler.frontend.lowering import inline
 from adcompiler.ir import primitives as p
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Loop, Operand, Var, type_of
+from adcompiler.ir.nodes import Loop, Operand, Statement, Var, definitions, type_of
 from adcompiler.ir.shapes import dims_of_shape
 from adcompiler.ir.simplify import made_by
 from adcompiler.ir.types import INT, Form, Type, list_of
@@ -34,11 +34,16 @@ class Diagonal(Marked):
     dense: Var | None = None
 
 
+def has_unset_arrays(statements: list[Statement]) -> bool:
+    return any(var.type.unset and var.type.is_array for var in definitions(statements))
+
+
 class Batches(Sweep):
     def __init__(self, b: Builder, start: int) -> None:
         super().__init__(b, start)
         self.count: Any = 0  # at least one
         self.first: Any = 0  # the row of the identity that is the first item
+        self.has_unset = has_unset_arrays([*b.open[0].statements, *self.old])
 
     def new_type(self, kind: Type) -> Type:
         rank_of(Marked(None, kind))
@@ -85,7 +90,12 @@ class Batches(Sweep):
             return self._densified(x) if isinstance(x, Diagonal) else x.var
         if type_of(x).item:
             return inline(self.b, _spread_each, x, self.count)
-        if made_by(x, np.zeros):
+        if (made := made_by(x, np.zeros)) and self.has_unset and isinstance(made[0], Var):
+            kind = Type(Form.SHAPE, dims=self.new_type(type_of(x)).dims)
+            if made[0].type.form is Form.SHAPE:  # which may be that of None, whatever its type says
+                shape = self.b.typed(operator.add, kind, (self.count,), made[0])
+                return self.b.apply(np.zeros, shape, type_of(x).dtype)
+        if made:
             return self.zeros(self.lengths(x), type_of(x).dtype)
         return self.b.apply(support.spread, x, (self.count, *self.lengths(x)))
 
