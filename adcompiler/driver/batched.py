@@ -18,6 +18,7 @@ from adcompiler.transform.adjoint import tidy
 from adcompiler.transform.batching.batch import Batch
 from adcompiler.transform.batching.sweep import Marked
 from adcompiler.transform.batching.values import has_unset_arrays
+from adcompiler.transform.ranks import settle_ranks
 
 _backward: weakref.WeakKeyDictionary[Reverse, Callable[[], Program]] = weakref.WeakKeyDictionary()
 
@@ -53,7 +54,9 @@ def batched_backward(variant: Reverse, careful: bool) -> Callable[..., Any]:
     if variant not in _backward:
         seeds, function = slice(len(variant.totals) + len(variant.outputs)), variant.passes.backward
         jit, region = variant.jit, variant.region
-        _backward[variant] = memoised(lambda: Program(batched_over(function, seeds, 0, region), jit))
+        _backward[variant] = memoised(
+            lambda: Program(batched_over(function, seeds, 0, region), jit)
+        )
     program = _backward[variant]()
     found: Callable[..., Any] = program.careful if careful else program.fast
     return found
@@ -64,10 +67,13 @@ class BatchedForward(Forward):
 
     def build(self) -> tuple[Function, Style]:
         jit, self.jit = self.jit, False
+        settle_ranks(Builder(self.body), 0)
         function, style = super().build()
         count = len(self.region.body.yields)
         try:
-            function = batched_over(function, slice(len(self.region.body.params), None), count, self.region)
+            function = batched_over(
+                function, slice(len(self.region.body.params), None), count, self.region
+            )
             self.is_batched, self.jit = True, jit
             self.settle_jit(function)
         except Unsupported:

@@ -109,7 +109,9 @@ class Colouring:
         data = np.empty(pattern.nnz, dtype)
         for is_forward, side in self.sides.items():
             for first, count, entries, places in side.batches:
-                found = products(is_forward, side.directions(first, count)).take(places, mode="clip")
+                found = products(is_forward, side.directions(first, count)).take(
+                    places, mode="clip"
+                )
                 if len(entries) == len(data):
                     data = found.astype(dtype, copy=False)
                 else:

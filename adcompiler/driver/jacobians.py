@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -16,12 +17,24 @@ from adcompiler.driver.whole import Program, Whole
 from adcompiler.errors import DifferentiationError, Unsupported, contained
 from adcompiler.ir import primitives as p
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Block, Function, Op, Var, blocks_of, clone, variables, walk
+from adcompiler.ir.nodes import (
+    Block,
+    Function,
+    Loop,
+    Op,
+    Var,
+    blocks_of,
+    clone,
+    operations,
+    variables,
+    walk,
+)
 from adcompiler.ir.types import INT, OPAQUE
 from adcompiler.transform.adjoint import tidy
 from adcompiler.transform.batching.jacobians import Linear, directions, linearised
 
 FEW = 16  # directions, which are not worth dividing or measuring
+CALL = 8  # operations on Python's floats that take as long as one on a short array
 BATCH = 2**18  # elements in the largest array of a batch, unless the result is far larger
 
 
@@ -70,6 +83,41 @@ def linear_copy(whole: Whole, is_forward: bool) -> tuple[Builder, Linear]:
     return b, linearised(b, 0, inputs, floats_in(b.block.yields), is_forward)
 
 
+def shared_out(rows: Any, leaves: Sequence[Any]) -> Iterator[Any]:
+    """The part of each flat direction that belongs to each leaf, in new memory."""
+    edges = itertools.pairwise(itertools.accumulate(map(np.size, leaves), initial=0))
+    for leaf, (start, stop) in zip(leaves, edges, strict=True):
+        part = np.array(rows[:, start:stop], np.result_type(leaf))
+        yield part.reshape(len(rows), *np.shape(leaf))
+
+
+class Apart:
+    """Forward mode with a run for each direction. For a few, loops over numbers are quicker so."""
+
+    def __init__(self, whole: Whole, jit: bool) -> None:
+        body = self.body = whole.body
+        loops = [s for s in body.statements if isinstance(s, Loop)]
+        results = (var for op in operations(loops) if op.fn not in p.UPDATES for var in op.results)
+        is_scalar = loops and not any(var.type.is_array for var in results)
+        self.most = CALL if is_scalar and not jit else 0
+        self.leaves = [body.params.index(leaf) for leaf in whole.call.leaves]
+        self.program = memoised(functools.partial(self._program, whole))
+
+    @staticmethod
+    def _program(whole: Whole) -> Program:
+        b, linear = linear_copy(whole, is_forward=True)
+        b.block.params += linear.seeds
+        b.block.yields += linear.derivatives
+        tidy(b.block)
+        return Program(Function(f"{whole.name}_tangent", b.block))
+
+    def __call__(self, inputs: Sequence[Any], rows: Any) -> list[Any]:
+        """The outputs, then batches of their tangents."""
+        values, seeds = len(self.body.yields), shared_out(rows, [inputs[at] for at in self.leaves])
+        runs = [self.program().run([*inputs, *own], values) for own in zip(*seeds, strict=True)]
+        return [*runs[0][:values], *map(np.array, zip(*(r[values:] for r in runs), strict=True))]
+
+
 def parameter(body: Block, name: str, kind: Any) -> Var:
     body.params.append(var := Var(kind, body, name))
     return var
@@ -83,7 +131,8 @@ class Dense:
         body = whole.body
         self.values = len(body.yields)
         self.arrays = [at for at, var in enumerate(body.params) if var.type.is_array]
-        self.leaves = [body.params.index(leaf) for leaf in whole.call.leaves]
+        self.apart = Apart(whole, jit)
+        self.leaves = self.apart.leaves
         self.primal = Program(Function(whole.name, body))
         self.program = memoised(self._program)
         self.survey = memoised(self._survey)
@@ -94,7 +143,11 @@ class Dense:
         is_forward, length = self.plans.get(shapes) or self.plans.setdefault(
             shapes, self.plan(inputs)
         )
-        program, values = self.program(is_forward, length is not None), self.values
+        values, columns = self.values, self.apart.most and self.columns(inputs)
+        if is_forward and 0 < columns <= self.apart.most:
+            results = self.apart(inputs, np.eye(columns))
+            return results[:values], True, results[values:]
+        program = self.program(is_forward, length is not None)
         if length is None:
             results = program.run(inputs, values)
             return results[:values], is_forward, results[values:]
@@ -110,7 +163,10 @@ class Dense:
         with np.errstate(all="ignore"):
             outputs = self.primal.fast(*inputs)
         rows = sum(np.size(y) for y in outputs if np.result_type(y).kind == "f")
-        return outputs, sum(np.size(inputs[at]) for at in self.leaves), rows
+        return outputs, self.columns(inputs), rows
+
+    def columns(self, inputs: Sequence[Any]) -> int:
+        return sum(np.size(inputs[at]) for at in self.leaves)
 
     def plan(self, inputs: Sequence[Any]) -> tuple[bool, int | None]:
         """The mode, and the length of a batch unless one will do."""

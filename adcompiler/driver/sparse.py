@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.driver.colouring import Colouring
-from adcompiler.driver.jacobians import linear_copy, memoised, parameter
+from adcompiler.driver.jacobians import Apart, linear_copy, memoised, parameter
 from adcompiler.driver.whole import Program, Whole
 from adcompiler.ir import primitives as p
 from adcompiler.ir.builder import Builder
@@ -128,6 +128,7 @@ class Sparse:
         grounds = _grounds(self.detection.function)
         self.grounds = grounds and Program(grounds)
         self.program = memoised(self._program)
+        self.apart = Apart(whole, jit)
         self.kept: list[tuple[Any, Colouring]] = []
 
     def _program(self, is_forward: bool) -> Program:
@@ -139,6 +140,8 @@ class Sparse:
 
     def __call__(self, *inputs: Any) -> Any:
         def products(is_forward: bool, directions: Any) -> Any:
+            if is_forward and len(directions) <= self.apart.most:
+                return self.apart(inputs, directions)[1]
             return self.program(is_forward).run([*inputs, directions], 1)[1]
 
         return self.colouring(inputs).matrix(products, inputs[self.leaf].dtype)

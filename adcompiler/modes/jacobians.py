@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from adcompiler import support
-from adcompiler.driver.jacobians import Dense, batch_length, in_batches
+from adcompiler.driver.jacobians import Dense, batch_length, in_batches, shared_out
 from adcompiler.driver.whole import Whole
 from adcompiler.modes import calls
 from adcompiler.modes.entries import Entry
@@ -56,15 +55,6 @@ DIRECT = Entry(_compile)
 
 def size_of(leaves: Any) -> int:
     return sum(map(np.size, leaves))
-
-
-def shared_out(rows: Any, leaves: Sequence[Any]) -> Iterator[Any]:
-    """The part of each flat direction that belongs to each leaf, in new memory."""
-    edges = itertools.pairwise(itertools.accumulate(map(np.size, leaves), initial=0))
-    for leaf, (start, stop) in zip(leaves, edges, strict=True):
-        yield np.array(rows[:, start:stop], np.result_type(leaf)).reshape(
-            len(rows), *np.shape(leaf)
-        )
 
 
 def _read(shadows: Batched, refs: Sequence[Any], leaves: Sequence[Any]) -> list[Any]:

@@ -10,7 +10,17 @@ import numpy as np
 
 from adcompiler.ir import primitives as p
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Block, Op, Statement, Var, blocks_of, operands_of, operations, type_of, variables
+from adcompiler.ir.nodes import (
+    Block,
+    Op,
+    Statement,
+    Var,
+    blocks_of,
+    operands_of,
+    operations,
+    type_of,
+    variables,
+)
 
 NARROW = 32  # elements of an item
 

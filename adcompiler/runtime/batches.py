@@ -137,7 +137,12 @@ class BatchedLevel(ForwardLevel):
         self, region: CompiledRegion, variant: Any, inputs: Sequence[Any], refs: list[Ref]
     ) -> Sequence[Any]:
         if not variant.is_batched:
-            raise OneAtATime
+            if region.has_effects or region.written or any(region.views.values()):
+                raise OneAtATime
+            outputs: Sequence[Any] = self.in_each_direction(
+                super().run, region, variant, inputs, refs
+            )
+            return outputs
         sealed, self.shadows = self.shadows, self.batched
         try:
             return super().run(region, variant, inputs, refs)
@@ -145,7 +150,7 @@ class BatchedLevel(ForwardLevel):
             self.shadows = sealed
 
     def in_each_direction(self, push: Callable[..., Any], *args: Any) -> Any:
-        """The result of a user's rule, which takes one tangent at a time."""
+        """The new values from something that takes one tangent at a time, such as a user's rule."""
         results, sealed = [], self.shadows
 
         def work(shadows: Shadows) -> None:

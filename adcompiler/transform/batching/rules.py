@@ -293,7 +293,8 @@ def _entries(items: Given, index: tuple[int, ...] = ()) -> list[tuple[tuple[int,
 @rule(np.array)
 def _array(s: Batches, op: Op, a: Given, dtype: Any = None) -> Any:
     if isinstance(a, Marked):
-        return s.b.apply(np.stack, a.var, axis=1) if a.type.item else s.b.apply(np.array, s.lift(a))
+        array = s.b.apply(np.array, s.lift(a))
+        return s.b.apply(np.swapaxes, array, 0, 1) if a.type.item else array
     entries, kind = _entries(a), op.results[0].type
     if not all(kind_of(x).is_scalar and len(index) == kind.rank for index, x in entries):
         return _stacked(s, op, a)

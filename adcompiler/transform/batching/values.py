@@ -88,6 +88,8 @@ class Batches(Sweep):
     def lift(self, x: Given) -> Any:
         if isinstance(x, Marked):
             return self._densified(x) if isinstance(x, Diagonal) else x.var
+        if made_by(x, p.make_list) == ([],):
+            return self.b.typed(p.make_list, self.new_type(type_of(x)), [])
         if type_of(x).item:
             return inline(self.b, _spread_each, x, self.count)
         if (made := made_by(x, np.zeros)) and self.has_unset and isinstance(made[0], Var):
