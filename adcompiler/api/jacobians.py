@@ -13,6 +13,7 @@ import numpy as np
 
 from adcompiler import devices, table
 from adcompiler.api.derivatives import grad, inside_a_derivative, jvp
+from adcompiler.driver.colouring import Colourings
 from adcompiler.errors import DifferentiationError
 from adcompiler.frontend.gradient_call import location_of
 from adcompiler.modes import calls
@@ -40,7 +41,7 @@ class Jacobian:
         self.gradient = gradient  # it only holds the function and the options
         self.function, self.argnums = gradient.function, gradient.argnums
         self.mode, self.sparse = mode, sparse
-        self.colourings: list[Any] = []
+        self.colourings = Colourings()
 
     def __repr__(self) -> str:
         return f"jacobian({self.function!r})"

@@ -12,6 +12,7 @@ import numpy as np
 from adcompiler.driver.jacobians import batch_length
 
 RETRIES = 3
+KEPT = 4  # patterns for each function
 # Takes whether to go forwards, and directions as rows. Gives the matrix times each, as rows.
 Products = Callable[[bool, Any], Any]
 
@@ -90,8 +91,8 @@ class Colouring:
         self.sides = {}
         for is_forward, step in ((True, 1), (False, -1)):
             if len(entries := np.flatnonzero(forwards == is_forward)):
-                lines = (rows[entries], columns[entries])[::step]
-                self.sides[is_forward] = Side(*lines, pattern.shape[::step], entries)
+                across, along = (rows[entries], columns[entries])[::step]
+                self.sides[is_forward] = Side(across, along, pattern.shape[::step], entries)
 
     def fits(self, pattern: Any) -> bool:
         own = self.pattern
@@ -118,3 +119,24 @@ class Colouring:
                     data[entries] = found
         parts = data, pattern.indices.copy(), pattern.indptr.copy()
         return sparse.csr_array(parts, shape=pattern.shape)
+
+
+class Colourings:
+    """The latest ones, each kept while all that its pattern rests on is unchanged."""
+
+    def __init__(self) -> None:
+        self.kept: list[tuple[Any, Colouring]] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Colourings, ()
+
+    def colouring(self, grounds: Any, mode: str, detect: Callable[[], Any]) -> Colouring:
+        """Grounds of None mean that the pattern has to be detected."""
+        usable = [(known, colouring) for known, colouring in self.kept if colouring.mode == mode]
+        for known, colouring in usable:
+            if grounds is not None and known == grounds:
+                return colouring
+        pattern = detect()
+        found = next((c for _, c in usable if c.fits(pattern)), None) or Colouring(pattern, mode)
+        self.kept = [(grounds, found), *self.kept[: KEPT - 1]]
+        return found

@@ -1,4 +1,4 @@
-"""The sparse Jacobian of a whole call. A pattern is kept while all that it rests on is unchanged."""
+"""The sparse Jacobian of a whole call."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.driver.colouring import Colouring
+from adcompiler.driver.colouring import Colouring, Colourings
 from adcompiler.driver.jacobians import Apart, linear_copy, memoised, parameter
 from adcompiler.driver.whole import Program, Whole
 from adcompiler.ir import primitives as p
@@ -34,8 +34,6 @@ from adcompiler.transform.batching.patterns import Patterns
 from adcompiler.transform.batching.sets import Sets
 from adcompiler.transform.batching.sweep import SHAPE_ONLY, Marked, downstream
 
-KEPT = 4  # patterns for each function
-
 
 def patterns_over(body: Block, seeds: Sequence[Var], outputs: Sequence[Any]) -> None:
     """Make a block take the numbers of sets for those seeds, then the sets, and yield numbers."""
@@ -51,26 +49,24 @@ def patterns_over(body: Block, seeds: Sequence[Var], outputs: Sequence[Any]) -> 
     tidy(body)
 
 
+def outline_of(value: Any) -> Any:
+    """All of a value but its floats, in a form that can be compared."""
+    if isinstance(value, list | tuple):
+        return [outline_of(item) for item in value]
+    if isinstance(value, np.ndarray):
+        return value.shape, value.dtype, None if value.dtype.kind in "fc" else value.tobytes()
+    return type(value) if isinstance(value, float | complex | np.inexact) else value
+
+
 def _note(log: list[Any], value: Any) -> None:
-    is_array = isinstance(value, np.ndarray)
-    if isinstance(value, list):
-        log.append(
-            [
-                np.shape(item) if np.result_type(item).kind in "fc" else np.array(item).tolist()
-                for item in value
-            ]
-        )
-    elif not is_array or value.dtype.kind in "fc":
-        log.append(value.shape if is_array else value)
-    else:
-        log.append((value.shape, value.dtype, value.tobytes()))
+    log.append(value if isinstance(value, float) else outline_of(value))
 
 
-def _grounds(detection: Function) -> Function | None:
-    """A function that logs all that the detection reads, or None if lengths and ints settle that."""
+def grounds_of(detection: Function, seeds: slice) -> Block:
+    """Code that logs all that the detection reads. It takes the log as one more parameter."""
     body = clone(detection.body, {})
-    *inputs, seed, sets = body.params
-    numbers, log = downstream(body.statements, [seed, sets]), parameter(body, "log", OPAQUE)
+    numbers = downstream(body.statements, [*body.params[seeds], body.params[-1]])
+    log = parameter(body, "log", OPAQUE)
 
     def notes(values: Any) -> Iterator[Statement]:
         for var in dict.fromkeys(variables(values)):
@@ -92,12 +88,10 @@ def _grounds(detection: Function) -> Function | None:
     visit(body)
     body.yields = []
     tidy(body)
-    contents = [x for x in inputs if not x.type.is_int]
-    is_fixed = _ignores(body.statements, contents) and not any(x.type.item for x in inputs)
-    return None if is_fixed else Function(f"{detection.name}_grounds", body)
+    return body
 
 
-def _ignores(statements: list[Statement], contents: list[Var]) -> bool:
+def ignores(statements: list[Statement], contents: list[Var]) -> bool:
     """Whether no note, no path and no shape depends on what these hold."""
     varying = downstream(statements, contents)
     for s in walk(statements):
@@ -125,11 +119,13 @@ class Sparse:
         b.block.params += linear.seeds
         patterns_over(b.block, linear.seeds, linear.derivatives)
         self.detection = Program(Function(f"{whole.name}_pattern", b.block))
-        grounds = _grounds(self.detection.function)
-        self.grounds = grounds and Program(grounds)
+        grounds = grounds_of(self.detection.function, slice(-2, -1))
+        contents = [x for x in grounds.params[:-3] if not x.type.is_int]
+        is_fixed = ignores(grounds.statements, contents) and not any(x.type.item for x in contents)
+        self.grounds = None if is_fixed else Program(Function(f"{whole.name}_grounds", grounds))
         self.program = memoised(self._program)
         self.apart = Apart(whole, jit)
-        self.kept: list[tuple[Any, Colouring]] = []
+        self.kept = Colourings()
 
     def _program(self, is_forward: bool) -> Program:
         b, linear = linear_copy(self.whole, is_forward)
@@ -157,12 +153,9 @@ class Sparse:
 
         if self.grounds:
             run(self.grounds, key)
-        for known, colouring in self.kept:
-            if known == key:
-                return colouring
-        sets, (numbers,) = run(self.detection)
-        pattern = sets.matrix(numbers)
-        fitting = (colouring for _, colouring in self.kept if colouring.fits(pattern))
-        colouring = next(fitting, None) or Colouring(pattern, self.mode)
-        self.kept = [(key, colouring), *self.kept[: KEPT - 1]]
-        return colouring
+
+        def detect() -> Any:
+            sets, (numbers,) = run(self.detection)
+            return sets.matrix(numbers)
+
+        return self.kept.colouring(key, self.mode, detect)

@@ -13,7 +13,7 @@ from adcompiler.driver.jacobians import Dense, batch_length, in_batches, shared_
 from adcompiler.driver.whole import Whole
 from adcompiler.modes import calls
 from adcompiler.modes.entries import Entry
-from adcompiler.runtime.batches import Batched, BatchedLevel, undo
+from adcompiler.runtime.batches import Batched, BatchedLevel, undo_all
 from adcompiler.runtime.outlines import Outline
 from adcompiler.twin.dispatch import call
 
@@ -78,7 +78,7 @@ def pulled(pullback: calls.Pullback, rows: Any) -> list[Any]:
         shadows = Batched({}, len(rows))
         for ref, seed in zip(pullback.outputs, shared_out(rows, ys), strict=True):
             shadows.add(ref, seed, mine=True)
-        calls.run_backward([functools.partial(undo, pullback.tape)], shadows, careful)
+        calls.run_backward([functools.partial(undo_all, pullback.tape)], shadows, careful)
         return _read(shadows, pullback.inputs, xs)
 
     try:

@@ -10,22 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.driver.colouring import Colouring
-from adcompiler.driver.jacobians import memoised
-from adcompiler.driver.sparse import Sparse, patterns_over
+from adcompiler.driver.colouring import Colourings
+from adcompiler.driver.sparse import Sparse, grounds_of, ignores, outline_of, patterns_over
+from adcompiler.driver.variants import COMPILING
 from adcompiler.driver.whole import Program, Whole
-from adcompiler.errors import Unsupported
+from adcompiler.errors import Unsupported, contained
 from adcompiler.ir import primitives as p
-from adcompiler.ir.nodes import Function, Var, clone, type_of
+from adcompiler.ir.nodes import Function, Var, clone, operations, type_of
 from adcompiler.modes import calls
 from adcompiler.modes.entries import Entry
 from adcompiler.modes.jacobians import pulled
 from adcompiler.runtime.batches import OneAtATime, Sealed
-from adcompiler.runtime.registry import Ref, View
+from adcompiler.runtime.registry import Ref, Slot, View
 from adcompiler.runtime.shadows import Shadows
 from adcompiler.transform.batching.sets import Sets
 
-_programs: weakref.WeakKeyDictionary[Any, Callable[[], Program]] = weakref.WeakKeyDictionary()
+_programs: weakref.WeakKeyDictionary[Any, tuple[Program, bool]] = weakref.WeakKeyDictionary()
 
 
 def _compile(
@@ -41,10 +41,51 @@ def _compile(
 SPARSE = Entry(_compile)
 
 
-def _detection(function: Function, seeds: int) -> Program:
-    body = clone(function.body, {})
-    patterns_over(body, body.params[:seeds], body.yields)
-    return Program(Function(function.name, body))
+def _detection(variant: Any) -> tuple[Program, bool]:
+    """The pattern pass of a backward function, and whether no saved float can change its result."""
+    if variant not in _programs:
+        seeds, function = slice(len(variant.totals) + len(variant.outputs)), variant.passes.backward
+        with COMPILING, contained():
+            body = clone(function.body, {})
+            patterns_over(body, body.params[seeds], body.yields)
+            grounds = grounds_of(function := Function(function.name, body), seeds)
+        popped = (x for op in operations(grounds.statements) if op.fn is p.pop for x in op.results)
+        floats = [x for x in (*grounds.params[seeds.stop :], *popped) if x.type.is_inexact]
+        _programs[variant] = Program(function), ignores(grounds.statements, floats)
+    return _programs[variant]
+
+
+class _Grounds(Shadows):
+    """It only logs what the pattern of a tape rests on: the regions, and how they are linked."""
+
+    def __init__(self) -> None:
+        self.log: list[Any] = []
+        self.slots: dict[Slot, int] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        raise OneAtATime
+
+    def place(self, ref: Ref) -> Any:
+        if type(ref) is View:
+            return self.place(ref.slot), ref.slot.shape, ref.slot.dtype, ref.layout
+        if type(ref) is list:
+            return [self.place(part) for part in ref]
+        return ref and self.slots.setdefault(ref, len(self.slots))
+
+    def undo(self, entry: Any, careful: bool) -> None:
+        if not _detection(entry.variant)[1]:
+            raise OneAtATime
+        links = self.place([*entry.inputs, *entry.outputs])
+        self.log.append((entry.variant, links, entry.blanks, outline_of(entry.saved)))
+
+
+def _grounds(pullback: calls.Pullback, x: Any, y: Any) -> Any:
+    shadows = _Grounds()
+    try:
+        calls.run_backward(pullback.tape, shadows, careful=True)
+    except (OneAtATime, Unsupported):
+        return None
+    return shadows.log, shadows.place([*pullback.inputs, *pullback.outputs]), x.shape, np.shape(y)
 
 
 class _Reach(Shadows):
@@ -56,7 +97,7 @@ class _Reach(Shadows):
 
     def on_sets(self, fn: Any, *args: Any) -> Any:
         if fn is p.add_item:
-            return p.set_item(*args[:2], self.sets.scattered(*args))
+            return p.set_item(args[0], args[1], self.sets.scattered(*args))
         if fn is operator.iadd:
             return operator.setitem(args[0], ..., self.sets.union(args))
         return self.sets.union(args) if fn is operator.add else fn(*args)
@@ -70,12 +111,7 @@ class _Reach(Shadows):
         return np.zeros(shape)
 
     def backward(self, variant: Any, careful: bool) -> Callable[..., Any]:
-        if variant not in _programs:
-            seeds = len(variant.totals) + len(variant.outputs)
-            _programs[variant] = memoised(
-                functools.partial(_detection, variant.passes.backward, seeds)
-            )
-        detect = _programs[variant]().careful
+        detect = _detection(variant)[0].careful
         return lambda *args: detect(*args, self.sets)
 
 
@@ -93,12 +129,9 @@ def _pattern(pullback: calls.Pullback, x: Any, y: Any) -> Any:
     return shadows.sets.matrix(numbers).T.tocsr()
 
 
-def from_tape(pullback: calls.Pullback, x: Any, y: Any, mode: str, last: list[Colouring]) -> Any:
-    """The pattern is found anew, but its colouring is the `last` one if that fits."""
-    pattern = _pattern(pullback, x, y)
+def from_tape(pullback: calls.Pullback, x: Any, y: Any, mode: str, kept: Colourings) -> Any:
     mode = mode if pullback.repeatable else "reverse"
-    colouring = next((c for c in last if c.fits(pattern) and c.mode == mode), None)
-    last[:] = [colouring := colouring or Colouring(pattern, mode)]
+    colouring = kept.colouring(_grounds(pullback, x, y), mode, lambda: _pattern(pullback, x, y))
     transposed = functools.cache(
         lambda: calls.pull(pullback, (np.zeros_like(y),), {}, [0], False)[1]
     )

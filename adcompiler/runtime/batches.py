@@ -32,8 +32,8 @@ class Sealed(Shadows):
     def has(self, ref: Ref) -> bool:
         return self.inner.has(ref)
 
-    def for_region(self) -> Shadows:
-        return self.inner
+    def undo(self, entry: Any, careful: bool) -> None:
+        self.inner.undo(entry, careful)
 
     def __getattr__(self, name: str) -> Any:
         raise OneAtATime
@@ -108,7 +108,9 @@ class Batched(Shadows):
         self.values[slot][at] = value
 
 
-def undo(tape: Sequence[Callable[[Shadows, bool], None]], shadows: Shadows, careful: bool) -> None:
+def undo_all(
+    tape: Sequence[Callable[[Shadows, bool], None]], shadows: Shadows, careful: bool
+) -> None:
     """As an entry of a tape, it runs a whole tape on batched shadows."""
     assert isinstance(shadows, Batched)
     sealed = Sealed(shadows)

@@ -32,7 +32,7 @@ class RegionPullback:
     def __call__(self, shadows: Shadows, careful: bool) -> None:
         before = support.ORIGIN.get()
         try:
-            self.pull(shadows.for_region(), careful)
+            shadows.undo(self, careful)
         except Exception as error:
             if self.place:
                 note_pass(error, "backward", Location(*self.place))

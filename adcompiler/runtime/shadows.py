@@ -26,9 +26,9 @@ class Shadows:
     def __init__(self, values: MutableMapping[Slot, Any], perform: Perform) -> None:
         self.values, self.perform = values, perform
 
-    def for_region(self) -> Shadows:
-        """The shadows that a region's pullback works in."""
-        return self
+    def undo(self, entry: Any, careful: bool) -> None:
+        """Run the pullback of a region. Other kinds of shadow step in here."""
+        entry.pull(self, careful)
 
     def backward(self, variant: Any, careful: bool) -> Callable[..., Any]:
         """The form of a region's backward pass that suits these shadows."""

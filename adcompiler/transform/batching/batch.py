@@ -79,7 +79,7 @@ class Batch(Batches):
             raise Unsupported("the items of a batch may differ in shape")
 
         def item(index: Var) -> list[Operand]:
-            own = (map_leaves(lambda x: self.item(x, index), part) for part in (args, kwargs))
+            own: Any = (map_leaves(lambda x: self.item(x, index), part) for part in (args, kwargs))
             operands, options = own
             inferred = Inferred([result.type for result in op.results], (), op.packing)
             made = self.b.emit(op.fn, operands, options, inferred)

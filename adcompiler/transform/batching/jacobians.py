@@ -106,7 +106,7 @@ def products(b: Builder, linear: Linear, kept: list[Operand], rows: Var) -> list
 def _shared_out(s: Batch, linear: Linear, rows: Var, edges: list[Any]) -> dict[Var, Marked]:
     seeds = {}
     for at, (seed, source) in enumerate(zip(linear.seeds, linear.sources, strict=True)):
-        part = rows if len(edges) == 2 else s.at(rows, (ALL, slice(*edges[at : at + 2])))
+        part: Any = rows if len(edges) == 2 else s.at(rows, (ALL, slice(*edges[at : at + 2])))
         if seed.type.rank != 1:
             part = s.b.apply(np.reshape, part, (s.count, *s.lengths(source)))
         if part.type.dtype != seed.type.dtype:

@@ -138,7 +138,8 @@ class Patterns(Sweep):
             return b.zeros(x.var) if x.type.item else b.apply(p.cast, b.zeros(x.var), x.type.dtype)
 
         inferred = Inferred([result.type for result in op.results], (), op.packing)
-        results = b.emit(op.fn, map_leaves(zero, args), map_leaves(zero, kwargs), inferred).results
+        options = {name: map_leaves(zero, x) for name, x in kwargs.items()}
+        results = b.emit(op.fn, tuple(map_leaves(zero, args)), options, inferred).results
         return [self.made(Sets.everywhere, x.type, parts, b.shape(x)) for x in results]
 
 

@@ -38,10 +38,7 @@ def _product(s: Batches, op: Op, a: Given, b: Given) -> Any:
         return apply(operator.matmul, s.lift(b), apply(np.transpose, a) if left == 2 else a)
     rank = max(left, right, 2)
     one = s.aligned(a, rank) if isinstance(a, Marked) or left > 1 else s.at(a, None)
-    if right == 1:
-        other = s.at(s.aligned(b, rank - 1), (..., None))
-    else:
-        other = s.aligned(b, rank)
+    other = s.at(s.aligned(b, rank - 1), (..., None)) if right == 1 else s.aligned(b, rank)
     product = apply(operator.matmul, one, other)
     index = (..., 0 if left == 1 else ALL, 0 if right == 1 else ALL)
     return s.at(product, index) if 1 in (left, right) else product

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import cmath
 import inspect
 import math
 import operator
@@ -24,16 +23,15 @@ F = TypeVar("F", bound=Callable[..., Any])
 RULES: dict[Any, tuple[Callable[..., Any], inspect.Signature, set[str]]] = {}
 
 _OPERATORS = {
-    getattr(operator, name)
-    for name in "eq ne lt le gt ge and_ or_ xor invert floordiv lshift rshift".split()
-}
-_ON_ARRAYS: dict[Any, Any] = {
-    getattr(module, name): getattr(np, name)
-    for module in (math, cmath)
-    for name in """exp expm1 log log2 log10 log1p sqrt cbrt sin cos tan sinh cosh tanh asin acos
-    atan asinh acosh atanh atan2 hypot pow fabs copysign radians degrees""".split()
-    if hasattr(module, name) and hasattr(np, name)
-}
+    operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge, operator.and_,
+    operator.or_, operator.xor, operator.invert, operator.floordiv,
+}  # fmt: skip
+_MEAN_THE_SAME = (
+    "exp", "expm1", "log", "log2", "log10", "log1p", "sqrt", "cbrt", "sin", "cos", "tan", "sinh",
+    "cosh", "tanh", "asin", "acos", "atan", "asinh", "acosh", "atanh", "atan2", "hypot", "pow",
+    "fabs", "copysign", "radians", "degrees",
+)  # fmt: skip
+_ON_ARRAYS: dict[Any, Any] = {getattr(math, name): getattr(np, name) for name in _MEAN_THE_SAME}
 
 
 def rule(*targets: Any, batches: str = "a") -> Callable[[F], F]:

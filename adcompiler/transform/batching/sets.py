@@ -155,7 +155,8 @@ class Sets:
         members, shape = self.members[: self.edges[self.count]], (self.count, self.count)
         ones = np.ones(len(members), bool)
         table = sparse.csr_array((ones, members, self.edges[: self.count + 1]), shape=shape)
-        inner, found = table[self.inputs + 1 :], []
+        inner = table[self.inputs + 1 :]
+        found: list[Any] = []
         reached = table[np.ravel(numbers).astype(int)]
         while not found or reached.nnz:
             found.append(reached[:, 1 : self.inputs + 1].tocoo())

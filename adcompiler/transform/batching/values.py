@@ -16,7 +16,7 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Loop, Operand, Statement, Var, definitions, type_of
 from adcompiler.ir.shapes import dims_of_shape
 from adcompiler.ir.simplify import made_by
-from adcompiler.ir.types import INT, Form, Type, list_of
+from adcompiler.ir.types import FLOAT, INT, Form, Type, list_of
 from adcompiler.transform.batching.sweep import Given, Marked, Sweep, kind_of, rank_of
 
 ALL = slice(None)
@@ -83,7 +83,7 @@ class Batches(Sweep):
 
     def zeros(self, lengths: tuple[Any, ...], dtype: np.dtype[Any]) -> Any:
         with self.b.deriving():
-            return self.b.apply(np.zeros, (self.count, *lengths), *[dtype] * (dtype != float))
+            return self.b.apply(np.zeros, (self.count, *lengths), *[dtype] * (dtype != FLOAT.dtype))
 
     def lift(self, x: Given) -> Any:
         if isinstance(x, Marked):
