@@ -123,7 +123,7 @@ class Program:
         self.module = Module(function.name)
 
     def emit(self) -> tuple[str, str | None]:
-        """Write the fast pass. Gives its name, and that of the way into its kernel if it has one."""
+        """Write the fast pass. Gives its name, and that of the way into its kernel, if any."""
         module, body = self.module, self.function.body
         faster = pipeline.for_values(has_only_doubles(body.statements), False, self.shown)
         faster += (items_innermost,) if self.is_batched else ()

@@ -12,7 +12,7 @@ from adcompiler.devices import device_support
 from adcompiler.errors import DifferentiationError
 from adcompiler.frontend.gradient_call import location_of
 from adcompiler.modes.stack import room_to_recurse
-from adcompiler.runtime import outlines, ties
+from adcompiler.runtime import outlines
 from adcompiler.runtime.by_value import Sharing
 from adcompiler.runtime.levels import (
     ForwardLevel,
@@ -59,7 +59,6 @@ class Call:
     def run(self, has_aux: bool) -> tuple[Any, Any]:
         level = self.level
         level.doubts = {}
-        inputs = [level.find(leaf) for outline in self.outlines for leaf in outline.leaves()]
         with entered(level), room_to_recurse():
             try:
                 result = call(self.f, *self.args, **self.kwargs)
@@ -68,9 +67,6 @@ class Call:
                 if level.refusal and error is not level.refusal:
                     raise level.refusal from None
                 raise
-            finally:
-                while level.cleanups:
-                    level.cleanups.pop()()
             if level.refusal:
                 drop_own_frames(level.refusal)
                 raise level.refusal
@@ -78,8 +74,6 @@ class Call:
                 raise self.refusal(level.interrupted, "Catch it with `try` in Python code instead.")
             if fault := confirmed(level.doubts) or self.sharing.fault():
                 raise self.refusal(*fault)
-            if level.ties and not ties.move_together(level, inputs):
-                raise DifferentiationError(ties.TIE[0], level.first_tie, ties.TIE[1])
         if not has_aux:
             return result, None
         if not isinstance(result, tuple | list) or len(result) != 2:

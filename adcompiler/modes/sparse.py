@@ -122,7 +122,8 @@ def _pattern(pullback: calls.Pullback, x: Any, y: Any) -> Any:
     shadows, (output,), (source,) = _Reach(np.size(y)), pullback.outputs, pullback.inputs
     try:
         shadows.add(output, np.arange(1.0, np.size(y) + 1).reshape(np.shape(y))[()])
-        calls.run_backward(pullback.tape, Sealed(shadows), careful=True)
+        with contained():
+            calls.run_backward(pullback.tape, Sealed(shadows), careful=True)
         numbers = shadows.get(source) if source else np.zeros(x.shape)
     except (OneAtATime, Unsupported):
         return sparse.csr_array(np.ones((np.size(y), x.size), bool))

@@ -23,10 +23,15 @@ from adcompiler.transform.ranks import settle_ranks
 def _called(ctx: Calls, since: int, call: Callable[[], Value]) -> tuple[Value, list[Operand], int]:
     """A result, its numbers and arrays, and where its statements start. They will be rebuilt."""
     outputs: list[Operand] = []
-    start, written = len(ctx.builder.block.statements), dict[Cell, Stale, Value]()
+    written: dict[Cell, Value] = {}
+    start = len(ctx.builder.block.statements)
+
+    def collect(leaf: Value) -> Value:
+        outputs.append(ctx.operand(leaf))
+        return leaf
+
     with ctx.heap.layer(written):
-        result = call()
-        result = mapped(ctx, lambda leaf: outputs.append(ctx.operand(leaf)) or leaf, result)  # type: ignore[func-returns-value]
+        result = mapped(ctx, collect, call())
     for cell, content in written.items():
         if cell.born < since and not isinstance(content, Stale):
             raise Unsupported("a function that is batched changes something outside itself")

@@ -38,12 +38,10 @@ def on_diagonals(s: Batches, op: Op, args: Given, kwargs: Given) -> Any:
     axis: int | None = None
     if is_elementwise(fn) or fn in _KEEP_PLACES:
         # An axis of length one could be stretched, and its one place would become many.
-        fits = isinstance(dims, tuple) and len(dims) >= -x.axis
-        if fits and all(
-            (y.axis, _length(y.type.dims, y.axis)) == (x.axis, _length(dims, x.axis))
-            for y in diagonals
-        ):
-            axis = x.axis
+        kinds = op.results[0].type, *(y.type for y in diagonals)
+        if all(y.axis == x.axis for y in diagonals) and (kinds[0].rank or 0) >= -x.axis:
+            own, *others = (_length(kind.dims, x.axis) for kind in kinds)
+            axis = x.axis if all(length == own for length in others) else None
     elif fn is np.sum and len(args) == 1 and kwargs.keys() <= {"axis", "keepdims"}:
         return _summed(s, op, x, **kwargs)
     elif fn is np.vdot and kind_of(args[0]).dims == kind_of(args[1]).dims:
@@ -80,10 +78,8 @@ def _diagonal(s: Batches, op: Op, value: Any, axis: int) -> Diagonal:
 
 def _summed(s: Batches, op: Op, x: Diagonal, axis: Any = None, keepdims: bool = False) -> Any:
     rank = rank_of(x)
-    axes, own = (
-        {*range(rank)} if axis is None else {at % rank for at in index_parts(axis)},
-        x.axis % rank,
-    )  # type: ignore[operator]
+    own, given = x.axis % rank, axis if isinstance(axis, tuple) else (axis,)
+    axes = {*range(rank)} if axis is None else {at % rank for at in given}
     value, others = x.var, tuple(sorted(axes - {own}))
     if others:
         value = s.b.apply(np.sum, value, axis=others[0] if len(others) == 1 else others)

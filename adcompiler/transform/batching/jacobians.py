@@ -82,7 +82,7 @@ def directions(
         s.first, s.count = first or 0, count or edges[-1]
         (seed, *others), depth = linear.seeds, b.block.depth
         if not others and seed.type.rank == 1:
-            one = seed.type.dtype.type(1) if seed.type.dtype != FLOAT.dtype else 1.0
+            one = b.apply(p.cast, 1.0, seed.type.dtype) if seed.type.dtype != FLOAT.dtype else 1.0
             ones = b.apply(support.spread, one, b.shape(linear.sources[0]))
             seeds: dict[Var, Marked] = {seed: Diagonal(ones, seed.type, -1, depth)}
         else:

@@ -70,7 +70,11 @@ class Patterns(Sweep):
     def transformed(self, op: Op, args: Given, kwargs: Given) -> list[Marked]:
         found = self.known(op, args, kwargs) if len(op.results) == 1 else None
         parts = [found] if found is not None else self.unknown(op, args, kwargs)
-        return [Marked(x, old.type) for x, old in zip(parts, op.results, strict=True)]
+        return [self.marking(x, old.type) for x, old in zip(parts, op.results, strict=True)]
+
+    def marking(self, value: Any, kind: Type) -> Marked:
+        is_boxed = kind.form is Form.ARRAY and kind.rank == 0  # so it may be written to
+        return Marked(self.moved(np.array, kind, value) if is_boxed else value, kind)
 
     def known(self, op: Op, args: Given, kwargs: Given) -> Any:
         b, fn, kind, rule = self.b, op.fn, op.results[0].type, table.lookup(op.fn)
@@ -116,7 +120,7 @@ class Patterns(Sweep):
 
     def moved(self, fn: Any, kind: Type, *args: Any, **kwargs: Any) -> Any:
         shares = tuple(x for x in variables(args[:1]) if x.type.is_mutable and fn not in p.UPDATES)
-        is_view = shares and not (kind.item or fn in (support.copied, np.ndarray.copy))
+        is_view = shares and not (kind.item or fn in (support.copied, np.ndarray.copy, np.array))
         inferred = Inferred([self.new_type(kind)], shares if is_view else ())
         return self.b.emit(fn, args, kwargs, inferred).value
 

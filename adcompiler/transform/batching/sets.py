@@ -62,12 +62,12 @@ class Sets:
         """The union of a few sets, without the cost of starting on arrays."""
         distinct = {int(number) for number in numbers if number}
         if len(distinct) < 2:
-            return float(sum(distinct))
+            return np.float64(sum(distinct))
         members: set[int] = set()
         for number in distinct:
             own = self.members[self.edges[number] : self.edges[number + 1]]
             members.update([number] if len(own) > LARGE else own.tolist())
-        return float(self._added([len(members)], list(members)))
+        return np.float64(self._added([len(members)], list(members)))
 
     def union(self, parts: Sequence[Any], shapes: Sequence[Any] = ()) -> Any:
         """Element by element, broadcast against each other and against those shapes."""
