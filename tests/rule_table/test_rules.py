@@ -118,10 +118,11 @@ def test_rule_beside_narrow_data(one, places, turn):
         if dtype is np.float32 and narrow.dtype != dtype:
             continue
         wide = np.asarray(narrow).astype(np.result_type(one.args[at]))[()]
-        rest = one.args[:at] + one.args[at + 1 :]
+        rest = {place: x for place, x in enumerate(one.args) if place != at}
 
         def call(rest, data, at=at):
-            return flattened(f(*rest[:at], data, *rest[at:], **options))
+            args = [data if place == at else rest[place] for place in range(len(one.args))]
+            return flattened(f(*args, **options))
 
         try:
             plain, want = call(copied(rest), narrow.copy()), call(copied(rest), wide.copy())
@@ -137,6 +138,8 @@ def test_rule_beside_narrow_data(one, places, turn):
                 total = total + np.sum(np.real(weight * part))
             return 1e-60 * total  # which single precision would flush to zero
 
+        if one.target is np.tril and at == 1:
+            continue  # NumPy negates an unsigned offset, and so takes none but zero
         if (turn + at) % 2:
             found = [ad.jvp(loss, (rest, x.copy()), (direction, None))[1] for x in (narrow, wide)]
         else:

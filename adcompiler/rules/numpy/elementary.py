@@ -140,4 +140,4 @@ def polar(z: Any, /) -> Any:
 
 @restate(cmath.rect)
 def rectangular(r: Any, phi: Any, /) -> Any:
-    return complex(r * math.cos(phi), r * math.sin(phi))
+    return complex(float(r) * math.cos(phi), float(r) * math.sin(phi))

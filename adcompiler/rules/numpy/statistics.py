@@ -6,7 +6,7 @@ import numpy as np
 
 from adcompiler.rules.numpy.arithmetic import bounded
 from adcompiler.rules.shared.axes import count, masked, summed, with_axes
-from adcompiler.rules.shared.matrices import conjugated
+from adcompiler.rules.shared.matrices import beside, conjugated
 from adcompiler.support import unbroadcast
 from adcompiler.table import METHODS, general, restate
 
@@ -96,7 +96,7 @@ def average(
     if weights is None:
         mean, total = np.mean(a, axis=axis, keepdims=keepdims), count(a, axis)
     else:
-        weights = aligned(np.asarray(weights), a, axis)
+        weights = aligned(np.asarray(beside(weights, a)), a, axis)
         total = summed(weights, axis, keepdims)
         if np.any(total == 0):
             raise ZeroDivisionError("Weights sum to zero, can't be normalized")

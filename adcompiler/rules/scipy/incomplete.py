@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from adcompiler.rules.scipy.gamma import digamma_rise
+from adcompiler.rules.shared.matrices import beside
 from adcompiler.table import elementwise, restate
 
 
@@ -122,12 +123,24 @@ elementwise(
     lambda g, a, y: g / t_density(a, y),
 )
 
-restate(special.chdtr)(lambda v, x, /: special.gammainc(v / 2, x / 2))
-restate(special.chdtrc)(lambda v, x, /: special.gammaincc(v / 2, x / 2))
-restate(special.chdtri)(lambda v, p, /: 2 * special.gammainccinv(v / 2, p))
-restate(special.pdtr)(lambda k, m, /: special.gammaincc(np.floor(k) + 1, m))
-restate(special.pdtrc)(lambda k, m, /: special.gammainc(np.floor(k) + 1, m))
-restate(special.gdtr)(lambda rate, a, x, /: special.gammainc(a, rate * x))
-restate(special.gdtrc)(lambda rate, a, x, /: special.gammaincc(a, rate * x))
-restate(special.fdtr)(lambda m, n, x, /: special.betainc(m / 2, n / 2, m * x / (n + m * x)))
-restate(special.fdtrc)(lambda m, n, x, /: special.betainc(n / 2, m / 2, n / (n + m * x)))
+
+def in_one_precision(f: Any, formula: Any) -> None:
+    """Restate a ufunc, which widens all its operands before it computes with any."""
+
+    @restate(f)
+    def widened(*operands: Any) -> Any:
+        first = operands[0]
+        for other in operands[1:]:
+            first = beside(first, other)
+        return formula(first, *[beside(other, first) for other in operands[1:]])
+
+
+in_one_precision(special.chdtr, lambda v, x: special.gammainc(v / 2, x / 2))
+in_one_precision(special.chdtrc, lambda v, x: special.gammaincc(v / 2, x / 2))
+in_one_precision(special.chdtri, lambda v, p: 2 * special.gammainccinv(v / 2, p))
+in_one_precision(special.pdtr, lambda k, m: special.gammaincc(np.floor(k) + 1, m))
+in_one_precision(special.pdtrc, lambda k, m: special.gammainc(np.floor(k) + 1, m))
+in_one_precision(special.gdtr, lambda rate, a, x: special.gammainc(a, rate * x))
+in_one_precision(special.gdtrc, lambda rate, a, x: special.gammaincc(a, rate * x))
+in_one_precision(special.fdtr, lambda m, n, x: special.betainc(m / 2, n / 2, m * x / (n + m * x)))
+in_one_precision(special.fdtrc, lambda m, n, x: special.betainc(n / 2, m / 2, n / (n + m * x)))

@@ -8,7 +8,7 @@ import scipy.linalg
 from adcompiler.rules.numpy.decompositions import SPECTRAL, complex_eig, eigh_jvp, eigh_vjp
 from adcompiler.rules.numpy.linalg import default_cutoff
 from adcompiler.rules.scipy.solvers import checked
-from adcompiler.rules.shared.matrices import adjoint, conjugated, epsilon, mirrored, resized
+from adcompiler.rules.shared.matrices import adjoint, beside, conjugated, epsilon, mirrored, resized
 from adcompiler.table import constant, device_form, general, refuse, restate
 
 
@@ -132,7 +132,7 @@ def eigh(
         return whole_eigh(checked(a, check_finite), lower)
     standard = a = checked(a, check_finite)
     if b is not None:
-        factor = np.linalg.cholesky(mirrored(checked(b, check_finite), lower))
+        factor = np.linalg.cholesky(mirrored(beside(checked(b, check_finite), a), lower))
         standard = np.linalg.solve(factor, adjoint(np.linalg.solve(factor, mirrored(a, lower))))
     if eigvals_only:
         w = np.linalg.eigvalsh(standard, side(lower))

@@ -56,7 +56,7 @@ def logm(A: Any) -> Any:
 
 
 def complex_power(A: Any, t: Any) -> Any:
-    return scipy.linalg.fractional_matrix_power(A, t).astype(np.result_type(A, 1j))
+    return scipy.linalg.fractional_matrix_power(A, t).astype(complex)
 
 
 def power_change(a: Any, t: Any, change: Any) -> Any:
@@ -83,7 +83,7 @@ general(
 def fractional_matrix_power(A: Any, t: Any) -> Any:
     if isinstance(t, (int, np.integer)):
         return np.linalg.matrix_power(A, t)
-    return narrowed(complex_power(inexact(A), t), A)
+    return narrowed(complex_power(inexact(A), float(t)), A)
 
 
 def sylvester(a: Any, b: Any, q: Any) -> Any:

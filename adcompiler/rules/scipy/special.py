@@ -9,6 +9,7 @@ from scipy import special
 from adcompiler import support
 from adcompiler.api.controls import stop_gradient
 from adcompiler.rules.numpy.special import exprel_derivative
+from adcompiler.rules.shared.matrices import beside
 from adcompiler.rules.shared.shortcuts import refuse_limits
 from adcompiler.table import constant, elementwise, restate
 
@@ -153,7 +154,7 @@ def logsumexp(
         top = peak(a, axis)
         terms = np.exp(a - top)
     else:
-        b = np.asarray(b)
+        a, b = beside(a, b), np.asarray(b)
         top = peak(np.where(b == 0, -np.inf, a), axis)
         terms = support.times(b, np.exp(a - top))
     total = np.sum(terms, axis=axis, keepdims=keepdims)

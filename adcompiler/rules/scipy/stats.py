@@ -21,7 +21,7 @@ def normal(name: str, standard: Any) -> None:
     generic = as_written(method)
 
     def evaluate(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
-        scale = np.where(np.asarray(scale) > 0, scale, np.nan)
+        scale = np.where(np.asarray(scale) > 0, np.asarray(scale, float), np.nan)
         return standard((np.asarray(x, float) - np.asarray(loc)) / scale, scale)
 
     @restate(method)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
+from adcompiler.rules.shared.matrices import beside
 from adcompiler.rules.shared.scipy_private import private, restate_around, restate_in
 from adcompiler.rules.shared.shortcuts import lacking, refuse_limits
 
@@ -24,6 +25,7 @@ def smooth_at_zero(cls: type, name: str, formula: Any) -> None:
     """SciPy's own formula stays for the ends of the support."""
 
     def smooth(written: Any, self: Any, x: Any, c: Any) -> Any:
+        x, c = beside(x, c), beside(c, x)
         near = np.abs(c * np.where(np.isinf(x), np.nan, x)) < 0.5
         return np.where(near, formula(np.where(near, x, 0.0), c), written(self, x, c))
 

@@ -43,6 +43,14 @@ def inexact(a: Any) -> Any:
     return a if np.issubdtype(a.dtype, np.inexact) else a.astype(float)
 
 
+def beside(a: Any, other: Any) -> Any:
+    """`a` in the precision that it has when it meets `other`, for use before they meet."""
+    if type(a) in (int, float):
+        return a
+    a, other = np.asarray(a), other if type(other) in (int, float) else np.real(other)
+    return np.asarray(a, np.result_type(a, other, 1.0))
+
+
 def flipped(a: Any) -> Any:
     return a.T if a.ndim == 2 else np.swapaxes(a, -1, -2)
 
