@@ -7,10 +7,12 @@ import numpy as np
 
 import adcompiler as ad
 from adcompiler.ir import lengths
-from adcompiler.modes import gradient
+from adcompiler.modes import entries, gradient
 from adcompiler.optimise import blocking, packing
 from adcompiler.runtime import sites
 from adcompiler.trees.structure import leaves
+
+NO_ENTRY = property(lambda site: site.without_an_entry, lambda site, x: vars(site).update(enter=x))
 
 
 @contextlib.contextmanager
@@ -18,6 +20,8 @@ def one_operation_regions():
     """Run everything through twins, so that no region is larger than one operation."""
     with (
         mock.patch.object(sites.Site, "attempt", lambda *args: sites.MISS),
+        mock.patch.object(sites.Site, "enter", NO_ENTRY, create=True),
+        mock.patch.object(entries.Entry, "attempt", lambda *args: sites.MISS),
         mock.patch.object(gradient.Gradient, "_one_region", lambda *args: sites.MISS),
     ):
         yield

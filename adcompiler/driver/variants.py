@@ -18,7 +18,6 @@ from adcompiler.backend.spelling import tuple_of
 from adcompiler.errors import RULE_ADVICE, DifferentiationError, Unsupported, contained
 from adcompiler.frontend.inner_region import Region
 from adcompiler.ir import analysis, placement
-from adcompiler.ir import primitives as p
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import (
     Block,
@@ -34,6 +33,7 @@ from adcompiler.ir.nodes import (
     variables,
     walk,
 )
+from adcompiler.ir.types import Form
 from adcompiler.optimise import pipeline
 from adcompiler.optimise.unboxing import has_only_doubles
 from adcompiler.transform.adjoint import Adjoint, adjoint, tidy
@@ -64,7 +64,8 @@ class CompiledRegion:
         self.is_nested = any(op.derived for op in operations(body.statements))
         self.has_lines = any(op.location for op in operations(body.statements))
         self.has_loops = any(isinstance(statement, Loop) for statement in walk(body.statements))
-        self.is_hot = self.has_loops and _is_hot(body)
+        self.speculates, self.is_strict = region.inputs.speculates, region.inputs.is_strict
+        self.is_hot = is_hot(body)
         self.variants: dict[Any, Any] = {}
 
     def variant(self, kind: type, pattern: Pattern, jit: bool = False) -> Any:
@@ -83,7 +84,8 @@ class CompiledRegion:
         return found
 
 
-def _is_hot(body: Block) -> bool:
+def is_hot(body: Block) -> bool:
+    """Whether its loops go round often on the call being compiled, or may."""
     counts = [analysis.passes(statement) for statement in body.statements if blocks_of(statement)]
     return None in counts or sum(filter(None, counts)) >= HOT
 
@@ -109,6 +111,7 @@ class Primal:
             at for at, y in enumerate(body.yields) if isinstance(y, Var) and y in active
         ]
         self.owned = {body.params[at] for at in region.written}
+        self.renewed = self._may_be_old()
         self.function, self.style = self.build()
         # Lists in place of an input would lose the writes that came before an exception.
         doubles = self.doubles and not region.written
@@ -166,15 +169,19 @@ class Primal:
         loaded: Callable[..., Any] = module.load()[name]
         return loaded
 
-    def renew_scalars(self, body: Block) -> None:
-        """The store tells active scalars apart by identity, so each has to be a new object."""
-        b, seen = Builder(body), set()
-        for at in self.outputs:
-            y = body.yields[at]
-            if y.type.is_scalar and not y.type.unset:
-                if y in seen or not y.op or y.op.fn not in _MAKE_NEW_SCALARS:
-                    body.yields[at] = b.apply(p.renew, y)
-                seen.add(y)
+    def _may_be_old(self) -> list[int]:
+        """Levels tell active scalars apart by identity, so these outputs have to be made anew."""
+        yields = self.body.yields
+
+        def is_new(y: Operand) -> bool:
+            return isinstance(y, Var) and y.op is not None and y.op.fn in _MAKE_NEW_SCALARS
+
+        return [
+            at
+            for at in self.outputs
+            if (kind := type_of(yields[at])).form is not Form.ARRAY
+            and not (kind.is_scalar and is_new(yields[at]) and yields[at] not in yields[:at])
+        ]
 
 
 def _seed(primal: Var, block: Block) -> Var:
@@ -209,7 +216,6 @@ class Reverse(Primal):
             self.passes = self._adjoint(body, exposes=True)
         self.doubles &= has_only_doubles(self.passes.backward.body.statements)
         self.passes.forward.owned = self.owned
-        self.renew_scalars(self.passes.forward.body)
         return self.passes.forward, Style(True, grouped=0)
 
     def _adjoint(self, body: Block, exposes: bool) -> Adjoint:
@@ -262,7 +268,6 @@ class Forward(Primal):
         tangents = forward(Builder(body), 0, seeds, [body.yields[at] for at in self.outputs])
         body.params += seeds.values()
         body.yields += tangents
-        self.renew_scalars(body)
         tidy(body)
         owned = self.owned | {seeds[var] for var in self.owned if var in seeds}
         self.doubles = has_only_doubles(body.statements)

@@ -16,6 +16,7 @@ from adcompiler.frontend.values import (
     Array,
     Buffer,
     External,
+    Marker,
     Value,
     is_constant,
     is_numeric,
@@ -137,11 +138,30 @@ class Arrays(Containers):
         return tuple(map(part, value)) if isinstance(value, tuple) else part(value)
 
     def _compose(self, array: Array, index: Operand) -> tuple[Array, Operand]:
-        """`a[i][j]` as `a[i, j]`, so that neither it nor its derivative touches a whole row."""
-        last = index_parts(array.steps[-1]) if array.steps else (None,)
-        if is_basic(index) and all(type_of(part).is_int for part in last):
-            return Array(array.buffer, array.steps[:-1]), last + index_parts(index)
-        return array, index
+        """`a[i][j]` as `a[i, j]`, and `a.T[j]` as `a[:, j]`, so that no step touches more."""
+        if not array.steps or not is_basic(index):
+            return array, index
+        base, last, parts = (
+            Array(array.buffer, array.steps[:-1]),
+            array.steps[-1],
+            index_parts(index),
+        )
+        if isinstance(last, Marker):
+            rank = self.read(base).type.rank or 0
+            is_plain = not any(part is None or part is ... for part in parts)
+            if is_plain and rank - 1 <= sum(type_of(x).is_int for x in parts) <= len(parts) <= rank:
+                return self._compose(base, (*parts, *[slice(None)] * (rank - len(parts)))[::-1])
+            return array, index
+        earlier = index_parts(last)
+        if all(type_of(part).is_int for part in earlier):
+            return base, earlier + parts
+        is_open = [isinstance(part, slice) and part == slice(None) for part in earlier]
+        is_simple = all(free or type_of(x).is_int for free, x in zip(is_open, earlier, strict=True))
+        if not is_simple or any(part is None or part is ... for part in parts):
+            return array, index
+        rest = iter(parts)
+        filled = [next(rest, x) if free else x for free, x in zip(is_open, earlier, strict=True)]
+        return base, (*filled, *rest)
 
     def array_item(self, value: Value, key: Value) -> Value:
         index = self.index(key)

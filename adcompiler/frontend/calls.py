@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import enum
 import functools
+import operator
 import types
 from abc import abstractmethod
 from collections.abc import Callable
@@ -26,17 +29,19 @@ from adcompiler.frontend.values import (
     Container,
     External,
     Frame,
+    Manager,
     OneShot,
     Stream,
     Value,
     is_constant,
     is_numeric,
 )
-from adcompiler.ir.nodes import type_of
+from adcompiler.ir.nodes import Var, type_of
 from adcompiler.python import definitions, protocols, scopes
 from adcompiler.python.definitions import Node
 
 DEEPEST_CALL = 40
+_MANAGER_MAKER = contextlib.contextmanager(iter).__code__
 _PURE_ON_CONSTANTS = (str, repr, ord, chr, frozenset, issubclass, np.dtype, hash)
 
 
@@ -46,7 +51,8 @@ class Calls(Iteration):
 
     def call(self, function: Value, /, *args: Value, **kwargs: Value) -> Value:
         if isinstance(function, Bound):
-            return self.call(function.function, *function.args, *args, **function.kwargs | kwargs)
+            args = self.evaluate_now(protocols.partial_arguments, function.args, args)
+            return self.call(function.function, *args, **function.kwargs | kwargs)
         if isinstance(function, Builtin):
             return self._checked(function.run, *args, **kwargs)
         if isinstance(function, Closure):
@@ -67,7 +73,7 @@ class Calls(Iteration):
                 return self.call(self.attribute(function, "__call__"), *args, **kwargs)
         if args and live in protocols.DELEGATED:
             name = protocols.DELEGATED[live]
-            if self.is_instance(args[0]) or self.special(args[0], name) is not UNSET:
+            if self.is_instance(args[0]) or self.special(args[0], name) is not None:
                 return self.call_special(args[0], name, *args[1:])
         query = table.lookup(live)
         if live in (isinstance, type) or (query and query.kind is table.Kind.TYPE_QUERY):
@@ -84,6 +90,10 @@ class Calls(Iteration):
             return self._call_rule(rule, args, kwargs)
         if isinstance(live, types.FunctionType):
             outside = function if isinstance(function, External) else External(live, None)
+            if live.__code__ is _MANAGER_MAKER:
+                return self._manager(
+                    self.call(self.inputs.captured(outside, "func"), *args, **kwargs)
+                )
             return self._inline(outside, definitions.definition(live), args, kwargs)
         if live in _PURE_ON_CONSTANTS or isinstance(getattr(live, "__self__", None), str):
             return self.on_constants(live, args, kwargs)
@@ -108,6 +118,34 @@ class Calls(Iteration):
             raise Unsupported(f"{table.name_of(fn)} is compiled only for constants")
         result = self.evaluate_now(fn, *operands, **options)
         return Container(list, result) if isinstance(result, list) else result
+
+    def _manager(self, generator: Value) -> Manager:
+        """What `@contextmanager` makes of a generator. The body takes the place of its `yield`."""
+
+        def around(inside: Callable[[Value], None]) -> None:
+            depths: list[int] = []
+            depth, resume = len(self.builder.open), self.in_this_frame(inside)
+
+            def take(value: Value) -> None:
+                depths.append(len(self.builder.open))
+                resume(value)
+
+            if isinstance(stream := self.iteration(generator), Stream):
+                stream.feed(Consumer(take, None))
+            if depths != [depth]:
+                raise Unsupported("a context manager may not yield exactly once")
+
+        return Manager(around)
+
+    def _member(self, cls: enum.EnumType, value: Value) -> Value:
+        """The member of an enum that has a value."""
+        members: dict[Any, Any] = {m.value: m for m in cls if is_constant(m.value)}  # type: ignore[var-annotated]
+        if not isinstance(value, Var):
+            return self.evaluate_now(operator.getitem, members, self.key(value))
+        known = External(members, self.inputs.reach(self.inputs.constant(members), None, "members"))
+        if (found := self.inputs.fetch(known, value)) is UNSET:
+            raise Unsupported(f"which {cls.__name__} is meant is known only at run time")
+        return found
 
     def _partial(self, partial: External) -> Bound:
         inputs, path = self.inputs, partial.path
@@ -171,14 +209,15 @@ class Calls(Iteration):
 
     def _instantiate(self, cls: Any, args: tuple[Value, ...], kwargs: dict[str, Value]) -> Value:
         maker = protocols.find(cls, "__new__")[0]
-        if type(cls).__call__ is type.__call__ and not getattr(cls, "__abstractmethods__", None):
-            if maker and "_fields" in vars(maker) and protocols.find(cls, "__init__")[0] is object:
-                return self.evaluate_now(cls, *args, **kwargs)
-            if maker is object and not hasattr(cls, "__del__"):
-                instance = Container(cls, {})
-                self.call(self._from_class(cls, "__init__", instance), *args, **kwargs)
-                return instance
-        raise Unsupported(f"making a {cls.__name__} is not compiled")
+        if maker and "_fields" in vars(maker) and protocols.find(cls, "__init__")[0] is object:
+            return self.evaluate_now(cls, *args, **kwargs)
+        if type(cls) is enum.EnumType and len(args) == 1 and not kwargs:
+            return self._member(cls, args[0])
+        if type(cls).__call__ is not type.__call__:
+            return self.call(self._from_class(type(cls), "__call__", cls), *args, **kwargs)
+        if maker is not object and not isinstance(vars(maker)["__new__"], staticmethod):
+            raise Unsupported(f"making a {cls.__name__} is not compiled")
+        return protocols.construct(self, cls, args, kwargs)
 
     def _inline(self, function: Closure | External, node: Node, args: Any, kwargs: Any) -> Value:
         arguments = self._bind(function, node, args, kwargs)

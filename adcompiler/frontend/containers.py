@@ -26,6 +26,7 @@ from adcompiler.frontend.values import (
     Columns,
     Container,
     External,
+    Path,
     Stale,
     Value,
     is_constant,
@@ -168,15 +169,12 @@ class Containers(Control):
     def has_key(self, mapping: Value, key: Any) -> bool:
         if isinstance(mapping, Container):
             return key in self.heap[mapping]
-        found = key in mapping.live
-        if mapping.path:
-            self.inputs.require(f"({self.inputs.constant(key)} in {mapping.path.local}) is {found}")
-        return found
+        return self.inputs.holds(mapping, self.inputs.constant(key), key)
 
     def length(self, value: Value) -> Operand:
         if self.is_dict(value):
             return len(self.entries(value))
-        if isinstance(value, External) and value.path and len(value.live) > MOST_SEPARATE_INPUTS:
+        if isinstance(value, External) and value.path and self._is_long(value.live, value.path):
             path = self.inputs.reach(f"len({value.path.local})", None, "length")
             path.spelling = value.path.spelling and f"len({value.path.spelling})"
             return self.inputs.load(len(value.live), path)
@@ -185,6 +183,9 @@ class Containers(Control):
             return len(value.live)
         items = columns[0] if (columns := self.columns(value)) else self.elements(value)
         return self.apply(len, items) if isinstance(items, Var) else len(items)
+
+    def _is_long(self, live: Any, path: Path) -> bool:
+        return len(live) > MOST_SEPARATE_INPUTS or self.inputs.is_loose(path)
 
     def container_item(self, value: Value, key: Value) -> Value:
         if self.is_dict(value):

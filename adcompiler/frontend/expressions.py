@@ -14,7 +14,7 @@ import gast
 from adcompiler import origins
 from adcompiler.errors import Location, Unsupported
 from adcompiler.frontend.calls import Calls
-from adcompiler.frontend.objects import TEXT
+from adcompiler.frontend.inputs import TEXT
 from adcompiler.frontend.values import (
     UNSET,
     Cell,
@@ -45,6 +45,9 @@ class Expressions(Calls):
 
     @abstractmethod
     def assign(self, target: Node, value: Value) -> None: ...
+
+    @abstractmethod
+    def run(self, statements: list[Node]) -> None: ...
 
     def locate(self, node: Node) -> None:
         frame = self.frame

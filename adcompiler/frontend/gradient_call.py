@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.errors import DifferentiationError, Location, Unsupported
-from adcompiler.frontend.inputs import Inputs, type_of_live
+from adcompiler.frontend.inputs import MOST_ITEMS, Inputs, type_of_live
 from adcompiler.frontend.lowering import Lowering
 from adcompiler.frontend.values import (
     Array,
@@ -21,6 +21,7 @@ from adcompiler.frontend.values import (
     Value,
     is_numeric,
 )
+from adcompiler.frontend.variety import Leeway
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block, Operand, Var, type_of
 from adcompiler.ir.types import Type
@@ -180,8 +181,11 @@ class _ByValue:
             raise Unsupported(
                 f"a {type(live).__name__} as a differentiated argument is not compiled"
             )
-        floats = type(live) is list and all(isinstance(x, float | np.inexact) for x in live)
-        if floats and (packed := inputs.whole_list(live, path)):
+        is_many = type(live) is list and (len(live) > MOST_ITEMS or inputs.is_loose(path))
+        scalars = type(live) is list and all(isinstance(x, float | np.inexact) for x in live)
+        if (scalars or (is_many and all(map(structure.is_leaf, live)))) and (
+            packed := inputs.whole_list(live, path)
+        ):
             self.whole.leaves.append(packed)
             return self._container(list, packed, path), packed
         parts = structure.children(live)
@@ -248,5 +252,5 @@ def _plain(lowering: Lowering, value: Value) -> Operand:
     raise Unsupported("the auxiliary output holds more than numbers, arrays and plain containers")
 
 
-def new_whole(function: Any) -> GradientCall:
-    return GradientCall(function, innermost(function), Inputs(Block()))
+def new_whole(function: Any, leeway: Leeway | None = None) -> GradientCall:
+    return GradientCall(function, innermost(function), Inputs(Block(), leeway=leeway))

@@ -1,4 +1,4 @@
-"""Lowering a call or a statement as a region that runs among other code, and shares its arrays."""
+"""Lowering a call as a region that runs among other code, and shares its arrays."""
 
 from __future__ import annotations
 
@@ -6,28 +6,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import gast
-
 from adcompiler import devices, table
 from adcompiler.errors import Unsupported
 from adcompiler.frontend.inputs import Inputs
 from adcompiler.frontend.lowering import Lowering
 from adcompiler.frontend.values import (
-    UNSET,
     Array,
     Buffer,
     Cell,
     Columns,
     Container,
     External,
-    Frame,
     Value,
     is_constant,
 )
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block, Operand, Var
-from adcompiler.python import scopes
-from adcompiler.python.definitions import Node
 from adcompiler.trees import structure
 
 
@@ -44,29 +38,17 @@ class Region:
         default_factory=dict
     )  # inputs that an output may be a view of
 
+    def start_again(self) -> None:
+        """Forget what was lowered so far."""
+        self.inputs = Inputs(Block(), shared=True, leeway=self.inputs.leeway)
+        self.kept, self.written, self.views = [], {}, {}
+
     @property
     def body(self) -> Block:
         return self.inputs.block
 
 
-@dataclass(eq=False)
-class TwinStatement:
-    """One statement of a twin, which may run as a region."""
-
-    node: Node
-    function: str
-    filename: str
-    namespace: dict[str, Any]
-    variables: set[str]  # the local and free variables of the function
-    outputs: list[str]  # those that it assigns, and that may be read afterwards
-    shared: set[str]  # those that it assigns, and that a closure can see
-    hidden: bool
-
-    def lower(self, region: Region, variables: dict[str, Any]) -> None:
-        _lower_stretch(region, self, variables)
-
-
-def _lowering(region: Region) -> Lowering:
+def lowering_for(region: Region) -> Lowering:
     """A region that is part of a rule for device arrays makes its own arrays there too."""
     inputs, builder = region.inputs, Builder(region.body)
     builder.watching = region.watched
@@ -81,7 +63,7 @@ def lower_call(
 ) -> None:
     """The guard takes `f, args, kwargs`. With `primitive`, a restatement is passed over."""
     inputs = region.inputs
-    lowering = _lowering(region)
+    lowering = lowering_for(region)
     inputs.require(f"len(args) == {len(args)}")
     inputs.require(f"tuple(kwargs) == {tuple(kwargs)!r}" if kwargs else "not kwargs")
 
@@ -100,7 +82,8 @@ def lower_call(
             result = lowering.primitive(rule, tuple(values), options)
         else:
             result = lowering.call(callee, *values, **options)
-        region.result = _Exits(region, lowering).finish(result)
+        exits = Exits(region, lowering)
+        region.result = exits.finish(exits.spell(result))
 
     lowering.attempt(lower)
 
@@ -110,52 +93,7 @@ def _parameter_names(function: Any) -> list[str]:
     return list(code.co_varnames[: code.co_argcount]) if code else []
 
 
-def _lower_stretch(region: Region, stretch: TwinStatement, variables: dict[str, Any]) -> None:
-    """The guard takes the function's `variables`. The result is a dict of those assigned."""
-    inputs = region.inputs
-    lowering = _lowering(region)
-    needed = scopes.exposed([stretch.node])
-    if not isinstance(stretch.node, gast.Assign):
-        needed |= set(stretch.outputs)  # it may leave them as they were
-
-    def cell(name: str) -> Cell:
-        def load() -> Value:
-            if name not in variables:
-                inputs.require(f"{name!r} not in variables")
-                return UNSET
-            return inputs.load(variables[name], inputs.reach(f"variables[{name!r}]", None, name))
-
-        made = Cell(name=name)
-        made.load = load if name in needed else None
-        return made
-
-    cells = {name: cell(name) for name in stretch.variables}
-    lowering.frame = Frame(stretch.function, stretch.filename, stretch.namespace, cells, None, None)
-    lowering.frame.hidden = stretch.hidden
-
-    def lower() -> None:
-        lowering.run([stretch.node])
-        if stretch.shared & inputs.cells_read:
-            raise Unsupported("it assigns to a variable that a closure reads")
-        exits = _Exits(region, lowering)
-        final = {name: lowering.heap[cells[name]] for name in stretch.outputs}
-        entries = []
-        for name, value in final.items():
-            if value is not UNSET:
-                text, operand = exits.spell(value), exits.operand(value)
-                unset = isinstance(operand, Var) and operand.type.unset
-                entries.append(
-                    f"**({{}} if {text} is None else {{{name!r}: {text}}})"
-                    if unset
-                    else f"{name!r}: {text}"
-                )
-        exits.finish(None)
-        region.result = "{" + ", ".join(entries) + "}"
-
-    lowering.attempt(lower)
-
-
-class _Exits:
+class Exits:
     """Finds what leaves a region, and makes sure that its aliasing will be the plain code's."""
 
     def __init__(self, region: Region, lowering: Lowering) -> None:
@@ -172,8 +110,8 @@ class _Exits:
         ):
             raise Unsupported("it writes to an array beside a long list of arrays")
 
-    def finish(self, value: Value) -> str:
-        text = self.spell(value)
+    def finish(self, text: str) -> str:
+        """The text of the result, once the writes to what is outside have been added."""
         for buffer, var in self.changed.items():
             self.region.written[var] = len(self.region.body.yields)
             self.region.body.yields.append(self.lowering.heap[buffer])

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import builtins
+import operator
 import re
 import types
 import unicodedata
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -14,6 +16,7 @@ import numpy as np
 
 from adcompiler import devices, origins, table
 from adcompiler.errors import Unsupported
+from adcompiler.frontend.guards import Checks
 from adcompiler.frontend.values import (
     UNSET,
     Array,
@@ -22,9 +25,11 @@ from adcompiler.frontend.values import (
     External,
     Path,
     Value,
+    Walk,
     holds_float,
     is_constant,
 )
+from adcompiler.frontend.variety import Leeway
 from adcompiler.ir import lengths
 from adcompiler.ir.inference import SAMPLE_OBJECTS
 from adcompiler.ir.lengths import Facts
@@ -34,6 +39,13 @@ from adcompiler.python import definitions
 
 MOST_SEPARATE_INPUTS = 16  # a longer list of like items is one input, not one input per item
 MOST_ITEMS = 128
+TEXT = Type(Form.OBJECT, cls=str)
+_INDEXED = (list, tuple, deque, dict, OrderedDict, defaultdict)
+_KEY_ARITHMETIC: dict[Any, str] = {
+    operator.add: "({} + {})", operator.sub: "({} - {})", operator.mul: "({} * {})",
+    operator.floordiv: "({} // {})", operator.mod: "({} % {})", operator.neg: "(-{})",
+}  # fmt: skip
+_BOUNDS = "start", "stop", "step"
 
 
 class Symbolic:
@@ -46,11 +58,13 @@ class Symbolic:
 class Inputs:
     """Loads live objects as values, and writes down the guard as it goes."""
 
-    def __init__(self, block: Block, shared: bool = False) -> None:
-        self.block = block
+    def __init__(self, block: Block, shared: bool = False, leeway: Leeway | None = None) -> None:
+        self.block, self.leeway = block, leeway or Leeway()
         # Whether the region runs among other code, which may hand it active values from anywhere,
         # and whose arrays it may write to.
         self.shared = shared
+        self.speculates = False  # an exception from the region means that Python has to take over
+        self.is_strict = False  # and so does a floating-point error
         self.for_device = False  # whether arrays of the host stand for arrays on the device
         self.lines: list[str] = []  # the guard's body; a line that starts with "?" must be true
         self.constants: dict[str, Any] = {}
@@ -64,6 +78,7 @@ class Inputs:
         self.has_unseen_objects = False  # instances that are read, but have no path of their own
         self.live: dict[Var, Any] = {}
         self._reached: dict[str, Path] = {}
+        self._by_local: dict[str, Path] = {}
         self._loaded: dict[Path, Value] = {}
         self.require(f"{self.constant(table)}.version == {table.version}")
 
@@ -78,10 +93,27 @@ class Inputs:
 
     def reach(self, expression: str, spelling: str | None, label: str) -> Path:
         if expression not in self._reached:
-            path = Path(f"v{len(self._reached)}", spelling, _identifier(label))
+            path = Path(f"v{len(self._reached)}", expression, spelling, _identifier(label))
+            self._by_local[path.local] = path
             self._reached[expression] = path
             self.lines.append(f"{path.local} = {expression}")
         return self._reached[expression]
+
+    def route(self, path: Path) -> str:
+        """A name for a path that is the same in every lowering of the code."""
+        paths = self._by_local
+        return re.sub(
+            r"(?<![\w'])v\d+\b(?!')",
+            lambda m: self.route(paths[m[0]]) if m[0] in paths else m[0],
+            path.expression,
+        )
+
+    def is_loose(self, path: Path) -> bool:
+        return bool(self.leeway.loose) and self.route(path) in self.leeway.loose
+
+    def specialise(self, path: Path, value: Any) -> None:
+        """Note that the code is about to depend on a value that may not be the same next time."""
+        self.leeway.choose(self.route(path), value, path.label)
 
     def item(self, parent: Path, key: Any) -> Path:
         plain = type(key) in (int, str)
@@ -198,6 +230,11 @@ class Inputs:
             return live
         if isinstance(live, types.FunctionType):
             return self._function(live, path)
+        if type(live) in (str, range):
+            self.require_type(live, path)
+            if self.is_loose(path):
+                return self._general(live, path)
+            self.specialise(path, live)
         if isinstance(live, str):
             self.require(
                 f"type({v}) is {self.constant(type(live))} and {v} == {self.constant(live)}"
@@ -218,14 +255,20 @@ class Inputs:
         if isinstance(live, tuple) and len(live) <= MOST_SEPARATE_INPUTS:
             return _same_kind(live, self.items(External(live, path)))
         if type(live) is slice:
-            names = "start", "stop", "step"
-            return slice(*(self.load(getattr(live, n), self.attribute(path, n)) for n in names))
+            return slice(*(self.load(getattr(live, n), self.attribute(path, n)) for n in _BOUNDS))
         if type(live) is types.MethodType:
             function = self.load(live.__func__, self.attribute(path, "__func__"))
             return Bound(function, (self.load(live.__self__, self._receiver(live, path)),))
         if type(live) in SAMPLE_OBJECTS:
             return self._input(live, Type(Form.OBJECT, cls=type(live)), path)
         return External(live, path)
+
+    def _general(self, live: str | range, path: Path) -> Value:
+        if isinstance(live, str):
+            return self._input(live, TEXT, path)
+        start, stop = (self.load(getattr(live, n), self.attribute(path, n)) for n in _BOUNDS[:2])
+        self.require(f"{path.local}.step == {live.step}")
+        return Walk((start, stop, live.step), lambda index: index)
 
     def _receiver(self, method: types.MethodType, path: Path) -> Path:
         receiver = method.__self__
@@ -287,8 +330,10 @@ class Inputs:
         if path and isinstance(live, dict):
             if not all(map(_is_plain_key, live)) or len(live) > MOST_ITEMS:
                 raise Unsupported("the dict is too large, or its keys are not plain constants")
+            self.specialise(path, tuple(live))
             self.require(f"tuple({path.local}) == {self.constant(tuple(live))}")
         elif path:
+            self.specialise(path, len(live))
             self.require(f"len({path.local}) == {len(live)}")
         if path:
             self.lengths[path] = len(live)
@@ -301,7 +346,8 @@ class Inputs:
 
     def whole_list(self, live: Any, path: Path) -> Var | None:
         """A long list of like numbers or arrays as one input; None for any other list."""
-        kinds = {type_of_live(item) for item in live} if len(live) > MOST_SEPARATE_INPUTS else set()
+        is_whole = len(live) > MOST_SEPARATE_INPUTS or (type(live) is list and self.is_loose(path))
+        kinds = {type_of_live(item) for item in live} if is_whole else set()
         if len(kinds) != 1 or (kind := kinds.pop()) is None:
             return None
         whole = self.reach(f"list({path.local})", path.spelling, path.label)
@@ -338,6 +384,51 @@ class Inputs:
         self.paths[var], self.live[var] = path, live
         return var
 
+    def foreseen(self, operand: Any) -> tuple[str, Any] | None:
+        """An expression by which the guard finds a key, and its value now; None if it cannot."""
+        if not isinstance(operand, Var | tuple):
+            return (self.constant(operand), operand) if _is_plain_key(operand) else None
+        if isinstance(operand, Var) and not (operand.type.is_int or operand.type == TEXT):
+            return None
+        if isinstance(operand, Var) and operand in self.live:
+            return self.paths[operand].local, self.live[operand]
+        op = operand.op if isinstance(operand, Var) else None
+        if isinstance(operand, Var) and not (op and op.fn in _KEY_ARITHMETIC):
+            return None
+        parts = [self.foreseen(part) for part in (op.args if op else operand)]  # type: ignore[union-attr]
+        texts, values = ([part[side] for part in parts if part] for side in (0, 1))
+        if None in parts or sum(map(len, texts)) > lengths.LONGEST_TEXT:
+            return None
+        if not op:
+            return f"({''.join(f'{text}, ' for text in texts)})", tuple(values)
+        if op.fn in (operator.mod, operator.floordiv) and not values[1]:
+            return None
+        return _KEY_ARITHMETIC[op.fn].format(*texts), op.fn(*values)
+
+    def fetch(self, holder: External, key: Any) -> Value:
+        """An item of a built-in container, which the guard reads anew each time; or UNSET.
+
+        So the region does not depend on the rest of the container, nor on the key.
+        """
+        live, path = holder.live, holder.path
+        if not (self.shared and path and type(live) in _INDEXED and (found := self.foreseen(key))):
+            return UNSET
+        text, key = found
+        if isinstance(live, dict):
+            if not self.holds(holder, text, key):
+                raise Unsupported("a dict lacks the key")
+        elif not isinstance(key, int | np.integer) or not -len(live) <= key < len(live):
+            return UNSET
+        label = key if isinstance(key, str) else f"{path.label}_item"
+        return self.load(live[key], self.reach(f"{path.local}[{text}]", None, label))
+
+    def holds(self, holder: External, text: str, key: Any) -> bool:
+        """Whether a dict or a set has the key that the guard computes by this text."""
+        found = key in holder.live
+        if holder.path:
+            self.require(f"({text} in {holder.path.local}) is {found}")
+        return found
+
     def pin(self, var: Var) -> Any:
         """Specialise on the value of an int input, or as a last resort on a short length."""
         live, length = self.live.get(var), var.type.length
@@ -346,6 +437,7 @@ class Inputs:
                 return length.value
         if live is None or isinstance(live, Symbolic) or var.type.is_inexact or var.type.is_array:
             raise Unsupported("a key, an axis or an option is known only at run time")
+        self.specialise(self.paths[var], live)
         self.require(f"{self.paths[var].local} == {self.constant(live)}")
         self.pinned[self.paths[var]] = live = live.item() if isinstance(live, np.generic) else live
         return live
@@ -358,28 +450,18 @@ class Inputs:
         self.modules[alias] = namespace
         return alias
 
-    def guard(
-        self, parameters: str, result: str, miss: object, /, **names: Any
-    ) -> Callable[..., Any]:
-        """A function that evaluates `result` if every check holds, and else returns `miss`."""
+    def checks(self) -> Checks:
+        """All that was relied on. No further lengths can be equated after this."""
         self.facts.is_open = False
         locals_ = {path.local: path.local for path in self.paths.values()}
         for equality in self.facts.equalities:
             self.require(equality.format_map(locals_))
-        lines = [
-            f"if not ({line[1:]}): return miss" if line[0] == "?" else line
-            for line in dict.fromkeys(self.lines)
-        ]
-        text = (
-            f"def guard({parameters}):\n    try:\n        "
-            + "\n        ".join(lines)
-            + "\n    except Exception:\n"
-            + f"        return miss\n    return {result}\n"
-        )
-        namespace = {**self.constants, **names, "miss": miss, "__name__": __name__}
-        exec(compile(text, origins.register("guard", text, namespace), "exec"), namespace)
-        guard: Callable[..., Any] = namespace["guard"]
-        return guard
+        return Checks(list(dict.fromkeys(self.lines)), self.constants)
+
+    def guard(
+        self, parameters: str, result: str, miss: object, /, **names: Any
+    ) -> Callable[..., Any]:
+        return self.checks().guard(parameters, result, miss, **names)
 
 
 def type_of_live(live: Any) -> Type | None:

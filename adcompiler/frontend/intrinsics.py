@@ -101,6 +101,13 @@ def _replace_fields(ctx: Calls, value: Value, /, **changes: Value) -> Value:
     return ctx.call(cls, **{name: ctx.attribute(value, name) for name in names} | changes)
 
 
+def _new_instance(ctx: Calls, cls: Value) -> Value:
+    is_plain = isinstance(cls, type) and not hasattr(cls, "__del__")
+    if not is_plain or type(ctx.evaluate_now(object.__new__, cls)) is not cls:
+        raise Unsupported(f"making a {getattr(cls, '__name__', 'new object')} is not compiled")
+    return Container(cls, {})
+
+
 def _callable(ctx: Calls, value: Value) -> bool:
     return any("__call__" in vars(base) for base in ctx.class_of(value).__mro__)
 
@@ -143,6 +150,7 @@ BUILTINS: dict[Any, Callable[..., Value]] = {
     hasattr: _has_attribute,
     setattr: lambda ctx, value, name, item: ctx.set_attribute(value, ctx.key(name), item),
     object.__setattr__: lambda ctx, value, name, item: ctx.set_attribute(value, name, item, True),
+    object.__new__: _new_instance,
     super: lambda ctx, cls, receiver: Super(cls, receiver),
     functools.partial: lambda ctx, fn, /, *args, **kwargs: Bound(fn, args, kwargs),
     types.MethodType: lambda ctx, fn, receiver: Bound(fn, (receiver,)),

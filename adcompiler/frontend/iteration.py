@@ -12,7 +12,6 @@ from adcompiler.errors import Unsupported
 from adcompiler.frontend.control import Raises
 from adcompiler.frontend.objects import Objects
 from adcompiler.frontend.values import (
-    UNSET,
     Array,
     Builtin,
     Cell,
@@ -46,7 +45,7 @@ class Iteration(Objects):
 
     def iteration(self, value: Value) -> Walk | Stream:
         """Start to iterate, for a consumer that takes the items in order."""
-        if (method := self.special(value, "__iter__")) is not UNSET:
+        if (method := self.special(value, "__iter__")) is not None:
             if not isinstance(value := self.call(method), OneShot):
                 raise Unsupported("an iterator that is an instance of a class is not compiled")
         return self._take(value) if self.is_stream(value) else self.walk(value)
@@ -72,7 +71,7 @@ class Iteration(Objects):
             return self.view(value, "keys")
         if isinstance(value, str | frozenset):
             return self.over(list(value))
-        if not self.is_sequence(value) or self.special(value, "__iter__") is not UNSET:
+        if not self.is_sequence(value) or self.special(value, "__iter__") is not None:
             raise Unsupported(f"iterating over a {self.class_of(value).__name__} is not compiled")
         if columns := self.columns(value):
             walk = Walk((0, self.length(value), 1), lambda i: self.row(columns, i))

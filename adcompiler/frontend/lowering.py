@@ -12,11 +12,13 @@ import gast
 
 from adcompiler import table
 from adcompiler.errors import Unsupported
+from adcompiler.frontend import patterns, speculation
 from adcompiler.frontend.control import Raises
 from adcompiler.frontend.expressions import Expressions
 from adcompiler.frontend.inputs import Inputs
 from adcompiler.frontend.intrinsics import BUILTINS
 from adcompiler.frontend.iterators import ITERATORS
+from adcompiler.frontend.searches import SEARCHES
 from adcompiler.frontend.values import (
     UNSET,
     Array,
@@ -35,7 +37,7 @@ from adcompiler.python import scopes
 from adcompiler.python.definitions import Node
 from adcompiler.python.protocols import OPERATORS
 
-table.intrinsics(BUILTINS | ITERATORS)
+table.intrinsics(BUILTINS | ITERATORS | SEARCHES | speculation.MANAGERS)
 
 
 class Lowering(Expressions):
@@ -89,7 +91,10 @@ class Lowering(Expressions):
             self.branch(self.heap[self.frame.running], resume, lambda: None)
 
     def _choose(self, node: Node, then: list[Node], orelse: list[Node]) -> None:
-        self.branch(self.test(node.test), lambda: self.run(then), lambda: self.run(orelse))
+        arms = (functools.partial(speculation.lower_arm, self, arm) for arm in (then, orelse))
+        self.branch(self.test(node.test), *arms)
+
+    _Try, _With, _Match = speculation.lower_try, speculation.lower_with, patterns.lower_match
 
     def _If(self, node: Node) -> None:
         self._choose(node, node.body, node.orelse)
@@ -131,7 +136,7 @@ class Lowering(Expressions):
     def _Raise(self, node: Node) -> None:
         called = isinstance(node.exc, gast.Call) and not node.exc.keywords
         cls = node.exc and self.evaluate(node.exc.func if called else node.exc)
-        if node.cause or not (isinstance(cls, type) and issubclass(cls, BaseException)):
+        if node.cause or not (isinstance(cls, type) and issubclass(cls, Exception)):
             raise Unsupported("this form of `raise` is not compiled")
         args = self.evaluate_all(node.exc.args) if called else []
         self.locate(node)
@@ -186,7 +191,7 @@ class Lowering(Expressions):
         cell = self.cell(name)
         if not isinstance(cell, Cell):
             raise Unsupported(f"it assigns to {name}, which lives outside the region")
-        self.label(value, name)
+        self.label(value, name.removeprefix("_ad_"))  # a twin has variables of its own
         self.heap[cell] = value
 
     def assign(self, target: Node, value: Value) -> None:
@@ -255,7 +260,7 @@ class Lowering(Expressions):
     def _require_plain_attribute(self, owner: Value, name: str) -> None:
         """`owner.name` was updated in place, so a plain store of it again can be skipped."""
         plain = isinstance(owner, External) and name in getattr(owner.live, "__dict__", ())
-        if not plain or self.special(owner, "__setattr__") is not UNSET:
+        if not plain or self.special(owner, "__setattr__") is not None:
             raise Unsupported(f"it sets the attribute {name} of an object from outside")
 
     def _For(self, node: Node) -> None:

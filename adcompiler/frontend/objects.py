@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 import types
-from collections import namedtuple
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +15,7 @@ from adcompiler import devices, origins, table
 from adcompiler.errors import Unsupported
 from adcompiler.frontend.arrays import Arrays
 from adcompiler.frontend.control import for_truth
+from adcompiler.frontend.inputs import TEXT
 from adcompiler.frontend.values import (
     TRANSPOSED,
     UNSET,
@@ -31,12 +32,10 @@ from adcompiler.frontend.values import (
     is_numeric,
 )
 from adcompiler.ir.nodes import Operand, Var, type_of
-from adcompiler.ir.types import BOOL, Form, Type
+from adcompiler.ir.types import BOOL, Form
+from adcompiler.python import protocols
 from adcompiler.python.dataclass_init import initialiser
-from adcompiler.python.protocols import COMPARISONS, MISSING, find, method_names
-
-TEXT = Type(Form.OBJECT, cls=str)
-_FIELD = type(vars(namedtuple("Sample", "field"))["field"])
+from adcompiler.python.protocols import FIELD, MISSING, find, method_names
 
 
 class Objects(Arrays):
@@ -63,8 +62,10 @@ class Objects(Arrays):
             return self.inputs.global_value(vars(value), name, trusted=False)
         if isinstance(value, Super):
             cls = self.class_of(value.receiver)
+            if isinstance(value.receiver, type) and value.after in value.receiver.__mro__:
+                return self._from_class(value.receiver, name, UNSET, after=value.after)
             if value.after not in cls.__mro__:
-                raise Unsupported("super() in a class method is not compiled")
+                raise Unsupported("super() is given an object of another class")
             return self._from_class(cls, name, value.receiver, after=value.after)
         if isinstance(value, slice) and name in ("start", "stop", "step"):
             return getattr(value, name)
@@ -131,7 +132,7 @@ class Objects(Arrays):
         if isinstance(find(cls, "__getattribute__")[1], types.FunctionType):
             raise Unsupported(f"{cls.__name__} defines __getattribute__")
         member = find(cls, name)[1]
-        if isinstance(member, _FIELD):
+        if isinstance(member, FIELD):
             return tuple.__getitem__(value, cls._fields.index(name))
         if isinstance(value, tuple) and name == "_replace":
             return Builtin(functools.partial(self.evaluate_now, cls._replace, value))
@@ -197,6 +198,12 @@ class Objects(Arrays):
             if isinstance(receiver, External) and not after:
                 inputs.require_no_rule_for_method(receiver, name)
             return function if receiver is UNSET else Bound(function, (receiver,))
+        if type(member) is functools.cached_property and receiver is not UNSET:
+            self.own(receiver)
+            self.set_attribute(receiver, name, found := self.call(part("func"), receiver), True)
+            return found
+        if name == "__new__" and member is object.__new__:
+            return member
         if hasattr(member, "__get__"):
             getter = find(type(member), "__get__")[1]
             if not isinstance(getter, types.FunctionType):
@@ -204,6 +211,9 @@ class Objects(Arrays):
             instance = None if receiver is UNSET else receiver
             return self.call(External(getter, None), inputs.load(member, path), instance, cls)
         return inputs.load(member, path)
+
+    def initialiser(self, cls: type) -> Value:
+        return self._from_class(cls, "__init__", UNSET)
 
     def _initialiser(self, owner: type, receiver: Value) -> Value:
         if owner is object:
@@ -218,7 +228,7 @@ class Objects(Arrays):
     def special(self, value: Value, name: str) -> Value:
         """A method that Python looks up on the class, if the class defines it in Python."""
         if not (self.is_instance(value) or hasattr(value, "_fields")):
-            return UNSET
+            return None
         cls = self.class_of(value)
         member = find(cls, name)[1]
         if (
@@ -226,7 +236,7 @@ class Objects(Arrays):
             or member is find(tuple if isinstance(value, tuple) else object, name)[1]
         ):
             self._require_absent(cls.__mro__, name)
-            return UNSET
+            return None
         return self._from_class(cls, name, value)
 
     def _require_absent(self, classes: tuple[type, ...], name: str) -> None:
@@ -236,14 +246,14 @@ class Objects(Arrays):
 
     def call_special(self, value: Value, name: str, *args: Value) -> Value:
         method = self.special(value, name)
-        if method is UNSET:
+        if method is None:
             raise Unsupported(f"{name} of a {self.class_of(value).__name__} is not compiled")
         return self.call(method, *args)
 
     def set_attribute(self, value: Value, name: str, item: Value, directly: bool = False) -> None:
         if not self.is_instance(value):
             raise Unsupported(f"it sets an attribute of a {self.class_of(value).__name__}")
-        if not directly and (setter := self.special(value, "__setattr__")) is not UNSET:
+        if not directly and (setter := self.special(value, "__setattr__")) is not None:
             self.call(setter, name, item)
             return
         member = find(self.class_of(value), name)[1]
@@ -274,7 +284,9 @@ class Objects(Arrays):
     def item(self, value: Value, key: Value) -> Value:
         if is_numeric(value):
             return self.array_item(value, key)
-        if (method := self.special(value, "__getitem__")) is not UNSET:
+        if isinstance(value, External) and (found := self.inputs.fetch(value, key)) is not UNSET:
+            return found
+        if (method := self.special(value, "__getitem__")) is not None:
             return self.call(method, key)
         if self.is_sequence(value) or self.is_dict(value):
             return self.container_item(value, key)
@@ -303,7 +315,7 @@ class Objects(Arrays):
         if self.is_sequence(value) or self.is_dict(value):
             return self.truth(self.length(value))
         for name in ("__bool__", "__len__"):
-            if (method := self.special(value, name)) is not UNSET:
+            if (method := self.special(value, name)) is not None:
                 return self.truth(self.call(method))
         if isinstance(value, Walk):
             raise Unsupported("it tests a range or a view of a dict")
@@ -325,7 +337,7 @@ class Objects(Arrays):
             or hasattr(a, "_fields")
             or hasattr(b, "_fields")
         ):
-            found = self._overloaded(op, a, b)
+            found = protocols.overloaded(self, op, a, b)
             if found is not NotImplemented:
                 return found
         if is_numeric(a) and is_numeric(b):
@@ -347,21 +359,11 @@ class Objects(Arrays):
         names = (self.class_of(x).__name__ for x in (a, b))
         raise Unsupported(f"{op.__name__} of a {' and a '.join(names)} is not compiled")
 
-    def _overloaded(self, op: Callable[..., Any], a: Value, b: Value) -> Value:
-        forward, reflected = method_names(op)
-        tries = [(a, forward, b), (b, reflected, a)]
-        left, right = self.class_of(a), self.class_of(b)
-        if left is not right and issubclass(right, left):
-            if op in COMPARISONS or find(right, reflected)[0] is not find(left, reflected)[0]:
-                tries.reverse()
-        if is_numeric(a) and left not in (int, float, bool, complex):
-            if find(right, "__array_ufunc__")[1] is not None and isinstance(a, Array):
-                raise Unsupported(f"an array is combined with a {right.__name__}")
-        for receiver, name, other in tries:
-            if (method := self.special(receiver, name)) is not UNSET:
-                if (result := self.call(method, other)) is not NotImplemented:
-                    return result
-        return NotImplemented
+    def priority(self, value: Value) -> Any:
+        found = self.find_attribute(value, "__array_priority__")
+        if isinstance(found, Var):
+            raise Unsupported("the priority of an operand is known only at run time")
+        return None if found is UNSET else found
 
     def _sequence_operator(self, op: Callable[..., Any], a: Value, b: Value) -> Value:
         if op is operator.mul:
@@ -391,10 +393,14 @@ class Objects(Arrays):
         """What `target op= value` binds."""
         if isinstance(target, Array) and (is_numeric(value) or self.is_sequence(value)):
             return self.update_in_place(op, target, value)
-        if (method := self.special(target, "__i" + method_names(op)[0][2:])) is not UNSET:
+        if (method := self.special(target, "__i" + method_names(op)[0][2:])) is not None:
             if (result := self.call(method, value)) is not NotImplemented:
                 return result
-        elif self.class_of(target) is list and op is operator.add:
+        elif self.class_of(target) is list and isinstance(value, Array):
+            pass  # the array gets its turn first, and gives a new array
+        elif (
+            self.class_of(target) is list and op is operator.add and protocols.extends(self, value)
+        ):
             self.call(self.container_method(target, "extend"), value)
             return target
         elif isinstance(target, Array) or self.class_of(target) is list or self.is_dict(target):
@@ -417,6 +423,9 @@ class Objects(Arrays):
         raise Unsupported("whether two objects are the same one is not known in advance")
 
     def contains(self, collection: Value, item: Value) -> Value:
+        is_hashed = self.class_of(collection) in (set, dict, defaultdict) and self.inputs.shared
+        if is_hashed and isinstance(collection, External) and (key := self.inputs.foreseen(item)):
+            return self.inputs.holds(collection, *key)
         if self.is_dict(collection):
             return self.has_key(collection, self.key(item))
         if self.is_instance(collection):

@@ -117,6 +117,7 @@ class Path:
     """How to reach a live object from outside the region."""
 
     local: str  # the guard's variable for it
+    expression: str  # what the guard assigns to that
     spelling: str | None  # an expression for it in an exported module
     label: str
     is_numbered: bool = False  # its label is made up, so a name from the author is better
@@ -186,6 +187,13 @@ class Stream:
     """A generator that has not started. It runs only as a whole, around its consumer."""
 
     feed: Callable[[Consumer], object]
+
+
+@dataclass(eq=False)
+class Manager:
+    """A context manager that the front end knows. It is lowered around the body of its `with`."""
+
+    around: Callable[[Callable[[Value], None]], None]
 
 
 @dataclass(eq=False)

@@ -11,8 +11,9 @@ from adcompiler import devices, support
 from adcompiler.devices import device_support
 from adcompiler.errors import DifferentiationError
 from adcompiler.frontend.gradient_call import location_of
+from adcompiler.modes import jit_warnings
 from adcompiler.modes.stack import room_to_recurse
-from adcompiler.runtime import outlines
+from adcompiler.runtime import outlines, ties
 from adcompiler.runtime.by_value import Sharing
 from adcompiler.runtime.levels import (
     ForwardLevel,
@@ -20,6 +21,7 @@ from adcompiler.runtime.levels import (
     ReverseLevel,
     call_directly,
     entered,
+    restoring,
     state,
 )
 from adcompiler.runtime.outlines import Mismatch, Outline
@@ -59,7 +61,8 @@ class Call:
     def run(self, has_aux: bool) -> tuple[Any, Any]:
         level = self.level
         level.doubts = {}
-        with entered(level), room_to_recurse():
+        inputs = [level.find(leaf) for outline in self.outlines for leaf in outline.leaves()]
+        with entered(level), room_to_recurse(), restoring():
             try:
                 result = call(self.f, *self.args, **self.kwargs)
             except Exception as error:
@@ -67,6 +70,9 @@ class Call:
                 if level.refusal and error is not level.refusal:
                     raise level.refusal from None
                 raise
+            finally:
+                while level.cleanups:
+                    level.cleanups.pop()()
             if level.refusal:
                 drop_own_frames(level.refusal)
                 raise level.refusal
@@ -74,6 +80,8 @@ class Call:
                 raise self.refusal(level.interrupted, "Catch it with `try` in Python code instead.")
             if fault := confirmed(level.doubts) or self.sharing.fault():
                 raise self.refusal(*fault)
+            if level.ties and not ties.move_together(level, inputs):
+                raise DifferentiationError(ties.TIE[0], level.first_tie, ties.TIE[1])
         if not has_aux:
             return result, None
         if not isinstance(result, tuple | list) or len(result) != 2:
@@ -163,12 +171,15 @@ def pull(
     f: Any, args: Any, kwargs: Any, chosen: Iterable[int], has_aux: bool, jit: bool = False
 ) -> tuple[Any, Pullback, Any]:
     level = ReverseLevel(call, jit)
+    level.has_entries = not (level.outer or state.observer or devices.cupy())
     made = Call(level, f, args, kwargs, chosen)
     for outline in made.outlines:
         for leaf in outline.leaves():
             level.activate(leaf)
     y, aux = made.run(has_aux)
     _require_visible(level, made, y)
+    if level.jit:
+        jit_warnings.of_level(level)
     return y, Pullback(level, made, y), aux
 
 
@@ -196,6 +207,8 @@ def push(
     _require_visible(level, made, y)
     outline = Outline.of(y)
     found = [read(level.shadows, level.find(leaf), leaf) for leaf in outline.leaves()]
+    if level.withheld and not devices.finite(*found):
+        raise level.withheld
     _warn_unless_finite([*outline.leaves(), *structure.leaves(tangents)], found)
     return y, outline.derivative(iter(found)), aux
 

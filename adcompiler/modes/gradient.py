@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import types
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from adcompiler import table
@@ -13,10 +14,12 @@ from adcompiler.driver.standalone import Standalone, standalone
 from adcompiler.driver.variants import COMPILING
 from adcompiler.errors import DifferentiationError, Unsupported, contained
 from adcompiler.frontend import gradient_call
+from adcompiler.frontend.variety import Leeway, Variety
 from adcompiler.ir import analysis
 from adcompiler.ir.types import type_of_value
-from adcompiler.modes import calls
+from adcompiler.modes import calls, jit_warnings
 from adcompiler.runtime import outlines
+from adcompiler.runtime.entries import strictly
 from adcompiler.runtime.levels import state
 from adcompiler.runtime.reports import annotate
 from adcompiler.runtime.sites import MISS, MOST_VARIANTS
@@ -24,8 +27,17 @@ from adcompiler.trees import promotion, structure
 
 Argnums = int | tuple[int, ...]
 NOT_ONE_REGION = object()
-# Guards, by the function's code and the options. They serve every closure with that code.
-_compiled: Recent[Any, list[Callable[..., Any]]] = Recent()
+WRONG_GUESS = object()
+
+
+class Guards(list[Callable[..., Any]]):
+    """The variants of one gradient. They serve every closure that has the function's code."""
+
+    def __init__(self) -> None:
+        self.variety = Variety()
+
+
+_compiled: Recent[Any, Guards] = Recent()  # by the code and the options
 
 
 class Gradient:
@@ -49,7 +61,7 @@ class Gradient:
                 if result is not MISS:
                     break
         if type(result) is not tuple:
-            result = self._slowly(args, kwargs, compile=result is MISS)
+            result = self._slowly(args, kwargs, result)
         if self.with_value:
             return result
         return (result[1], result[0][1]) if self.has_aux else result[1]
@@ -68,6 +80,8 @@ class Gradient:
     @staticmethod
     def _after(error: Exception, guard: Any) -> Any:
         """A region without effects is run again as Python, which raises at the user's line."""
+        if guard.speculates:
+            return WRONG_GUESS
         if guard.is_pure and not isinstance(error, Warning | MemoryError):
             return NOT_ONE_REGION
         annotate(error)
@@ -102,27 +116,30 @@ class Gradient:
                 advice = "Name an argument that holds floats in argnums."
                 raise DifferentiationError(reason, gradient_call.location_of(f), advice)
 
-    def _slowly(self, args: tuple[Any, ...], kwargs: dict[str, Any], compile: bool) -> Any:
+    def _slowly(self, args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> Any:
+        """`result` is what the guards gave."""
         f, arguments, kwargs, argnums = self.prepared(args, kwargs)
         self.require_leaves(f, arguments, argnums)
         named = gradient_call.innermost(f)
-        if compile and state.level is None and isinstance(named, types.FunctionType):
-            guards = _compiled.setdefault((named.__code__, argnums, self.has_aux, self.jit), [])
+        guards = Guards()
+        if state.level is None and isinstance(named, types.FunctionType):
+            guards = _compiled.setdefault((named.__code__, argnums, self.has_aux, self.jit), guards)
             if f is self.function and argnums == self.argnums:
                 self.guards = guards
-            result = self._one_region(guards, f, arguments, kwargs, argnums)
+            if result is MISS:
+                result = self._one_region(guards, f, arguments, kwargs, argnums)
             if type(result) is tuple:
                 return result
         y, pullback, aux = calls.pull(f, arguments, kwargs, each(argnums), self.has_aux, self.jit)
+        if result is WRONG_GUESS:  # and a handler was needed, since the call has not raised
+            guards.variety.may_speculate = False
+            guards[:] = [guard for guard in guards if not guard.speculates]  # type: ignore[attr-defined]
         gradient_call.require_scalar(type_of_value(y), outlines.describe(y), f)
         gradients = pullback(1.0 if structure.is_leaf(y) else None)
-        return (y, aux) if self.has_aux else y, gradients if isinstance(
-            argnums, tuple
-        ) else gradients[0]
+        is_single = not isinstance(argnums, tuple)
+        return (y, aux) if self.has_aux else y, gradients[0] if is_single else gradients
 
-    def _one_region(
-        self, guards: list[Any], f: Any, args: Any, kwargs: Any, argnums: Argnums
-    ) -> Any:
+    def _one_region(self, guards: Guards, f: Any, args: Any, kwargs: Any, argnums: Argnums) -> Any:
         def attempt(guard: Any) -> Any:
             try:
                 return guard(f, args, kwargs)
@@ -142,19 +159,30 @@ class Gradient:
             tried += untried
         return attempt(new)
 
-    def _compile(self, guards: list[Any], f: Any, args: Any, kwargs: Any, argnums: Argnums) -> Any:
-        lowered = gradient_call.new_whole(f)
-        try:
-            with contained():
-                made = compile_whole(lowered, args, kwargs, argnums, self.has_aux, self.jit)
-                entry, result = made.module.load()[made.entry], f"entry({made.call})"
-            is_pure = not analysis.has_side_effects(made.passes.forward.body.statements)
-        except (Unsupported, DifferentiationError):
-            entry, result, is_pure = NOT_ONE_REGION, "entry", True
-        new: Any = lowered.inputs.guard("f, args, kwargs", result, MISS, entry=entry)
-        new.is_pure = is_pure
+    def _compile(self, guards: Guards, f: Any, args: Any, kwargs: Any, argnums: Argnums) -> Any:
+        def guard_for(leeway: Leeway) -> Any:
+            lowered = gradient_call.new_whole(f, leeway)
+            inputs = lowered.inputs
+            try:
+                with contained():
+                    made = compile_whole(lowered, args, kwargs, argnums, self.has_aux, self.jit)
+                    entry, result = made.module.load()[made.entry], f"entry({made.call})"
+                is_pure = not analysis.has_side_effects(made.passes.forward.body.statements)
+                if inputs.speculates and not is_pure:
+                    return guard_for(replace(leeway, may_speculate=False))
+                if self.jit:
+                    jit_warnings.of_whole_call(made)
+            except (Unsupported, DifferentiationError):
+                entry, result, is_pure = NOT_ONE_REGION, "entry", True
+            succeeds = entry is not NOT_ONE_REGION
+            entry = strictly(entry) if succeeds and inputs.is_strict else entry
+            guard: Any = inputs.guard("f, args, kwargs", result, MISS, entry=entry)
+            vars(guard).update(is_pure=is_pure, succeeds=succeeds, speculates=inputs.speculates)
+            return guard
+
+        new = guards.variety.best(guard_for, lambda guard: guard.succeeds)
         # A failure's guard may check less than a success's, so it comes last.
-        guards.insert(len(guards) if entry is NOT_ONE_REGION else 0, new)
+        guards.insert(0 if new.succeeds else len(guards), new)
         del guards[4 * MOST_VARIANTS :]
         return new
 

@@ -45,6 +45,7 @@ BUILT_IN = NUMBERS | {
     np.ndarray, str, bytes, type(None), range, slice, list, tuple, dict, set, frozenset,
     collections.deque, collections.defaultdict, collections.OrderedDict,
 }  # fmt: skip
+FIELD = type(vars(collections.namedtuple("Sample", "field"))["field"])  # of a named tuple
 _PLACEHOLDER = getattr(functools, "Placeholder", MISSING)
 V = TypeVar("V")
 _UFUNC_OPTIONS = {"out": None, "where": True, "dtype": None, "casting": "same_kind"}

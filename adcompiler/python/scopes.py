@@ -80,11 +80,26 @@ def exposed(statements: Iterable[Node], after: Iterable[str] = ()) -> set[str]:
             inside = (exposed(statement.body) | mentioned([statement.target])) - names
             found |= mentioned([statement.iter]) | inside | exposed(statement.orelse)
         elif isinstance(statement, gast.If | gast.While):
+            found -= always_assigned([statement])
             found |= mentioned([statement.test]) | exposed(statement.body)
             found |= exposed(statement.orelse)
         else:
             found |= mentioned([statement])
     return found
+
+
+def always_assigned(statements: Iterable[Node]) -> set[str]:
+    """Names that are assigned on every path that leads through all these statements."""
+    names: set[str] = set()
+    for node in statements:
+        if isinstance(node, gast.Assign):
+            parts = (part for target in node.targets for part in getattr(target, "elts", [target]))
+            names |= {part.id for part in parts if isinstance(part, gast.Name)}
+        elif isinstance(node, gast.AugAssign | gast.AnnAssign) and node.value:
+            names |= {node.target.id} if isinstance(node.target, gast.Name) else set()
+        elif isinstance(node, gast.If) and not any(jumps([node])):
+            names |= always_assigned(node.body) & always_assigned(node.orelse)
+    return names
 
 
 def always_exits(statements: list[Node]) -> bool:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler import devices, origins
-from adcompiler.python.protocols import find
+from adcompiler.python.protocols import NUMBERS, find
 from adcompiler.runtime.levels import Level, state
 from adcompiler.runtime.outlines import Outline
 from adcompiler.runtime.reach import reachable
@@ -37,6 +37,8 @@ def identified(value: Any) -> Any:
 def compared(*values: Any) -> None:
     """These, or their items, are about to be hashed or tested for equality."""
     for value in values:
+        if type(value) in NUMBERS or type(value) is str:
+            continue
         if isinstance(value, structure.COLLECTIONS):
             compared(*(item for item in value if not isinstance(item, list | dict)))
         elif find(type(value), "__eq__")[0] is object:

@@ -19,7 +19,7 @@ from adcompiler import devices, support
 from adcompiler.devices import is_array, is_plain_array, namespace
 from adcompiler.driver.variants import CompiledRegion, Forward, Primal, Reverse
 from adcompiler.errors import DifferentiationError, Location, Unsupported, note_pass
-from adcompiler.runtime.blame import claim_origin, running_place
+from adcompiler.runtime.blame import Place, claim_origin
 from adcompiler.runtime.pullbacks import RegionPullback
 from adcompiler.runtime.registry import Ref, Registry, overlaps_itself, root_of
 from adcompiler.runtime.shadows import Perform, Shadows
@@ -38,6 +38,7 @@ class Observer:
 class _State(threading.local):
     observer: Observer | None = None
     level: Level | None = None
+    place: Place | None = None  # the user's statement that a twin is working through
     catching = 0  # how many `try` and `with` blocks are open
 
 
@@ -59,7 +60,17 @@ def catching() -> Iterator[None]:
     try:
         yield
     finally:
-        state.catching -= 1
+        state.catching = max(state.catching - 1, 0)
+
+
+@contextlib.contextmanager
+def restoring() -> Iterator[None]:
+    """An interrupt, or a generator that is left inside a `try`, must not affect later calls."""
+    before = state.catching, state.place
+    try:
+        yield
+    finally:
+        state.catching, state.place = before
 
 
 def call_directly(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -74,9 +85,16 @@ class Level(Registry):
         self.outer = state.level
         self.chain: tuple[Level, ...] = (self, *(self.outer.chain if self.outer else ()))
         self.call = call
+        self.has_entries = False  # whether regions may run through their generated entries
+        self.holders: set[int] = set()  # the ids of objects that were seen to reach an active value
+        self.ties: list[tuple[Any, Any]] = []  # equal floats that were taken for one key
+        self.first_tie: Location | None = None
+        self.notes: dict[str, None] = {}  # on hot loops that stay in NumPy in spite of `jit`
+        self.cleanups: list[Callable[[], None]] = []  # for when the function has returned
         self.jit = jit and not self.outer  # an outer derivative could not follow a kernel
         self.perform = self._through_outer if self.outer else call_directly
         self.refusal: DifferentiationError | None = None  # kept, so that no handler can swallow it
+        self.withheld: DifferentiationError | None = None  # due if a NaN tangent reaches the result
         self.interrupted = ""  # why the tape is incomplete, should the call go on regardless
         # Refusals that may be due, each with its verdict on the device; None if they cannot wait.
         self.doubts: dict[tuple[str, ...], Any] | None = None
@@ -94,6 +112,12 @@ class Level(Registry):
         with entered(self.outer):
             return self.call(fn, *args, **kwargs)
 
+    def variant_for(self, region: CompiledRegion, refs: list[Ref]) -> Any:
+        jit = self.jit and region.is_hot
+        if not any(refs):
+            return region.variant(Primal, (), jit)
+        return region.variant(self.variant, tuple([ref is not None for ref in refs]), jit)
+
     def prepare(self, region: CompiledRegion, inputs: Sequence[Any]) -> Callable[[], Sequence[Any]]:
         """Compile what running the region takes, so that a refusal comes before any effect."""
         refs = [self.find(value) for value in inputs]
@@ -105,13 +129,13 @@ class Level(Registry):
                 )
         if region.written or region.has_effects:
             self.is_pure = False
+        if self.outer and not any(refs):
+            return self.outer.prepare(region, inputs)
+        variant = self.variant_for(region, refs)
         if not any(refs):
-            if self.outer:
-                return self.outer.prepare(region, inputs)
-            primal = region.variant(Primal, (), self.jit and region.is_hot)
-            return lambda: _settled(region, inputs, primal.run(*inputs), call_directly)
-        pattern = tuple([ref is not None for ref in refs])
-        variant = region.variant(self.variant, pattern, self.jit and region.is_hot)
+            return lambda: settled(region, inputs, variant.run(*inputs), call_directly)
+        if self.jit and region.is_hot and not variant.jit:
+            self.notes |= dict.fromkeys(variant.notes)
         if state.observer:
             state.observer.regions.setdefault(variant, None)
         for at, output in region.written.items():
@@ -143,13 +167,13 @@ class Level(Registry):
                 if bases and any(root_of(value) is root_of(inputs[base]) for base in bases):
                     refs.append(None)
                     continue
-            elif kind.unset or not kind.is_scalar:  # the region could not make it a new object
+            elif at in variant.renewed:
                 value = outputs[at] = self.perform(operator.mul, value, 1)
             refs.append(self.activate(value))
         return refs
 
 
-def _settled(
+def settled(
     region: CompiledRegion, inputs: Sequence[Any], results: Sequence[Any], perform: Perform
 ) -> list[Any]:
     """Give the outputs the aliasing that plain code would, and finish the writes to inputs."""
@@ -184,14 +208,26 @@ class ReverseLevel(Level):
         super().__init__(call, jit)
         # Each entry takes the shadows, and whether zero has to win.
         self.tape: list[Callable[[Shadows, bool], None]] = []
+        # With `jit`, each site that was no region: how long the tape was then, and the reason.
+        self.left_in_python: dict[object, tuple[int, Unsupported]] = {}
         self.repeatable = True  # whether the tape may be run twice for one result
 
     def run(
         self, region: CompiledRegion, variant: Reverse, inputs: Sequence[Any], refs: list[Ref]
     ) -> Sequence[Any]:
         results = self.perform(variant.readable_run if self.outer else variant.run, *inputs)
+        return self.finish(region, variant, inputs, refs, results)
+
+    def finish(
+        self,
+        region: CompiledRegion,
+        variant: Reverse,
+        inputs: Sequence[Any],
+        refs: list[Ref],
+        results: Sequence[Any],
+    ) -> Sequence[Any]:
         count = variant.passes.outputs
-        outputs, saved = _settled(region, inputs, results[:count], self.perform), results[count:]
+        outputs, saved = settled(region, inputs, results[:count], self.perform), results[count:]
         made = self.adopt(region, variant, inputs, outputs)
         if any(made):
             # What a seed has to look like when an output has no shadow.
@@ -205,7 +241,7 @@ class ReverseLevel(Level):
                 else None
                 for at, ref in zip(variant.outputs, made, strict=True)
             ]
-            place = None if region.has_lines else running_place()
+            place = None if region.has_lines else state.place
             self.tape.append(RegionPullback(region, variant, refs, made, blanks, saved, place))
         return outputs
 
@@ -234,7 +270,7 @@ class ForwardLevel(Level):
                     results = variant.run(*inputs, *given.values())
             if results is None or not devices.finite(*(results[at] for at in variant.inexact)):
                 results = self.carefully(region, variant, [*inputs, *given.values()])
-        outputs = _settled(region, inputs, results[:count], self.perform)
+        outputs = settled(region, inputs, results[:count], self.perform)
         made = self.adopt(region, variant, inputs, outputs)
         sources = {output: given.get(at) for at, output in region.written.items()}
         tangents = [
@@ -251,7 +287,7 @@ class ForwardLevel(Level):
         return outputs
 
     def carefully(self, region: CompiledRegion, variant: Forward, arguments: list[Any]) -> Any:
-        before, place = support.ORIGIN.get(), None if region.has_lines else running_place()
+        before, place = support.ORIGIN.get(), None if region.has_lines else state.place
         try:
             results = self.perform(variant.readable_run, *arguments)
         except Exception as error:

@@ -15,6 +15,7 @@ import numpy as np
 
 from adcompiler import devices, origins
 from adcompiler.origins import is_twin
+from adcompiler.python.protocols import BUILT_IN, NUMBERS
 from adcompiler.runtime.levels import Level, state
 from adcompiler.trees.validation import behind
 
@@ -31,24 +32,48 @@ _NUMBERS = (float, complex, np.generic)
 def is_active(value: Any) -> bool:
     level = state.level
     while level:
-        if level.is_active(value):
+        if id(value) in level.scalars or (type(value) not in NUMBERS and level.is_active(value)):
             return True
         level = level.outer
     return False
 
 
 def reaches_active(*roots: Any, budget: float = math.inf) -> bool:
-    return reaches(roots, _may_be_active, budget)
+    deeper = []
+    for value in roots:
+        if (kind := type(value)) in _INERT:
+            continue
+        if is_active(value):
+            return True
+        if kind not in NUMBERS and (kind is not np.ndarray or value.dtype.hasobject):
+            deeper.append(value)
+    return bool(deeper) and reaches(deeper, _may_be_active, budget)
 
 
-def may_meet_active(*roots: Any, budget: float) -> bool:
-    """Whether the user's code reaches an active value now, or could leave behind what will."""
+def is_idle(level: Level, f: Any, args: Any, kwargs: Any, budget: int, ahead: bool) -> bool:
+    """Whether a call is sure to meet no active value; with `ahead`, even in what it leaves behind.
 
-    def test(value: Any) -> bool:
-        is_function = type(value) is types.FunctionType
-        return _looks_ahead(value.__code__) if is_function else _may_be_active(value)
+    An object that once led to one is taken to do so still, which at worst costs a twin.
+    """
+    holders, deeper = level.holders, []
+    for value in (*args, *kwargs.values(), f):
+        if (kind := type(value)) in _INERT:
+            continue
+        if id(value) in holders or is_active(value):
+            return False
+        if kind not in NUMBERS and (kind is not np.ndarray or value.dtype.hasobject):
+            deeper.append(value)
+    for value in deeper:
+        if reaches((value,), _may_meet_active if ahead else _may_be_active, budget):
+            if type(value) not in BUILT_IN:  # whose ids are soon used again
+                holders.add(id(value))
+            return False
+    return True
 
-    return reaches(roots, test, budget)
+
+def _may_meet_active(value: Any) -> bool:
+    is_function = type(value) is types.FunctionType
+    return _looks_ahead(value.__code__) if is_function else _may_be_active(value)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -68,7 +93,10 @@ def _may_be_active(value: Any) -> bool:
 
 def reaches(roots: Iterable[Any], test: Callable[[Any], bool], budget: float = math.inf) -> bool:
     """Whether something that passes the test is reachable. True also if the budget runs out."""
-    return any(value is _TOO_MANY or test(value) for value in reachable(roots, budget))
+    for value in reachable(roots, budget):  # noqa: SIM110 - it is twice as quick as `any`
+        if value is _TOO_MANY or test(value):
+            return True
+    return False
 
 
 def reachable(roots: Iterable[Any], budget: float = math.inf) -> Iterator[Any]:
@@ -76,9 +104,10 @@ def reachable(roots: Iterable[Any], budget: float = math.inf) -> Iterator[Any]:
     seen: dict[int, Any] = {}
     while pending:
         value = pending.pop()
-        if type(value) in weakref.ProxyTypes:
-            value = behind(value)
         if type(value) not in _INERT and id(value) not in seen:
+            if type(value) in weakref.ProxyTypes:
+                pending.append(behind(value))
+                continue
             yield _TOO_MANY if len(seen) + len(pending) > budget else value
             if not isinstance(value, _NUMBERS):
                 seen[id(value)] = value
@@ -86,6 +115,8 @@ def reachable(roots: Iterable[Any], budget: float = math.inf) -> Iterator[Any]:
 
 
 def referents(value: Any) -> Iterable[Any]:
+    if type(value) is list or type(value) is tuple:
+        return value
     if isinstance(value, np.ndarray):
         extra = vars(value).values() if hasattr(value, "__dict__") else ()
         return [*extra, *(value.flat if value.dtype == object else ())]
@@ -140,7 +171,7 @@ def named_by(code: types.CodeType, namespace: dict[str, Any]) -> list[Any]:
     """The globals that code mentions, and what it mentions of the user's other modules."""
     if origins.is_library(code.co_filename):
         return [] if origins.is_stock(code.co_filename) else [namespace]
-    names = set(_names(code))
+    names = _names(code)
     found = [namespace[name] if name in namespace else sys.modules.get(name) for name in names]
     package = namespace.get("__package__")
     while package:  # for relative imports
@@ -162,10 +193,12 @@ def named_by(code: types.CodeType, namespace: dict[str, Any]) -> list[Any]:
     return [value for value in found if not isinstance(value, types.ModuleType)]
 
 
-def _names(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
+@functools.lru_cache(maxsize=4096)
+def _names(code: types.CodeType) -> frozenset[str]:
+    names = set(code.co_names)
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _names(constant)
+            names |= _names(constant)
         elif isinstance(constant, str) and constant.isidentifier():
-            yield constant  # for getattr
+            names.add(constant)  # for getattr
+    return frozenset(names)

@@ -13,6 +13,7 @@ from adcompiler import devices
 from adcompiler.devices import address, is_device
 from adcompiler.errors import DifferentiationError
 
+Layout = tuple[tuple[int, ...], np.dtype[Any], int, tuple[int, ...]]  # offset and strides are last
 # The active device arrays, by the id of their allocation.
 _DEVICE_ROOTS: MutableMapping[int, Any] = weakref.WeakValueDictionary()
 
@@ -40,22 +41,28 @@ def overlaps_itself(array: ndarray) -> bool:
 class Slot:
     """The identity of an active scalar or buffer. It keeps neither alive."""
 
-    __slots__ = ("__weakref__", "dtype", "namespace", "shape")
-
-    def __init__(self, shape: Any = None, dtype: Any = None, namespace: Any = np) -> None:
-        self.shape, self.dtype, self.namespace = shape, dtype, namespace
+    shape: tuple[int, ...] | None = None
+    dtype: Any = None
+    namespace: Any = np
+    address: int | None = None  # of the buffer, once a view has needed it
 
 
 class View:
-    """Where an array lies in its buffer."""
+    """Where an array lies in its buffer. Without a layout, it is the whole of it, in C's order."""
 
     __slots__ = ("layout", "repeats", "slot")
 
-    def __init__(self, slot: Slot, array: ndarray, root: ndarray) -> None:
-        self.slot, self.layout, self.repeats = slot, None, False
-        if array is not root or not array.flags.c_contiguous or array.shape != slot.shape:
-            self.layout = array.shape, array.dtype, address(array) - address(root), array.strides
-            self.repeats = not array.flags.c_contiguous and overlaps_itself(array)
+    def __init__(self, slot: Slot, layout: Layout | None = None, repeats: bool = False) -> None:
+        self.slot, self.layout, self.repeats = slot, layout, repeats
+
+
+def _view(slot: Slot, array: ndarray, root: ndarray) -> View:
+    is_dense = array.flags.c_contiguous
+    if array is root and is_dense and array.shape == slot.shape:
+        return View(slot)
+    slot.address = slot.address or address(root)
+    layout = array.shape, array.dtype, address(array) - slot.address, array.strides
+    return View(slot, layout, not is_dense and overlaps_itself(array))
 
 
 # A Slot for a scalar, a View for an array, a list of those for a list, and None if inactive.
@@ -64,7 +71,8 @@ Ref = Any
 
 class Registry:
     def __init__(self) -> None:
-        self.scalars: dict[int, tuple[Any, Slot]] = {}  # holds each, so that its id stays its own
+        self.scalars: dict[int, Slot] = {}
+        self.held: list[object] = []  # the scalars, so that their ids stay their own
         self.buffers: dict[int, tuple[Any, Slot, View]] = {}
 
     def is_active(self, value: Any) -> bool:
@@ -86,6 +94,11 @@ class Registry:
         return root
 
     def find(self, value: Any) -> Ref:
+        if type(value) is ndarray and value.base is None:  # the commonest case, without a call
+            if (entry := self.buffers.get(id(value))) is None:
+                return None
+            if value.shape == entry[1].shape and value.size:
+                return entry[2]
         if type(value) is ndarray or (type(value) is not float and is_device(value)):
             if type(value) is ndarray:
                 root = value if value.base is None else root_of(value)
@@ -95,27 +108,30 @@ class Registry:
             if entry is None or not value.size or value.dtype.kind not in "fc":
                 return None
             unchanged = value is root and value.shape == entry[1].shape
-            return entry[2] if unchanged else View(entry[1], value, root)
+            return entry[2] if unchanged else _view(entry[1], value, root)
         if type(value) is list:
             refs = [self.find(item) for item in value]
             return refs if any(refs) else None
-        found = self.scalars.get(id(value))
-        return found and found[1]
+        return self.scalars.get(id(value))
 
     def activate(self, value: Any) -> Ref:
         if type(value) is float or not devices.is_array(value):
             if value is None:
                 return None
-            self.scalars[id(value)] = value, (slot := Slot())
+            self.held.append(value)
+            slot = self.scalars[id(value)] = Slot()
             return slot
-        root, buffers = root_of(value), self.buffers
-        if (key := id(root)) not in buffers:
-            slot = Slot(root.shape, root.dtype, devices.namespace(root))
-            if slot.namespace is not np:
+        if id(root := root_of(value)) not in self.buffers:
+            slot = self.activate_new(root).slot
+            if is_device(root):
+                slot.namespace = devices.namespace(root)
                 _DEVICE_ROOTS[id(root.data.mem)] = self._device_root(root)
-            buffers[key] = (
-                weakref.ref(root, lambda _: buffers.pop(key, None)),
-                slot,
-                View(slot, root, root),
-            )
         return self.find(value)
+
+    def activate_new(self, root: Any) -> View:
+        """Make active an array that owns its memory, and is not active yet."""
+        buffers, key, slot = self.buffers, id(root), Slot()
+        slot.shape, slot.dtype = root.shape, root.dtype
+        view = _view(slot, root, root)
+        buffers[key] = weakref.ref(root, lambda _: buffers.pop(key, None)), slot, view
+        return view

@@ -18,7 +18,6 @@ import operator
 import types
 import typing
 import warnings
-import weakref
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,7 +46,7 @@ _SEARCHING = Allowed(calls_methods=True, compares=True)
 ALLOWED: dict[Any, Allowed] = {
     **dict.fromkeys(
         (
-            type, isinstance, issubclass, callable, range, weakref.ref,
+            type, isinstance, issubclass, callable, range,
             slice, super, vars, dir, property, staticmethod, classmethod, operator.index,
             types.FunctionType.__get__, functools.cmp_to_key,
             operator.itemgetter, operator.attrgetter, operator.methodcaller, object.__new__,

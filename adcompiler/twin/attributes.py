@@ -5,13 +5,18 @@ from __future__ import annotations
 import types
 from typing import Any
 
+import numpy as np
+
 from adcompiler import devices, origins, table
+from adcompiler.caches import Recent
 from adcompiler.python.dataclass_init import initialiser
-from adcompiler.python.protocols import MISSING, find
-from adcompiler.runtime.levels import catching
+from adcompiler.python.protocols import BUILT_IN, FIELD, MISSING, NUMBERS, find
+from adcompiler.runtime.levels import catching, state
 from adcompiler.runtime.reach import is_active, reaches_active
 from adcompiler.runtime.reports import refusal, running_file
+from adcompiler.twin import finalisers
 from adcompiler.twin.dispatch import ON_DEVICE, call, special
+from adcompiler.twin.operations import NUMERIC
 from adcompiler.twin.operators import is_plain, set_item
 
 # These describe an array or are views of it, and views are tracked by their memory.
@@ -19,15 +24,55 @@ _HARMLESS_ATTRIBUTES = frozenset(
     {"shape", "ndim", "size", "dtype", "strides", "flags", "itemsize", "nbytes", "base", "device"}
     | {"T", "mT", "__class__", "__doc__", "__array_priority__"}
 )
+_MOVERS = (BUILT_IN - NUMBERS - {np.ndarray}) | {types.ModuleType}
+# Reading or replacing a class attribute of these types runs no Python code.
+_INERT_MEMBERS = BUILT_IN | {
+    types.FunctionType, types.MemberDescriptorType, types.MethodDescriptorType, classmethod,
+    staticmethod, FIELD,
+}  # fmt: skip
+_ordinary: Recent[type, tuple[Any, ...]] = Recent()
 
 
-def attribute(owner: Any, name: str, default: Any = MISSING) -> Any:
-    if default is not MISSING:
+def _namespaces(cls: type) -> tuple[Any, ...]:
+    """The live namespaces of a class and its bases. Empty, if its instances need more care."""
+    table.load()
+    unusual = (type, super, types.ModuleType, *NUMERIC, *table.FRAGILE_ATTRIBUTES)
+    is_ordinary = type(cls).__hash__ is type.__hash__ and not issubclass(cls, unusual)
+    is_ordinary &= not hasattr(cls, "__del__") and not hasattr(cls, "__cuda_array_interface__")
+    _ordinary[cls] = found = tuple(map(vars, cls.__mro__)) if is_ordinary else ()
+    return found
+
+
+def _is_inert(cls: type, name: str) -> bool:
+    """Whether the class leaves this attribute of its instances to compiled code."""
+    namespaces = _ordinary.get(cls)
+    for namespace in _namespaces(cls) if namespaces is None else namespaces:
+        if name in namespace:
+            return type(namespace[name]) in _INERT_MEMBERS
+    return bool(namespaces)
+
+
+def attribute_or(owner: Any, name: str, default: Any = MISSING) -> Any:
+    if default is MISSING:
+        return attribute(owner, name)
+    try:
+        with catching():
+            return attribute(owner, name)
+    except AttributeError:
+        return default
+
+
+def attribute(owner: Any, name: str) -> Any:
+    cls = type(owner)
+    if cls in _MOVERS or (cls is np.ndarray and name in _HARMLESS_ATTRIBUTES):
+        return getattr(owner, name)
+    if cls in BUILT_IN:
+        return _numeric_attribute(owner, name)
+    if type(getter := cls.__getattribute__) is types.WrapperDescriptorType and _is_inert(cls, name):
         try:
-            with catching():
-                return attribute(owner, name)
+            return getter(owner, name)
         except AttributeError:
-            return default
+            pass
     if isinstance(owner, type) and (getter := special(member := find(owner, name)[1], "__get__")):
         return call(getter, member, None, owner)
     if type(owner) is type or isinstance(owner, types.ModuleType):
@@ -74,10 +119,11 @@ def plain_attribute(owner: Any, name: str) -> Any:
 
 def _numeric_attribute(owner: Any, name: str) -> Any:
     value = getattr(owner, name)
-    if callable(value) and name != "__class__" and devices.is_device(owner):
-        return ON_DEVICE.bound(owner, name)
+    if callable(value):
+        is_method = name != "__class__" and devices.is_device(owner)
+        return ON_DEVICE.bound(owner, name) if is_method else value
     is_view = name in ("real", "imag") and devices.is_plain_array(owner)
-    if name in _HARMLESS_ATTRIBUTES or is_view or callable(value) or not is_active(owner):
+    if name in _HARMLESS_ATTRIBUTES or is_view or not is_active(owner):
         return value
     if name in table.ATTRIBUTES:
         return call(table.ATTRIBUTES[name], owner)
@@ -85,6 +131,12 @@ def _numeric_attribute(owner: Any, name: str) -> Any:
 
 
 def set_attribute(owner: Any, name: str, value: Any) -> None:
+    cls = type(owner)
+    if type(cls.__setattr__) is types.WrapperDescriptorType and _is_inert(cls, name):
+        setattr(owner, name, value)
+        return
+    if state.level:
+        finalisers.follow(state.level, cls)
     if method := special(owner, "__setattr__"):
         if method.__code__.co_filename != "<string>":  # a frozen dataclass's, which only raises
             call(method, owner, name, value)

@@ -8,6 +8,7 @@ import functools
 import itertools
 import operator
 import types
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,12 +16,13 @@ from adcompiler import devices, origins, support
 from adcompiler.python import protocols
 from adcompiler.python.protocols import MISSING
 from adcompiler.runtime.by_value import identical, identified
-from adcompiler.runtime.levels import catching, state
+from adcompiler.runtime.levels import catching
 from adcompiler.runtime.reach import reaches_active
 from adcompiler.runtime.reports import refusal
 from adcompiler.runtime.sites import MISS
 from adcompiler.twin.attributes import (
     attribute,
+    attribute_or,
     delete_attribute,
     plain_attribute,
     set_attribute,
@@ -29,11 +31,11 @@ from adcompiler.twin.attributes import (
 from adcompiler.twin.callbacks import hashed
 from adcompiler.twin.dispatch import call, iterable, run_twin, special
 from adcompiler.twin.hooks import iterate, routed
+from adcompiler.twin.keys import check_key, new_cache
 from adcompiler.twin.operators import (
     PLAIN_OF,
     augmented,
     binary,
-    check_key,
     compare,
     contains,
     delete_item,
@@ -137,11 +139,15 @@ def _lru_cache(maxsize: Any = 128, typed: bool = False) -> Any:
 
 
 def _cached(maxsize: int | None, typed: bool, f: Any) -> Any:
-    """A cache that is made during the call holds only results whose derivatives are known."""
-    cached = functools.update_wrapper(functools.lru_cache(maxsize, typed)(routed(f)), f)
-    if state.level:
-        state.level.local_keys[id(cached)] = cached
-    return cached
+    return new_cache(maxsize, typed, f, routed(f))
+
+
+def _reference(target: Any, callback: Any = None) -> Any:
+    return weakref.ref(target, callback and routed(callback))
+
+
+def _finalize(target: Any, f: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return weakref.finalize(target, routed(f), *args, **kwargs)
 
 
 def _evaluate(*args: Any, **kwargs: Any) -> Any:
@@ -149,9 +155,9 @@ def _evaluate(*args: Any, **kwargs: Any) -> Any:
 
 
 STAND_INS: dict[Any, Callable[..., Any]] = {
-    getattr: attribute,
+    getattr: attribute_or,
     hasattr: lambda owner, name: (
-        hasattr(owner, name) if is_plain(owner) else attribute(owner, name, MISS) is not MISS
+        hasattr(owner, name) if is_plain(owner) else attribute_or(owner, name, MISS) is not MISS
     ),
     setattr: set_attribute,
     delattr: delete_attribute,
@@ -171,6 +177,8 @@ STAND_INS: dict[Any, Callable[..., Any]] = {
     functools.lru_cache: _lru_cache,
     functools.cache: functools.partial(_cached, None, False),
     _cached: _cached,
+    weakref.ref: _reference,
+    weakref.finalize: _finalize,
     eval: _evaluate,
     exec: _evaluate,
     dict: _filling(dict, 0),
@@ -202,14 +210,10 @@ STAND_INS: dict[Any, Callable[..., Any]] = {
     operator.call: call,
     operator.getitem: item,
     operator.setitem: set_item,
+    **{op: functools.partial(unary, op) for op in protocols.UNARY if op is not operator.not_},
     **{
-        op: functools.partial(unary, op.__name__)
-        for op in protocols.UNARY
-        if op is not operator.not_
-    },
-    **{
-        op: functools.partial(compare if op in protocols.COMPARISONS else binary, op.__name__)
+        op: functools.partial(compare if op in protocols.COMPARISONS else binary, op)
         for op in protocols.BINARY
     },
-    **{op: functools.partial(augmented, op.__name__) for op in PLAIN_OF},
+    **{op: functools.partial(augmented, op) for op in PLAIN_OF},
 }

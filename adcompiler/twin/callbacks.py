@@ -14,11 +14,13 @@ import numpy as np
 
 from adcompiler import origins
 from adcompiler.origins import is_twin
+from adcompiler.python.protocols import NUMBERS
 from adcompiler.runtime.by_value import compared
 from adcompiler.runtime.reach import named_by, reachable, reaches_active
 from adcompiler.runtime.reports import refusal
 from adcompiler.trees import structure
 
+_SIMPLE = frozenset({str, int, bool, bytes, type(None), np.int64, np.int32})
 _STORES = ("STORE_ATTR", "STORE_SUBSCR", "STORE_SLICE", "STORE_GLOBAL", "STORE_DEREF")
 _FILLING = frozenset({"append", "appendleft", "extend", "insert", "add", "update", "setdefault"})
 
@@ -33,9 +35,14 @@ def watched(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         sys.settrace(previous)
 
 
+def is_simple_key(key: Any) -> bool:
+    """Whether it holds no float, and nothing that could run Python code when it is hashed."""
+    return type(key) in _SIMPLE or (type(key) is tuple and _SIMPLE.issuperset(map(type, key)))
+
+
 def hashed(key: Any) -> Any:
     """The key, once its `__hash__` is seen to keep nothing."""
-    if type(key) not in (str, int, float) and type(key).__hash__ is not None:
+    if type(key) not in NUMBERS and not is_simple_key(key) and type(key).__hash__ is not None:
         compared(key)
         watched(hash, key)
     return key

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
+import builtins
 import collections
 import collections.abc
 import functools
 import itertools
+import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
+from adcompiler.frontend.values import UNSET
 from adcompiler.origins import RUNTIME
-from adcompiler.python.protocols import COMPARISONS, MISSING, find
+from adcompiler.python.protocols import BUILT_IN, COMPARISONS, MISSING, find
 from adcompiler.runtime.by_value import identical
 from adcompiler.runtime.levels import state
 from adcompiler.runtime.reach import reaches, reaches_active
 from adcompiler.runtime.reports import refusal
-from adcompiler.runtime.sites import MISS, Site
 from adcompiler.twin.attributes import attribute, delete_attribute, set_attribute
 from adcompiler.twin.callbacks import hashed, watched
-from adcompiler.twin.dispatch import NUMERIC, call, iterable, special
+from adcompiler.twin.dispatch import call, iterable, special
+from adcompiler.twin.operations import NUMERIC
 from adcompiler.twin.operators import (
     augmented,
     binary,
@@ -35,24 +36,16 @@ from adcompiler.twin.operators import (
 )
 
 __all__ = [
-    "attribute",
-    "augmented",
-    "binary",
-    "call",
-    "compare",
-    "contains",
-    "hashed",
-    "identical",
-    "unary",
-]
+    "UNSET", "attribute", "augmented", "binary", "call", "compare", "contains", "hashed",
+    "identical", "item", "operator", "slice", "state", "unary",
+]  # fmt: skip
+slice, NameError = builtins.slice, builtins.NameError  # the user may have rebound these names
 
-key = np.s_  # gives back what it is indexed with
 _FRAME_READERS = (locals, globals, vars, breakpoint)
 
 
-def region(site: Site, variables: dict[str, Any]) -> dict[str, Any] | None:
-    result = site.attempt(state.level, variables) if state.level else MISS
-    return None if result is MISS else result
+def present(variables: dict[str, Any], names: list[str]) -> tuple[Any, ...]:
+    return tuple([variables.get(name, UNSET) for name in names])
 
 
 def routed(f: Any) -> Callable[..., Any]:
@@ -73,6 +66,15 @@ def without_ours(found: Any) -> Any:
     return found
 
 
+def store_item(value: Any, owner: Any, index: Any) -> None:
+    """`set_item`, with the arguments in the order in which an assignment evaluates them."""
+    set_item(owner, index, value)
+
+
+def store_attribute(value: Any, owner: Any, name: str) -> None:
+    set_attribute(owner, name, value)
+
+
 class Target:
     """Stands in for the owner of an item or an attribute, so that Python keeps the order."""
 
@@ -81,9 +83,6 @@ class Target:
 
     def __init__(self, owner: Any) -> None:
         object.__setattr__(self, "_ad_owner", owner)
-
-    def __getitem__(self, index: Any) -> Any:
-        return item(self._ad_owner, index)
 
     def __setitem__(self, index: Any, value: Any) -> None:
         set_item(self._ad_owner, index, value)
@@ -109,6 +108,8 @@ class _Tested:
 
 
 def tested(value: Any) -> Any:
+    if type(value) in BUILT_IN:
+        return value
     computes = not is_plain(value) and (special(value, "__bool__") or special(value, "__len__"))
     return _Tested(value) if computes else value
 
@@ -123,12 +124,12 @@ class Link:
     def __init__(self, value: Any) -> None:
         self.value = value
 
-    def compare(self, name: str, other: Link) -> Any:
-        return tested(compare(name, self.value, other.value))
+    def compare(self, op: Any, other: Link) -> Any:
+        return tested(compare(op, self.value, other.value))
 
 
 for _op in COMPARISONS:
-    setattr(Link, f"__{_op.__name__}__", functools.partialmethod(Link.compare, _op.__name__))
+    setattr(Link, f"__{_op.__name__}__", functools.partialmethod(Link.compare, _op))
 
 
 def text(value: Any, conversion: str, spec: str = "") -> Any:
@@ -161,23 +162,21 @@ def unpack(value: Any, pattern: Any) -> Any:
 
 
 class Context:
-    """A `with` block, or without a manager a `try` block. Either may catch an exception."""
+    """A `with` block, which may catch an exception."""
 
-    def __init__(self, manager: Any = MISSING, pattern: Any = None) -> None:
+    def __init__(self, manager: Any, pattern: Any) -> None:
         self.manager, self.pattern = manager, pattern
 
     def __enter__(self) -> Any:
-        value = None
-        if self.manager is not MISSING:
-            if not hasattr(self.manager, "__exit__"):
-                raise TypeError(f"{type(self.manager).__name__!r} object is not a context manager")
-            value = unpack(call(self.manager.__enter__), self.pattern)
+        if not hasattr(self.manager, "__exit__"):
+            raise TypeError(f"{type(self.manager).__name__!r} object is not a context manager")
+        value = unpack(call(self.manager.__enter__), self.pattern)
         state.catching += 1
         return value
 
     def __exit__(self, *error: Any) -> Any:
-        state.catching -= 1
-        return self.manager is not MISSING and call(self.manager.__exit__, *error)
+        state.catching = max(state.catching - 1, 0)
+        return call(self.manager.__exit__, *error)
 
 
 def subject(value: Any, names: tuple[str, ...]) -> Any:
@@ -196,6 +195,6 @@ def subject(value: Any, names: tuple[str, ...]) -> Any:
         )
         return bool(unseen) and reaches_active(part)
 
-    if reaches([value], computes):
+    if type(value) not in (int, str) and reaches([value], computes):
         raise refusal("a pattern would read a computed attribute", "Read it before the `match`.")
     return value

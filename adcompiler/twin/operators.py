@@ -13,60 +13,90 @@ from numpy import ndarray
 from adcompiler import devices
 from adcompiler.devices import is_array, is_plain_array
 from adcompiler.python import protocols
-from adcompiler.python.protocols import MISSING, method_names
+from adcompiler.python.protocols import BUILT_IN, NUMBERS, method_names
 from adcompiler.runtime.by_value import compared
 from adcompiler.runtime.levels import state
-from adcompiler.runtime.reach import is_active, reaches, reaches_active
+from adcompiler.runtime.reach import is_active, reaches_active
 from adcompiler.runtime.reports import refusal
+from adcompiler.runtime.sites import MISS, Operation
 from adcompiler.twin import allow_list
-from adcompiler.twin.callbacks import hashed, watched
-from adcompiler.twin.dispatch import call, iterable, operate, special
+from adcompiler.twin.callbacks import is_simple_key, watched
+from adcompiler.twin.dispatch import RUNNING, call, iterable, special
+from adcompiler.twin.functions import site_for
+from adcompiler.twin.keys import check_key
+from adcompiler.twin.operations import operate
 
-_OPERATORS = vars(operator)
 _ARRAY_LIKE = (list, tuple, range, collections.deque)
+_PLAIN = NUMBERS | {ndarray}
+_EXACT = frozenset({int, bool, str, type(None)})  # they hold no float, and call no code
+_SEQUENCES = frozenset({list, tuple, str, range, collections.deque})
+_DICTS = frozenset({dict, collections.defaultdict, collections.OrderedDict})
+_NO_KEYWORDS: dict[str, Any] = {}
+_arithmetic: dict[tuple[Any, type, type], Operation] = {}  # a short way to the commonest sites
 PLAIN_OF = {in_place: op for op, in_place in protocols.IN_PLACE.items()}
 
 
 def is_plain(value: Any) -> bool:
     """Whether it is a number or an array with no behaviour of a subclass."""
-    if type(value) in (float, ndarray, int, bool, complex) or isinstance(value, np.generic):
-        return True
-    return is_plain_array(value)
+    return type(value) in _PLAIN or isinstance(value, np.generic) or is_plain_array(value)
 
 
 def _operate(op: Any, *operands: Any) -> Any:
     assert state.level
-    return operate(state.level, op, operands, {})
+    return operate(state.level, op, operands, _NO_KEYWORDS)
 
 
-def unary(name: str, a: Any) -> Any:
-    op = _OPERATORS[name]
-    if method := special(a, method_names(op)[0]):
+def unary(op: Any, a: Any) -> Any:
+    if type(a) not in _PLAIN and (method := special(a, method_names(op)[0])):
         return call(method, a)
     return _operate(op, a) if is_active(a) else op(a)
 
 
-def binary(name: str, a: Any, b: Any) -> Any:
-    op = _OPERATORS[name]
+def binary(op: Any, a: Any, b: Any) -> Any:
+    if type(a) in _EXACT and type(b) in _EXACT:
+        return op(a, b)
+    if type(a) in _PLAIN and type(b) in _PLAIN:
+        if not (is_active(a) or is_active(b)):
+            return op(a, b)
+        site = _arithmetic.get(key := (op, type(a), type(b)))
+        if site and (result := site.enter(op, (a, b), _NO_KEYWORDS)) is not MISS:
+            return result
+        _arithmetic[key] = site_for(key, op.__name__, Operation)
+        return _operate(op, a, b)
     if is_plain(a) and is_plain(b):
         return _operate(op, a, b) if is_active(a) or is_active(b) else op(a, b)
-    result = _overloaded(op, a, b)
-    if result is not MISSING:
+    if (result := _overloaded(op, a, b)) is not NotImplemented:
         return result
-    arrays = [x for x in (a, b) if is_array(x) or isinstance(x, np.inexact)]
     if isinstance(a, str | bytes):
         return watched(op, a, b)
-    if not (reaches_active(a, b) if arrays else is_active(a) or is_active(b)):
+    computes = any(is_array(x) or isinstance(x, np.generic) for x in (a, b))
+    if not (reaches_active(a, b) if computes else is_active(a) or is_active(b)):
         return op(a, b)
+    if op is operator.mul and (_repeats(a, b) or _repeats(b, a)):
+        return op(a, b)
+    if not computes:
+        return _operate(op, a, b)
     return _operate(op, *(call(np.array, x) if isinstance(x, _ARRAY_LIKE) else x for x in (a, b)))
 
 
-def compare(name: str, a: Any, b: Any) -> Any:
-    op = _OPERATORS[name]
-    if is_plain(a) and is_plain(b):
+def _repeats(items: Any, count: Any) -> bool:
+    """A NumPy scalar leaves its product with a sequence to the sequence, which wants an int."""
+    return isinstance(items, list | tuple | collections.deque) and isinstance(count, np.generic)
+
+
+def _overloaded(op: Any, a: Any, b: Any) -> Any:
+    if type(a) in BUILT_IN and type(b) in BUILT_IN:
+        return NotImplemented
+    return protocols.overloaded(RUNNING, op, a, b)
+
+
+def compare(op: Any, a: Any, b: Any) -> Any:
+    if type(a) in _EXACT or type(a) in _PLAIN or is_plain(a):
+        if type(b) in _EXACT or type(b) in _PLAIN or is_plain(b):
+            return op(a, b)
+    if is_simple_key(a) and is_simple_key(b):
         return op(a, b)
-    result = _overloaded(op, a, b)
-    if result is not MISSING:
+    if (result := _overloaded(op, a, b)) is not NotImplemented:
         return result
     if type(a) is type(b):
         compared(a, b)
@@ -74,6 +104,8 @@ def compare(name: str, a: Any, b: Any) -> Any:
 
 
 def contains(item: Any, collection: Any) -> bool:
+    if is_simple_key(item) and (type(collection) in (dict, set) or is_simple_key(collection)):
+        return item in collection
     if method := special(collection, "__contains__"):
         return truth(call(method, collection, item))
     compared(item)
@@ -85,59 +117,37 @@ def truth(value: Any = False) -> bool:
     return bool(call(method, value) if method else value)
 
 
-def _overloaded(op: Any, a: Any, b: Any) -> Any:
-    """The result of a method written in Python, or MISSING if none gives one."""
-    forward, reflected = method_names(op)
-    tries = [(special(a, forward), a, b)]
-    if _yields_to(a, b) or op in protocols.COMPARISONS:
-        tries.append((special(b, reflected), b, a))
-    if (
-        type(a) is not type(b)
-        and isinstance(b, type(a))
-        and special(b, reflected) is not special(a, reflected)
-    ):
-        tries.reverse()
-    for method, receiver, other in tries:
-        if method and method.__code__.co_filename != "<string>":  # a dataclass's comparisons
-            if (result := call(method, receiver, other)) is not NotImplemented:
-                return result
-    return MISSING
-
-
-def _yields_to(a: Any, b: Any) -> bool:
-    """Whether `a`'s operator leaves the work to `b`'s reflected one."""
-    if is_array(a) or isinstance(a, np.generic):
-        hook = getattr(type(b), "__array_ufunc__", MISSING)
-        ranks_higher = hook is MISSING and getattr(b, "__array_priority__", -1e9) > 0
-        is_sequence = hasattr(b, "__len__") or hasattr(b, "__array__")
-        return (
-            hook is None
-            or ranks_higher
-            or isinstance(b, ndarray)
-            or (isinstance(a, np.generic) and not is_sequence)
-        )
-    return type(a) is not type(b)
-
-
-def augmented(name: str, a: Any, b: Any) -> Any:
-    op = _OPERATORS[name]
-    plain = PLAIN_OF[op]
-    if method := special(a, f"__{name}__"):
+def augmented(op: Any, a: Any, b: Any) -> Any:
+    plain, name = PLAIN_OF[op], f"__{op.__name__}__" if type(a) not in NUMBERS else ""
+    if not name:
+        return binary(plain, a, b)
+    if method := special(a, name):
         if (result := call(method, a, b)) is not NotImplemented:
             return result
     elif is_array(a):
         if not reaches_active(a, b):
             return op(a, b)
         _require_ordinary(a)
-        if is_plain(b) or isinstance(b, _ARRAY_LIKE) or not _yields_to(a, b):
+        if is_plain(b) or not protocols.leaves_it_to(RUNNING, a, b):
             _operate(op, a, _apart(b, a))
             return a
-    elif isinstance(a, list | collections.deque) and op is operator.iadd:
-        a += iterable(b)
-        return a
-    elif hasattr(type(a), f"__{name}__"):
-        return call(getattr(a, f"__{name}__"), b)
-    return binary(plain.__name__, a, b)
+    elif isinstance(a, list | collections.deque):
+        return _update_sequence(op, a, b)
+    elif hasattr(type(a), name) and (result := call(getattr(a, name), b)) is not NotImplemented:
+        return result
+    return binary(plain, a, b)
+
+
+def _update_sequence(op: Any, items: Any, value: Any) -> Any:
+    """Python offers `+=` and `*=` to the other operand before a list gets them."""
+    plain = PLAIN_OF[op]
+    is_own = type(items) not in BUILT_IN and op is operator.iadd  # a subclass takes this one first
+    if not is_own and (result := _overloaded(plain, items, value)) is not NotImplemented:
+        return result
+    is_numpy = is_array(value) or isinstance(value, np.generic)
+    if is_numpy and not is_own and not (op is operator.imul and _repeats(items, value)):
+        return binary(plain, items, value)
+    return op(items, iterable(value) if op is operator.iadd else value)
 
 
 def _require_ordinary(target: Any) -> None:
@@ -154,6 +164,8 @@ def _apart(value: Any, target: ndarray) -> Any:
 
 
 def _is_view(array: ndarray, index: Any) -> bool:
+    if type(index) is int and type(array) is ndarray:
+        return array.ndim > 1
     parts = index if type(index) is tuple else (index,)
     ints = sum(type(part) is int or isinstance(part, np.integer) for part in parts)
     others = sum(part is None or part is ... or type(part) is slice for part in parts)
@@ -164,6 +176,8 @@ def _is_view(array: ndarray, index: Any) -> bool:
 
 def _index(index: Any, target: ndarray) -> Any:
     """Lists as arrays, so that compiled code does not depend on their lengths."""
+    if is_simple_key(index):
+        return index
     if isinstance(index, tuple):
         return tuple(
             _index(list(part) if isinstance(part, tuple) else part, target) for part in index
@@ -174,13 +188,15 @@ def _index(index: Any, target: ndarray) -> Any:
 
 
 def item(owner: Any, index: Any) -> Any:
-    if type(owner) in (list, tuple):
+    if type(owner) in _SEQUENCES:
+        return owner[index]
+    if type(owner) in _DICTS and is_simple_key(index) and index in owner:
         return owner[index]
     if is_plain(owner):
         if not is_active(owner) or (is_plain_array(owner) and _is_view(owner, index)):
             return owner[index]
         return _operate(operator.getitem, owner, _index(index, owner))
-    if method := special(owner, "__getitem__"):
+    if type(owner) not in BUILT_IN and (method := special(owner, "__getitem__")):
         return call(method, owner, index)
     if isinstance(owner, dict):
         check_key(owner, index)
@@ -195,7 +211,9 @@ def item(owner: Any, index: Any) -> Any:
 
 
 def set_item(owner: Any, index: Any, value: Any) -> None:
-    if is_plain_array(owner):
+    if type(owner) is list and type(index) is int or type(owner) in _DICTS and is_simple_key(index):
+        owner[index] = value
+    elif is_plain_array(owner):
         if not (is_active(owner) or reaches_active(value)):
             owner[index] = value
         elif not _is_same_view(owner, index, value):
@@ -203,7 +221,7 @@ def set_item(owner: Any, index: Any, value: Any) -> None:
     elif method := special(owner, "__setitem__"):
         call(method, owner, index, value)
     elif isinstance(owner, allow_list.CONTAINERS) or not hasattr(owner, "__setitem__"):
-        check_key(owner, index)
+        check_key(owner, index, reads=False)
         owner[index] = iterable(value) if type(index) is slice else value
     else:
         if is_array(owner) and reaches_active(owner, value):
@@ -222,18 +240,3 @@ def _is_same_view(owner: ndarray, index: Any, value: Any) -> bool:
         return False
     layouts = [(devices.address(x), x.shape, x.strides, x.dtype) for x in (owner[index], value)]
     return layouts[0] == layouts[1]
-
-
-def check_key(mapping: Any, index: Any) -> None:
-    level = state.level
-    if isinstance(mapping, dict):
-        hashed(index)
-    if level and type(index) not in (str, int) and id(mapping) not in level.local_keys:
-        if isinstance(mapping, dict) and reaches_active(index):
-            if reaches([outer.roots for outer in level.chain], lambda value: value is mapping):
-                raise refusal(
-                    "an active value is the key of a dict that outlives the call",
-                    "A later call would find results without their derivatives. Make the dict "
-                    "inside the function, or pass the key through adcompiler.stop_gradient.",
-                )
-            level.local_keys[id(mapping)] = mapping

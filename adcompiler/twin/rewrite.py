@@ -18,17 +18,24 @@ import gast
 
 from adcompiler import origins
 from adcompiler.errors import Unsupported
-from adcompiler.frontend.inner_region import TwinStatement
+from adcompiler.frontend.runs import Run, Scope, TwinStatement
 from adcompiler.origins import RUNTIME
 from adcompiler.python import definitions, scopes
 from adcompiler.python.definitions import Node
 from adcompiler.python.protocols import IN_PLACE, OPERATORS
 
 SITES, LOCALS = "_ad_sites", "_ad_locals"
+DONE = "_ad_done"  # the outputs of the statements ahead that a region has already run
+LONGEST_RUN = 24  # statements
 _NEVER_IN_A_REGION = (
-    gast.Yield, gast.YieldFrom, gast.Try, gast.TryStar, gast.With, gast.Match, gast.Return,
-    gast.ClassDef, gast.Delete, gast.Global, gast.Nonlocal,
+    gast.Yield, gast.YieldFrom, gast.TryStar, gast.ClassDef, gast.Delete, gast.Global,
+    gast.Nonlocal,
 )  # fmt: skip
+_IN_A_RUN = (
+    gast.Assign, gast.AugAssign, gast.AnnAssign, gast.Expr, gast.If, gast.Assert, gast.Try,
+    gast.With, gast.Match, *scopes.LOOPS,
+)  # fmt: skip
+_READING_PATTERNS = (gast.MatchClass, gast.MatchSequence, gast.MatchMapping)
 _FRAME_READERS = ("locals", "globals", "vars", "breakpoint", "set_trace")
 _OPERATIONS = (
     gast.BinOp,
@@ -43,19 +50,7 @@ _OPERATIONS = (
 @dataclass
 class Twin:
     code: types.CodeType
-    stretches: list[TwinStatement]
-
-    def bind(self, function: types.FunctionType, extra: dict[str, types.CellType]) -> Any:
-        """The twin as a function that shares the globals, cells and defaults of the original."""
-        cells = extra | dict(
-            zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-        )
-        closure = tuple(cells[name] for name in self.code.co_freevars)
-        twin = types.FunctionType(
-            self.code, function.__globals__, None, function.__defaults__, closure
-        )
-        twin.__kwdefaults__ = function.__kwdefaults__
-        return twin
+    runs: list[Run]  # one for each site
 
 
 def make_twin(function: types.FunctionType) -> Twin:
@@ -68,10 +63,10 @@ def make_twin(function: types.FunctionType) -> Twin:
         parameter.annotation = None
     outer = gast.parse(
         f"def outer({', '.join((RUNTIME, SITES, LOCALS, *code.co_freevars))}):\n"
-        f"    def _ad_twin(): {RUNTIME}"
+        f"    def _ad_twin(): {RUNTIME}; {DONE} = None"
     )
     inner = outer.body[0].body[0]
-    inner.args, inner.body = spec, [_at(inner.body[0], node), *body]
+    inner.args, inner.body = spec, [_at(line, node) for line in inner.body] + body
     gast.copy_location(inner, node)
     tree = ast.fix_missing_locations(gast.gast_to_ast(outer))
     flags = code.co_flags & __future__.annotations.compiler_flag
@@ -79,7 +74,7 @@ def make_twin(function: types.FunctionType) -> Twin:
     for _ in range(2):
         made = next(c for c in made.co_consts if isinstance(c, types.CodeType))
     made = _unmangled(_requalified(made, made.co_qualname, code.co_qualname), code)
-    return Twin(made.replace(co_name=code.co_name), rewriter.stretches)
+    return Twin(made.replace(co_name=code.co_name), rewriter.runs)
 
 
 def _requalified(code: types.CodeType, old: str, new: str) -> types.CodeType:
@@ -144,6 +139,35 @@ def _reads_its_frame(node: Node) -> bool:
     return getattr(node.func, "id", getattr(node.func, "attr", "")) in _FRAME_READERS
 
 
+def _parsed(place: Node, *lines: str) -> list[Node]:
+    return [_at(node, place) for node in gast.parse("\n".join(lines)).body]
+
+
+def _reading(names: list[str]) -> Node:
+    return gast.Expr(gast.Tuple(list(map(_name, names)), gast.Load()))
+
+
+def _header(statement: Node) -> list[Node]:
+    """Its expressions, without the blocks that it holds."""
+    return [n for n in gast.iter_child_nodes(statement) if isinstance(n, gast.expr | gast.withitem)]
+
+
+def _operations(nodes: list[Node]) -> int:
+    return sum(isinstance(part, _OPERATIONS) for part in scopes.own_nodes(nodes))
+
+
+def _has_arithmetic(node: Node) -> bool:
+    return scopes.contains([node], gast.BinOp)
+
+
+def _may_leave(node: Node) -> bool:
+    return scopes.contains([node], gast.Return) or any(scopes.jumps([node]))
+
+
+def has_loop(node: Node) -> bool:
+    return scopes.contains([node], *scopes.LOOPS, gast.comprehension)
+
+
 class _Rewriter:
     """Builds new nodes, and leaves the original tree as it is for regions to be lowered from."""
 
@@ -156,72 +180,112 @@ class _Rewriter:
         self.visible = scopes.captured(body) | set(code.co_freevars)
         if any(map(_reads_its_frame, scopes.own_nodes(body))):
             self.visible |= self.variables
-        self.stretches: list[TwinStatement] = []
+        self.variables |= {"_ad_result", "_ad_test"}
+        self.scope = Scope(
+            code.co_name,
+            code.co_filename,
+            function.__globals__,
+            self.variables,
+            self.visible,
+            origins.is_hidden(function),
+        )
+        self.runs: list[Run] = []
         self.in_class = False
 
     def block(self, statements: list[Node], later: set[str]) -> list[Node]:
         """`later` holds the names that may be read once these statements are done."""
         rewritten: list[list[Node]] = []
         following: set[str] = set()
-        for node in reversed(statements):
-            rewritten.append(self.statement(node, later | following))
+        run: list[TwinStatement] = []
+        for node in reversed([part for whole in statements for part in self.split(whole)]):
+            after = later | following
+            slow = self.statement(node, after)
+            if self.can_join_a_run(node):
+                certain = scopes.always_assigned([node])
+                own = TwinStatement(node, scopes.assigned([node]), certain, after | self.visible)
+                run = [own, *run[: LONGEST_RUN - 1]]
+                rewritten.append(self.tried(run, slow))
+            else:
+                run = []
+                rewritten.append(slow)
             following = scopes.exposed([node], following)
         return [node for nodes in reversed(rewritten) for node in nodes]
 
-    def statement(self, node: Node, later: set[str]) -> list[Node]:
-        if isinstance(node, gast.Return) and node.value and self.is_promising(node.value):
-            stored, value = self.apart(node, node.value, set())
-            return [*stored, gast.copy_location(gast.Return(value), node)]
-        method = getattr(self, f"_{type(node).__name__}", None)
-        slow = method(node, later) if method else [self.rewrite(node, later)]
-        kinds = (gast.Assign, gast.AugAssign, gast.AnnAssign, gast.Expr, gast.If, *scopes.LOOPS)
-        names = scopes.assigned([node])
-        if not isinstance(node, kinds) or not self.is_promising(node) or names & self.globals:
-            return slow
-        code, outputs = self.function.__code__, sorted(names & (later | self.visible))
-        self.stretches.append(
-            TwinStatement(
-                node,
-                code.co_name,
-                code.co_filename,
-                self.function.__globals__,
-                self.variables,
-                outputs,
-                names & self.visible,
-                origins.is_hidden(self.function),
-            )
+    def split(self, node: Node) -> list[Node]:
+        """A statement after its value or its test, which may be a region where the rest is not."""
+        is_store = isinstance(node, gast.Assign) and any(
+            isinstance(target, gast.Attribute | gast.Subscript) for target in node.targets
         )
-        site = f"{SITES}[{len(self.stretches) - 1}]"
-        lines = [
-            f"if {site}.is_open and (_ad_out := {RUNTIME}.region({site}, {LOCALS}())) is not None:"
-        ]
-        lines += [f"if {name!r} in _ad_out: {name} = _ad_out[{name!r}]" for name in outputs]
-        fast = _at(gast.parse("\n    ".join([*lines, "del _ad_out"])).body[0], node)
-        fast.orelse = slow
-        return [fast]
+        new = copy.copy(node)
+        if (is_store or isinstance(node, gast.Return)) and self.computes(node.value):
+            new.value = gast.copy_location(_name("_ad_result"), node.value)
+            return [_assign("_ad_result", node.value, node), new]
+        if isinstance(node, gast.If) and _has_arithmetic(node.test) and self.computes(node.test):
+            yes, no = (gast.copy_location(gast.Constant(x, None), node.test) for x in (True, False))
+            truth = gast.copy_location(gast.IfExp(node.test, yes, no), node.test)
+            new.test = gast.copy_location(_name("_ad_test"), node.test)
+            return [_assign("_ad_test", truth, node.test), new]
+        return [node]
+
+    def statement(self, node: Node, later: set[str]) -> list[Node]:
+        """The statement, one operation at a time."""
+        method = getattr(self, f"_{type(node).__name__}", None)
+        slow: list[Node] = method(node, later) if method else [self.rewrite(node, later)]
+        is_idle = not isinstance(node, gast.AugAssign) and not _operations(_header(node))
+        if self.scope.hidden or self.in_class or is_idle:
+            return slow
+        if self.scope.filename.startswith(origins.GENERATED):
+            return slow
+        place = self.scope.filename, node.lineno, self.scope.function
+        return [*_parsed(node, f"{RUNTIME}.state.place = {place!r}"), *slow]
+
+    def can_join_a_run(self, node: Node) -> bool:
+        if not isinstance(node, _IN_A_RUN) or scopes.assigned([node]) & self.globals:
+            return False
+        if _may_leave(node) and not has_loop(node) and _operations([node]) > LONGEST_RUN:
+            return False  # it joins only if it turns out not to, which is not worth a long try
+        # A function defined here could assign to variables that are not the statement's outputs.
+        return self.may_compile(node) and not any(type(n) is gast.Nonlocal for n in gast.walk(node))
+
+    def may_compile(self, node: Node) -> bool:
+        return not self.in_class and not scopes.contains([node], *_NEVER_IN_A_REGION)
+
+    def computes(self, value: Node) -> bool:
+        return bool(value) and self.may_compile(value) and _operations([value]) > 0
+
+    def tried(self, run: list[TwinStatement], slow: list[Node]) -> list[Node]:
+        """The first statement of a run. A region may have run it already, or may start with it."""
+        first, nodes = run[0], [statement.node for statement in run]
+        lines = []
+        if has_loop(first.node) or (_operations(nodes[:1]) and _operations(nodes) > 1):
+            # What a statement may leave as it was, the region has to have too.
+            kept = [sorted(s.assigned & s.later - s.certain) for s in run]
+            reading = [[_reading(names), s.node] for names, s in zip(kept, run, strict=True)]
+            names = sorted(scopes.exposed(sum(reading, [])) & self.variables)
+            site = f"{SITES}[{len(self.runs)}]"
+            self.runs.append(Run(self.scope, run, names))
+            lines = [
+                f"if {DONE} is None:",
+                f"    try: _ad_in = ({''.join(f'{name}, ' for name in names)})",
+                f"    except {RUNTIME}.NameError: _ad_in = {RUNTIME}.present({LOCALS}(), {names})",
+                f"    {DONE} = {site}.enter(_ad_in)",
+                "    del _ad_in",
+            ]
+        targets = [name if name in first.certain else f"_ad_new_{name}" for name in first.outputs]
+        lines += [f"if {DONE} is not None:", f"    {', '.join([*targets, DONE])}, = {DONE}"]
+        for name in sorted(set(first.outputs) - first.certain):
+            lines += [f"    if _ad_new_{name} is not {RUNTIME}.UNSET: {name} = _ad_new_{name}"]
+            lines += [f"    del _ad_new_{name}"]
+        fast = _parsed(first.node, *lines)
+        fast[-1].orelse = slow
+        return fast
 
     def apart(self, statement: Node, value: Node, later: set[str]) -> tuple[list[Node], Node]:
-        """A statement's value, computed first. It may be a region where the statement is not."""
-        if not self.is_promising(value):
+        """A value that is computed in the midst of its statement, and may be a region."""
+        if not self.computes(value) or _operations([value]) < 2:
             return [], self.rewrite(value)
-        self.variables.add("_ad_result")
-        later = later | {"_ad_result"}
-        if not isinstance(statement, gast.Return):
-            later |= scopes.mentioned([statement])
-        return self.statement(_assign("_ad_result", value, statement), later), _name("_ad_result")
-
-    def is_promising(self, node: Node) -> bool:
-        """Whether it could be a region of more than one operation."""
-        if (
-            self.in_class
-            or scopes.contains([node], *_NEVER_IN_A_REGION)
-            or any(scopes.jumps([node]))
-        ):
-            return False
-        if any(isinstance(part, gast.Nonlocal) for part in gast.walk(node)):
-            return False  # a function defined here assigns to variables that are not its outputs
-        count = sum(isinstance(part, _OPERATIONS) for part in scopes.own_nodes([node]))
-        return count > 1 or isinstance(node, scopes.LOOPS)
+        later = later | {"_ad_result"} | scopes.mentioned([statement])
+        return self.block([_assign("_ad_result", value, statement)], later), _name("_ad_result")
 
     def rewrite(self, node: Any, later: set[str] | None = None) -> Any:
         """A copy with every operation routed. Blocks are rewritten as statements."""
@@ -294,7 +358,9 @@ class _Rewriter:
         return self.rewrite(value) if key else _runtime(value, "mapping", self.rewrite(value))
 
     def operator(self, node: Node, name: str, op: Callable[..., Any], *operands: Node) -> Node:
-        return _runtime(node, name, op.__name__, *operands)
+        module = gast.Attribute(_name(RUNTIME), "operator", gast.Load())
+        function = _at(gast.Attribute(module, op.__name__, gast.Load()), node)
+        return _runtime(node, name, function, *operands)
 
     def _BinOp(self, node: Node) -> Node:
         return self.operator(
@@ -342,7 +408,18 @@ class _Rewriter:
             return _runtime(node, "attribute", owner, node.attr)
         return self.copied(node, value=_runtime(node, "Target", owner))
 
+    def index(self, node: Node) -> Node:
+        """What stands between the brackets of a subscript, as an expression of its own."""
+        if isinstance(node, gast.Slice):
+            bounds = self.rewrite([node.lower, node.upper, node.step])
+            return _runtime(node, "slice", *bounds)
+        if isinstance(node, gast.Tuple):
+            return self.copied(node, elts=list(map(self.index, node.elts)))
+        return self.rewrite(node)
+
     def _Subscript(self, node: Node) -> Node:
+        if isinstance(node.ctx, gast.Load):
+            return _runtime(node, "item", self.rewrite(node.value), self.index(node.slice))
         return self.copied(node, value=_runtime(node, "Target", self.rewrite(node.value)))
 
     def _Starred(self, node: Node) -> Node:
@@ -411,23 +488,27 @@ class _Rewriter:
     def _AnnAssign(self, node: Node, later: set[str]) -> list[Node]:
         return [self.copied(node, annotation=node.annotation)]
 
-    def _Assign(self, node: Node, later: set[str]) -> list[Node]:
-        def assign(target: Node, value: Node) -> Node:
-            if _pattern(target) is not None:
-                value = _runtime(target, "unpack", value, _pattern(target))
-            return self.copied(node, targets=[self.rewrite(target)], value=value)
+    def store(self, statement: Node, target: Node, value: Node) -> Node:
+        """An assignment of a value that has been rewritten."""
+        if isinstance(target, gast.Subscript):
+            place = self.rewrite(target.value), self.index(target.slice)
+            return gast.copy_location(
+                gast.Expr(_runtime(target, "store_item", value, *place)), target
+            )
+        if isinstance(target, gast.Attribute):
+            call = _runtime(
+                target, "store_attribute", value, self.rewrite(target.value), target.attr
+            )
+            return gast.copy_location(gast.Expr(call), target)
+        if _pattern(target) is not None:
+            value = _runtime(target, "unpack", value, _pattern(target))
+        return gast.copy_location(gast.Assign([self.rewrite(target)], value, None), statement)
 
-        if any(isinstance(target, gast.Attribute | gast.Subscript) for target in node.targets):
-            first, value = self.apart(node, node.value, later)
-        else:
-            first, value = [], self.rewrite(node.value)
+    def _Assign(self, node: Node, later: set[str]) -> list[Node]:
         if len(node.targets) == 1:
-            return [*first, assign(node.targets[0], value)]
-        return [
-            *first,
-            _assign("_ad_value", value, node),
-            *(assign(t, _name("_ad_value")) for t in node.targets),
-        ]
+            return [self.store(node, node.targets[0], self.rewrite(node.value))]
+        stores = (self.store(node, target, _name("_ad_value")) for target in node.targets)
+        return [_assign("_ad_value", self.rewrite(node.value), node), *stores]
 
     def _AugAssign(self, node: Node, later: set[str]) -> list[Node]:
         target, op, setup = copy.copy(node.target), IN_PLACE[OPERATORS[type(node.op)]], []
@@ -435,12 +516,7 @@ class _Rewriter:
             setup.append(_assign("_ad_owner", self.rewrite(target.value), node))
             target.value = _name("_ad_owner")
         if isinstance(target, gast.Subscript):
-            key = gast.Subscript(
-                gast.Attribute(_name(RUNTIME), "key", gast.Load()),
-                self.rewrite(target.slice),
-                gast.Load(),
-            )
-            setup.append(_assign("_ad_key", key, node))
+            setup.append(_assign("_ad_key", self.index(target.slice), node))
             target.slice = _name("_ad_key")
         current = copy.copy(target)
         current.ctx = gast.Load()
@@ -448,7 +524,7 @@ class _Rewriter:
         if first:
             setup, old = [*setup, _assign("_ad_value", old, node), *first], _name("_ad_value")
         value = self.operator(node, "augmented", op, old, operand)
-        return [*setup, gast.copy_location(gast.Assign([self.rewrite(target)], value, None), node)]
+        return [*setup, self.store(node, target, value)]
 
     def _Expr(self, node: Node, later: set[str]) -> list[Node]:
         """Such as `history.append(value)`, whose list is from outside."""
@@ -467,8 +543,10 @@ class _Rewriter:
 
     def _Try(self, node: Node, later: set[str]) -> list[Node]:
         new = self.copied(node, later)
-        watched = _at(gast.parse(f"with {RUNTIME}.Context(): pass").body[0], node)
-        watched.body, new.body = new.body, [watched]
+        count = f"{RUNTIME}.state.catching"
+        leave = f"finally: {count} -= {count} > 0"
+        enter, watched = _parsed(node, f"{count} += 1", "try: pass", leave)
+        watched.body, new.body = new.body, [enter, watched]
         return [new]
 
     _TryStar = _Try
@@ -476,5 +554,7 @@ class _Rewriter:
     def _Match(self, node: Node, later: set[str]) -> list[Node]:
         patterns = (part for case in node.cases for part in gast.walk(case.pattern))
         names = tuple(name for part in patterns for name in getattr(part, "kwd_attrs", ()))
-        subject = _runtime(node.subject, "subject", self.rewrite(node.subject), names)
+        subject = self.rewrite(node.subject)
+        if scopes.contains([case.pattern for case in node.cases], *_READING_PATTERNS):
+            subject = _runtime(node.subject, "subject", subject, names)
         return [self.copied(node, later, subject=subject)]

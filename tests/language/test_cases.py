@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pkgutil
+from unittest import mock
 
 import cases
 import pytest
@@ -11,6 +12,8 @@ from cases.registry import CASES
 from reference import one_operation_regions
 
 import adcompiler as ad
+from adcompiler.modes import gradient
+from adcompiler.runtime import sites
 
 for module in pkgutil.iter_modules(cases.__path__):
     importlib.import_module(f"cases.{module.name}")
@@ -61,3 +64,19 @@ def test_it_is_one_region(case):
 def test_generators_also_run_outside_regions(case):
     with one_operation_regions():
         right_or_refused(checks.check_reverse, case)
+
+
+@each(CASES)
+def test_through_entries(case):
+    """Regions get their entries as they are run again."""
+    with mock.patch.object(gradient.Gradient, "_one_region", lambda *args: sites.MISS):
+        for _ in range(3):
+            right_or_refused(checks.check_reverse, case)
+
+
+@pytest.mark.slow
+@each(CASES)
+def test_through_the_entries_of_single_operations(case):
+    with one_operation_regions():
+        for _ in range(2):
+            right_or_refused(checks.check_reverse, case)
