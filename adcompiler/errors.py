@@ -100,7 +100,7 @@ def contained() -> Iterator[None]:
     """
     try:
         yield
-    except (Unsupported, DifferentiationError):
+    except (Unsupported, DifferentiationError, Warning):
         raise
     except Exception as error:
         if os.environ.get("ADCOMPILER_DEBUG"):

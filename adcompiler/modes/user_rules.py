@@ -61,7 +61,7 @@ class UserRule:
                 y = self.record(level, copies, kwargs, refs)
             else:
                 assert isinstance(level, ForwardLevel)
-                y = self._push(level, copies, kwargs, refs)
+                y = level.in_each_direction(self._push, level, copies, kwargs, refs)
         fault = f"{name} or its rule changes an argument", "Return a new value instead."
         require_unchanged(level, before, Outline.of(copies).leaves(), *fault)
         return y

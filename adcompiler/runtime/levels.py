@@ -286,6 +286,10 @@ class ForwardLevel(Level):
                 shadows.replace(ref, tangent)
         return outputs
 
+    def in_each_direction(self, push: Callable[..., Any], *args: Any) -> Any:
+        """The result of a rule that takes one tangent at a time, as this level has."""
+        return push(*args)
+
     def carefully(self, region: CompiledRegion, variant: Forward, arguments: list[Any]) -> Any:
         before, place = support.ORIGIN.get(), None if region.has_lines else state.place
         try:

@@ -13,7 +13,7 @@ from scipy import fft, sparse
 
 import adcompiler as ad
 from adcompiler import caches, origins
-from adcompiler.twin import dispatch
+from adcompiler.twin import functions
 
 X = np.array([0.6, 1.2, 0.9, 1.4])
 
@@ -161,7 +161,7 @@ def test_code_for_functions_that_are_gone_is_forgotten(monkeypatch):
 
     kept = caches.Recent()
     monkeypatch.setattr(caches, "MOST_ENTRIES", 8)
-    monkeypatch.setattr(dispatch, "_sites", kept)
+    monkeypatch.setattr(functions, "_sites", kept)
     assert [ad.grad(f)(x) for x in range(20)] == list(range(0, 40, 2))
     assert len(kept) == 8
     name = origins.register("sample", "pass", namespace := {})
