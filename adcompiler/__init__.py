@@ -5,6 +5,7 @@ from adcompiler.api.checkpointing import checkpoint
 from adcompiler.api.controls import defjvp, defvjp, hook, nondifferentiable, stop_gradient
 from adcompiler.api.decorator import differentiable
 from adcompiler.api.derivatives import grad, jvp, value_and_grad, vjp
+from adcompiler.api.implicit import implicit
 from adcompiler.api.inspection import explain, source
 from adcompiler.api.jacobians import hessian, hvp, jacobian
 from adcompiler.api.trees import ravel, tree_map
@@ -27,6 +28,7 @@ __all__ = [
     "hessian",
     "hook",
     "hvp",
+    "implicit",
     "jacobian",
     "jvp",
     "nondifferentiable",

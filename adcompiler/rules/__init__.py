@@ -63,9 +63,14 @@ TOPICS: dict[str, tuple[str, ...]] = {
     "scipy.spatial.distance": ("scipy.distance",),
     "scipy.ndimage": ("scipy.ndimage", "cupy.ndimage"),
     "scipy.sparse": ("scipy.sparse", "scipy.sparse_products", "scipy.sparse_kernels"),
-    "scipy.sparse.linalg": ("scipy.sparse_linalg",),
+    "scipy.sparse.linalg": (
+        "scipy.sparse_linalg",
+        "solvers.krylov",
+        "solvers.eigenpairs",
+        "solvers.exponentials",
+    ),
     "scipy.interpolate": ("scipy.interpolate",),
-    "scipy.integrate": ("scipy.quadrature",),
-    "scipy.optimize": ("scipy.roots",),
+    "scipy.integrate": ("solvers.initial_values", "solvers.boundary_values", "solvers.integrals"),
+    "scipy.optimize": ("solvers.roots", "solvers.minima", "solvers.fits", "solvers.elementwise"),
     "scipy.stats": ("scipy.stats", "scipy.stats_limits"),
 }

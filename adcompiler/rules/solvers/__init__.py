@@ -1,0 +1,1 @@
+"""SciPy's solvers, differentiated by what they solve. See docs/scipy.md."""
