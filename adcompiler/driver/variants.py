@@ -36,6 +36,7 @@ from adcompiler.ir.nodes import (
 from adcompiler.ir.types import Form
 from adcompiler.optimise import pipeline
 from adcompiler.optimise.unboxing import has_only_doubles
+from adcompiler.transform import kinks
 from adcompiler.transform.adjoint import Adjoint, adjoint, tidy
 from adcompiler.transform.forward import forward
 from adcompiler.transform.partials import derivative_type, name_after
@@ -65,20 +66,21 @@ class CompiledRegion:
         self.has_lines = any(op.location for op in operations(body.statements))
         self.has_loops = any(isinstance(statement, Loop) for statement in walk(body.statements))
         self.speculates, self.is_strict = region.inputs.speculates, region.inputs.is_strict
-        self.is_hot = is_hot(body)
+        self.is_hot, self.has_kinks = is_hot(body), kinks.has_kinks(body.statements)
         self.variants: dict[Any, Any] = {}
 
-    def variant(self, kind: type, pattern: Pattern, jit: bool = False) -> Any:
-        found = self.variants.get((kind, pattern, jit))
+    def variant(self, kind: type, pattern: Pattern, jit: bool = False, watch: Any = None) -> Any:
+        """`watch` is the place for `kinks.watched`, if an outer derivative will follow."""
+        found = self.variants.get((kind, pattern, jit, watch))
         if found is None:
             try:
-                with COMPILING, contained():
+                with COMPILING, contained(), kinks.watched(watch):
                     found = kind(self, pattern, jit)
             except Unsupported as error:
                 found = error.reason, error.location, RULE_ADVICE
             except DifferentiationError as error:
                 found = error.args
-            self.variants[kind, pattern, jit] = found
+            self.variants[kind, pattern, jit, watch] = found
         if type(found) is tuple:
             raise DifferentiationError(*found)
         return found

@@ -116,7 +116,10 @@ class Level(Registry):
         jit = self.jit and region.is_hot
         if not any(refs):
             return region.variant(Primal, (), jit)
-        return region.variant(self.variant, tuple([ref is not None for ref in refs]), jit)
+        watch = None
+        if self.outer and region.has_kinks:
+            watch = () if region.has_lines else state.place or ()
+        return region.variant(self.variant, tuple([ref is not None for ref in refs]), jit, watch)
 
     def prepare(self, region: CompiledRegion, inputs: Sequence[Any]) -> Callable[[], Sequence[Any]]:
         """Compile what running the region takes, so that a refusal comes before any effect."""

@@ -11,6 +11,7 @@ from adcompiler.frontend.calls import Calls
 from adcompiler.frontend.values import Array, Cell, Container, Value, is_constant, is_numeric
 from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import Operand, Var, type_of
+from adcompiler.transform import kinks
 from adcompiler.transform.forward import forward
 from adcompiler.transform.partials import conform
 from adcompiler.transform.ranks import settle_ranks
@@ -76,7 +77,8 @@ def by_value(ctx: Calls, value: Value, as_float: bool) -> Value:
 def refusing_later(transform: Callable[..., Any], *args: Any) -> Any:
     """An operation without a rule may be on a path that is never taken."""
     try:
-        return transform(*args)
+        with kinks.watched():
+            return transform(*args)
     except DifferentiationError as error:
         raise Unsupported(error.reason, error.location) from None
 

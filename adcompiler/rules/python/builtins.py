@@ -7,22 +7,25 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.rules.python.ties import extreme_item
 from adcompiler.support import spread
 from adcompiler.table import general, restate
 
 
 @restate(sum)
-def total(iterable: Any, /, start: Any = 0) -> Any:
+def added_up(iterable: Any, /, start: Any = 0) -> Any:
+    total = start
     for item in iterable:
-        start = start + item
-    return start
+        total = total + item
+    return total
 
 
 @restate(math.prod)
-def product(iterable: Any, /, *, start: Any = 1) -> Any:
+def multiplied(iterable: Any, /, *, start: Any = 1) -> Any:
+    product = start
     for item in iterable:
-        start = start * item
-    return start
+        product = product * item
+    return product
 
 
 @restate(math.fsum)
@@ -59,13 +62,9 @@ def extreme(values: Any, key: Any, default: Any, largest: bool) -> Any:
         if default is ...:
             raise ValueError("max() or min() is given an empty iterable")
         return default
-    best = items[0]
     if key is None:
-        for at in range(1, len(items)):
-            if items[at] > best if largest else items[at] < best:
-                best = items[at]
-        return best
-    record = scores[0]
+        return extreme_item(items, largest)
+    best, record = items[0], scores[0]
     for at in range(1, len(items)):
         score = scores[at]
         if score > record if largest else score < record:
@@ -100,7 +99,7 @@ def every(iterable: Any, /) -> bool:
 
 
 @restate(functools.reduce)
-def fold(function: Any, iterable: Any, initial: Any = ..., /) -> Any:
+def fold(function: Any, iterable: Any, /, initial: Any = ...) -> Any:
     for item in iterable:
         initial = item if initial is ... else function(initial, item)
     if initial is ...:
