@@ -15,7 +15,7 @@ from adcompiler import origins, table
 from adcompiler.api.controls import stop_gradient
 from adcompiler.errors import DifferentiationError, Location
 from adcompiler.modes.user_rules import UserRule
-from adcompiler.runtime.levels import entered, state
+from adcompiler.runtime.levels import ReverseLevel, entered, state
 from adcompiler.runtime.reach import is_active, reachable
 from adcompiler.runtime.reports import current_location, refusal
 from adcompiler.trees import structure
@@ -88,7 +88,8 @@ def _unknown(leaves: list[Any], error: DifferentiationError, anchor: Any) -> Any
         return again(*primals), [np.full(np.shape(leaf), np.nan) for leaf in leaves]
 
     # Forward mode cannot know yet what the result needs. It raises this if a NaN arrives there.
-    level.withheld = getattr(level, "withheld", None) or error  # type: ignore[attr-defined]
+    if not isinstance(level, ReverseLevel):
+        level.withheld = level.withheld or error
     return by_rule(again, lambda x: (again(x), functools.partial(_needed, error)), forward, anchor)
 
 

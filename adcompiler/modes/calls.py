@@ -80,8 +80,8 @@ class Call:
                 raise self.refusal(level.interrupted, "Catch it with `try` in Python code instead.")
             if fault := confirmed(level.doubts) or self.sharing.fault():
                 raise self.refusal(*fault)
-            if level.ties and not ties.move_together(level, inputs):
-                raise DifferentiationError(ties.TIE[0], level.first_tie, ties.TIE[1])
+            if level.first_tie and not ties.move_together(level, inputs):
+                raise level.first_tie
         if not has_aux:
             return result, None
         if not isinstance(result, tuple | list) or len(result) != 2:
@@ -102,7 +102,7 @@ class Pullback:
 
     def __init__(self, level: ReverseLevel, call: Call, y: Any) -> None:
         self.tape, self.repeatable, self.y = level.tape, level.repeatable, Outline.of(y)
-        self.is_pure = level.is_pure
+        self.is_pure, self.withheld = level.is_pure, level.withheld
         self.outputs = [level.find(leaf) for leaf in self.y.leaves()]
         self.arguments = call.outlines
         self.inputs = [level.find(leaf) for outline in call.outlines for leaf in outline.leaves()]
@@ -122,6 +122,8 @@ class Pullback:
         if gradients is None or not devices.finite(*gradients):
             support.ORIGIN.set(None)
             gradients = self.run(seeds, careful=True)
+            if self.withheld and not devices.finite(*gradients):
+                raise self.withheld
             given = (s if devices.is_device(s) else np.asarray(s) for s in seeds if s is not None)
             _warn_unless_finite([*self.y.leaves(), *given], gradients)
         leaves = iter(gradients)

@@ -87,7 +87,10 @@ def pulled(pullback: calls.Pullback, rows: Any) -> list[Any]:
     except (ArithmeticError, ValueError):
         pass
     support.ORIGIN.set(None)
-    support.warn_unless_finite(ys, *(found := run(careful=True)))
+    found = run(careful=True)
+    if pullback.withheld and not support.finite(*found):
+        raise pullback.withheld
+    support.warn_unless_finite(ys, *found)
     return found
 
 

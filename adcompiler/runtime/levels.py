@@ -88,13 +88,13 @@ class Level(Registry):
         self.has_entries = False  # whether regions may run through their generated entries
         self.holders: set[int] = set()  # the ids of objects that were seen to reach an active value
         self.ties: list[tuple[Any, Any]] = []  # equal floats that were taken for one key
-        self.first_tie: Location | None = None
+        self.first_tie: DifferentiationError | None = None  # due unless they move together
         self.notes: dict[str, None] = {}  # on hot loops that stay in NumPy in spite of `jit`
         self.cleanups: list[Callable[[], None]] = []  # for when the function has returned
         self.jit = jit and not self.outer  # an outer derivative could not follow a kernel
         self.perform = self._through_outer if self.outer else call_directly
         self.refusal: DifferentiationError | None = None  # kept, so that no handler can swallow it
-        self.withheld: DifferentiationError | None = None  # due if a NaN tangent reaches the result
+        self.withheld: DifferentiationError | None = None  # due if a derivative comes out as NaN
         self.interrupted = ""  # why the tape is incomplete, should the call go on regardless
         # Refusals that may be due, each with its verdict on the device; None if they cannot wait.
         self.doubts: dict[tuple[str, ...], Any] | None = None

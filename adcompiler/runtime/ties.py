@@ -1,4 +1,4 @@
-"""Equal floats that a cache took for one key. That was right only if they move together."""
+"""Equal floats that were taken for one, as by a cache. That was right if they move together."""
 
 from __future__ import annotations
 
@@ -7,14 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.runtime.levels import Level, ReverseLevel, call_directly, entered
+from adcompiler.errors import DifferentiationError
+from adcompiler.runtime.levels import Level, ReverseLevel, call_directly, entered, state
 from adcompiler.runtime.registry import Ref
+from adcompiler.runtime.reports import current_location, refusal
 from adcompiler.runtime.shadows import Shadows
 
 TIE = (
     "a cache or a dict takes two equal floats for one key, although their derivatives differ",
     "Key it by something else, such as an index, or remove the cache.",
 )
+
+
+def tie(first: Any, second: Any, reason: str, advice: str) -> None:
+    """The call is refused at its end, unless these two turn out to have the same derivative."""
+    for level in state.level.chain if state.level else ():
+        if level.doubts is None:  # nothing will look at it afterwards
+            raise refusal(reason, advice)
+        level.first_tie = level.first_tie or DifferentiationError(
+            reason, current_location(), advice
+        )
+        level.ties.append((first, second))
 
 
 def move_together(level: Level, inputs: Sequence[Ref]) -> bool:

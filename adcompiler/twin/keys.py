@@ -14,8 +14,8 @@ from typing import Any
 from adcompiler.frontend.values import holds_float
 from adcompiler.runtime.levels import state
 from adcompiler.runtime.reach import is_active, reaches, reaches_active
-from adcompiler.runtime.reports import current_location, refusal
-from adcompiler.runtime.ties import TIE
+from adcompiler.runtime.reports import refusal
+from adcompiler.runtime.ties import TIE, tie
 from adcompiler.trees import structure
 from adcompiler.twin.callbacks import hashed, is_simple_key
 
@@ -59,12 +59,7 @@ def _taken_as_one(first: Any, second: Any) -> None:
         for pair in zip(first, second, strict=True):
             _taken_as_one(*pair)
     elif first is not second and (is_active(first) or is_active(second)) and state.level:
-        for level in state.level.chain:
-            if level.doubts is None:  # nothing will look at it afterwards
-                raise refusal(*TIE)
-            if not level.ties:
-                level.first_tie = current_location()
-            level.ties.append((first, second))
+        tie(first, second, *TIE)
 
 
 @dataclass
