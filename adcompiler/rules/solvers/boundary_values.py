@@ -67,7 +67,7 @@ class Problem(Snapshot):
                 np.concatenate((self.w, direction)),
                 self.x,
                 np.concatenate((self.y, 0 * self.y)),
- np.concatenate((self.p, 0 * self.p)),
+                np.concatenate((self.p, 0 * self.p)),
                 self.options | {"S": None if singular is None else np.kron(np.eye(2), singular)},
             )
         return self.extensions[key]

@@ -137,9 +137,19 @@ class Flow(Map):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", integrate.ODEintWarning)
             found, report = integrate.odeint(
-                rate, start.ravel(), self.grid, Dfun=bands, ml=n - 1, mu=n - 1, rtol=rtol, atol=atol,
-                tcrit=np.append(np.sort(self._stops(self.times)), self.grid[-1]), mxstep=100_000,
-                hmax=0.0 if max_step == np.inf else max_step, tfirst=True, full_output=True,
+                rate,
+                start.ravel(),
+                self.grid,
+                Dfun=bands,
+                ml=n - 1,
+                mu=n - 1,
+                rtol=rtol,
+                atol=atol,
+                tcrit=np.append(np.sort(self._stops(self.times)), self.grid[-1]),
+                mxstep=100_000,
+                hmax=0.0 if max_step == np.inf else max_step,
+                tfirst=True,
+                full_output=True,
             )
         return found if "successful" in report["message"] and np.isfinite(found).all() else None
 
@@ -193,8 +203,13 @@ class Flow(Map):
 
         def attempt(max_step: float) -> tuple[Any, Any]:
             run = self._by_solve_ivp(
-                functools.partial(self._rate, self.inputs), problem.start, self._slopes,
-                rtol=max(problem.rtol, TIGHTEST), atol=problem.atol, max_step=max_step, dense_output=True,
+                functools.partial(self._rate, self.inputs),
+                problem.start,
+                self._slopes,
+                rtol=max(problem.rtol, TIGHTEST),
+                atol=problem.atol,
+                max_step=max_step,
+                dense_output=True,
             )
             return run, run.sol(self.times).T
 

@@ -210,7 +210,9 @@ def integral(
         return _on_unit_interval(name, f, users, low, high, value, epsabs, epsrel)
     moving = flat(like)
     if reaches_active(f) and low != high:
-        rule = Quadrature(name, number(low), number(high), number(epsabs), number(epsrel), _constant(options))
+        rule = Quadrature(
+            name, number(low), number(high), number(epsabs), number(epsrel), _constant(options)
+        )
         model, leaves = lifted(integrand, users, rule.inner_point)
         inputs, magnitude = joined(leaves), float(np.max(abs(moving), initial=0.0))
         moving = outputs(
