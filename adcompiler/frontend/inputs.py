@@ -291,10 +291,11 @@ class Inputs:
         """A closure is known by its code, so that one made anew for each call is not recompiled."""
         v, code = path.local, live.__code__
         self.pinned[path] = live
+        is_lasting = not live.__closure__ and "<locals>" not in code.co_qualname
         if (
             table.lookup(live)
             or table.user_rule(live)
-            or (origins.is_stock(code.co_filename) and not live.__closure__)
+            or (origins.is_stock(code.co_filename) and is_lasting)
         ):
             self.require(f"{v} is {self.constant(live)}")
             return External(live, None)

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from reference import check
-from scipy import fft, sparse
+from scipy import fft, sparse, stats
 
 import adcompiler as ad
 from adcompiler import caches, origins
+from adcompiler.runtime import sites
 from adcompiler.twin import functions
 
 X = np.array([0.6, 1.2, 0.9, 1.4])
@@ -168,3 +169,11 @@ def test_code_for_functions_that_are_gone_is_forgotten(monkeypatch):
     assert linecache.getline(name, 1) == "pass"
     namespace.clear()
     assert name not in linecache.cache
+
+
+def test_a_function_that_a_library_defines_on_each_call_is_compiled_once(monkeypatch):
+    gradient = ad.grad(lambda x: np.sum(stats.t.logpdf(x, 5.0)))
+    for _ in range(3):
+        gradient(X)
+    monkeypatch.setattr(sites.Place, "compile", None)
+    assert_allclose(gradient(X), -6 * X / (5 + X * X))
