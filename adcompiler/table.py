@@ -58,6 +58,7 @@ class Rule:
     static: frozenset[str] = STATIC_ARGUMENTS
     sequence: bool = False  # a list argument is a list of arrays, not itself an array
     kinks: Fn | None = None  # (y, *arguments): pairs of a linear gap, and where it closes a kink
+    radicand: Fn | None = None  # (x): where this is zero, the slope is infinite like a root's
     square: Fn | None = None  # (*arguments): the square of the result, as a smooth function
     restatement: Fn | None = None
     pure: bool = True  # whether a region may call the target itself

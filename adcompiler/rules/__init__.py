@@ -4,12 +4,14 @@
 TOPICS: dict[str, tuple[str, ...]] = {
     "numpy": (
         "core",
+        "shared.singular",
         "numpy.arithmetic",
         "numpy.elementary",
         "numpy.floats",
         "numpy.special",
         "python.builtins",
         "python.printing",
+        "python.newer",
         "numpy.conversion",
         "numpy.creation",
         "numpy.joining",
@@ -43,6 +45,7 @@ TOPICS: dict[str, tuple[str, ...]] = {
         "numpy.signals",
         "numpy.polynomials",
         "numpy.no_derivative",
+        "numpy.files",
     ),
     "concurrent.futures": ("python.executors",),
     "multiprocessing": ("python.executors",),
@@ -52,7 +55,7 @@ TOPICS: dict[str, tuple[str, ...]] = {
     "numpy.polynomial": ("numpy.polynomial_series",),
     "scipy.linalg": ("scipy.solvers", "scipy.linalg", "scipy.matrix_functions"),
     "scipy.fft": ("scipy.fft",),
-    "scipy.signal": ("scipy.signal",),
+    "scipy.signal": ("scipy.signal", "scipy.signal_shortcuts"),
     "scipy.special": (
         "scipy.special",
         "scipy.gamma",

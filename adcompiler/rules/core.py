@@ -9,7 +9,6 @@ from adcompiler import support
 from adcompiler.devices import device_support
 from adcompiler.devices.transfers import to_device, to_host
 from adcompiler.ir import primitives as p
-from adcompiler.rules.shared import singular  # noqa: F401 - the entries for marking kinks
 from adcompiler.support import last_writes, spread, unbroadcast, zeros_like_items
 from adcompiler.table import constant, elementwise, linear
 

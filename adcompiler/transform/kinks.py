@@ -56,7 +56,7 @@ def is_watched() -> bool:
 
 def has_kinks(statements: list[Statement]) -> bool:
     """Whether `watched` could change the derivative of this code."""
-    return any(_is_root(op) or _entry(op).kinks for op in operations(statements))
+    return any(_may_be_root(op) or _entry(op).kinks for op in operations(statements))
 
 
 def described(location: Location | None) -> str:
@@ -85,8 +85,13 @@ def _exponent(op: Op) -> Any:
     return 2 if op.fn is np.square else 0.5 if op.fn in (np.sqrt, math.sqrt) else None
 
 
-def _is_root(op: Op) -> bool:
-    return 0 < (_exponent(op) or 0) < 1
+def _has_unknown_exponent(op: Op) -> bool:
+    exponent = op.args[1] if op.fn in _POWERS else None
+    return isinstance(exponent, Var) and exponent.type.is_inexact and not exponent.type.is_complex
+
+
+def _may_be_root(op: Op) -> bool:
+    return 0 < (_exponent(op) or 0) < 1 or _has_unknown_exponent(op) or bool(_entry(op).radicand)
 
 
 def _definition(b: Builder, x: Any, active: set[Var]) -> Op | None:
@@ -147,17 +152,16 @@ def smoothed(b: Builder, op: Op, active: set[Var]) -> Any:
     return None
 
 
-def gaps(b: Builder, op: Op, g: Any, active: set[Var], pull_back: PullBack) -> list[Any]:
+def gaps(b: Builder, op: Op, active: set[Var], pull_back: PullBack) -> list[Any]:
     """Triples of a quantity, the elements at which it must not move, and whether it is opaque.
 
     An opaque one may be a sum of squares, which leaves zero too slowly for a tangent to show it.
-    `g` is the cotangent, or None in forward mode.
     """
     if kinks := _entry(op).kinks:
         args, kwargs = shielded(b, (op.args, op.kwargs))
         pairs: Any = inline(b, kinks, op.value, *args, **kwargs)
         return [(*pair, False) for pair in pairs]
-    if not _is_root(op):
+    if not _may_be_root(op) or not active.intersection(variables(op.args[:1])):
         return []
 
     def behind(x: Var, weights: Any, depth: int, opaque: bool) -> Iterator[Any]:
@@ -165,7 +169,7 @@ def gaps(b: Builder, op: Op, g: Any, active: set[Var], pull_back: PullBack) -> l
         mask = inline(b, _both_at_zero, x, weights)
         made = _definition(b, x, active) if depth else None
         if not made or not (_exponent(made) == 2 or _keeps_zeros(made)):
-            yield x, mask, opaque and not made
+            yield from _at_end(b, x, mask, opaque)
             return
         if made.fn in _SUMS and any(isinstance(y, int | float) and y for y in made.args):
             return
@@ -183,9 +187,25 @@ def gaps(b: Builder, op: Op, g: Any, active: set[Var], pull_back: PullBack) -> l
             if not is_square:
                 yield from behind(sources[one], part, depth - 1, opaque and not is_product)
 
-    # Where the cotangent is not zero, the slope of the root is infinite, and that is warned of.
-    unseen = True if g is None else b.apply(operator.eq, g, 0)
-    return list(behind(op.args[0], unseen, FARTHEST_LOOK, True))  # type: ignore[arg-type]
+    under: Any = op.args[0]
+    is_root = inline(b, _where_fractional, *op.args) if _has_unknown_exponent(op) else True
+    if radicand := _entry(op).radicand:
+        under = inline(b, radicand, shielded(b, under))
+    return list(behind(under, is_root, FARTHEST_LOOK, True))
+
+
+def _at_end(b: Builder, x: Var, mask: Any, opaque: bool) -> Iterator[Any]:
+    """The gaps for a zero whose making is unknown. It is taken to stay only on a diagonal."""
+    if not opaque or x.type.rank in (0, 1):
+        yield x, mask, opaque
+        return
+    yield x, mask, False
+    yield x, b.apply(operator.and_, mask, b.apply(off_zero_diagonal, x)), True
+
+
+def _where_fractional(x: Any, exponent: Any) -> Any:
+    is_root = (x == 0) & (exponent > 0) & (exponent < 1)
+    return support.unbroadcast(1.0 * is_root, np.shape(x))
 
 
 def _keeps_zeros(op: Op) -> bool:
@@ -217,7 +237,16 @@ def tangent_marker(gap: Any, tangent: Any, mask: Any, place: str, opaque: bool) 
     return np.real(np.sum(zeros)) if np.iscomplexobj(zeros) else np.sum(zeros)
 
 
-# Exported modules carry these three.
+# Exported modules carry these four.
+
+
+def off_zero_diagonal(x: Any) -> Any:
+    """False only on the diagonal of a matrix such as that of distances within one set of points."""
+    if np.ndim(x) < 2 or not x.size or not x.shape[-1] == x.shape[-2] > 1:
+        return x == x
+    at, sizes = np.arange(x.shape[-1], like=x), abs(x)
+    off, rounding = at != at[:, None], np.sqrt(np.finfo(x.dtype).eps) * sizes.max()
+    return off | (~off & (sizes > rounding)).any(axis=(-2, -1), keepdims=True)
 
 
 def kink(gap: Any, mask: Any, place: str, moved: bool) -> Any:

@@ -221,7 +221,7 @@ def pull_back(b: Builder, op: Op, g: Operand, active: set[Var]) -> list[tuple[Va
     start = len(b.block.statements)
     if (smooth := kinks.smoothed(b, op, active)) is not None:
         return _back_through(b, b.block.statements[start:], smooth, g, active)
-    gaps, place = kinks.gaps(b, op, g, active, _pull_back), kinks.described(op.location)
+    gaps, place = kinks.gaps(b, op, active, _pull_back), kinks.described(op.location)
     built, found = b.block.statements[start:], _pull_back(b, op, g, active)
     for gap, mask, opaque in gaps:
         zeros = inline(b, kinks.marker, gap, mask, place, opaque)
@@ -281,7 +281,7 @@ def push_forward(
     if (smooth := kinks.smoothed(b, op, active)) is not None:
         change = _forward_through(b, b.block.statements[start:], smooth, tangent, active)
         return [conform(b, change, op.value)]
-    gaps, place = kinks.gaps(b, op, None, active, _pull_back), kinks.described(op.location)
+    gaps, place = kinks.gaps(b, op, active, _pull_back), kinks.described(op.location)
     built, found = b.block.statements[start:], _push_forward(b, op, tangent, active)
     for gap, mask, opaque in gaps:
         change = _forward_through(b, built, gap, tangent, active)

@@ -127,6 +127,37 @@ def test_any_other_second_derivative_at_a_kink_names_its_line(f):
             second(np.zeros(2))
 
 
+def raised(w):
+    first = w[:1].copy()
+    np.maximum.at(first, [0], w[1:])
+    return (2 * first[0] - np.sum(w)) ** 2
+
+
+@pytest.mark.parametrize(
+    "f",
+    named(
+        running=(lambda w: (np.maximum.accumulate(w)[1] - np.minimum.accumulate(w)[1]) ** 2,),
+        segments=(lambda w: (2 * np.maximum.reduceat(w, [0])[0] - np.sum(w)) ** 2,),
+        at=(raised,),
+        sort=(lambda w: (np.sort(w)[1] + np.sort(-w)[1]) ** 2,),
+        partition=(lambda w: (np.partition(w, 1)[1] + np.partition(-w, 1)[1]) ** 2,),
+        quantile=(lambda w: (np.quantile(w, 0.9) + np.quantile(-w, 0.9)) ** 2,),
+        knot=(lambda w: np.prod(np.interp([w[0], -w[0]], [-1, 0, 1], [1, 0, 1])),),
+        angle=(lambda w: np.arccos(np.cos(w[0])) ** 2,),
+        rapidity=(lambda w: np.arccosh(1 + w @ w) ** 2,),
+        chord=(lambda w: matern(np.sqrt(2 - 2 * np.cos(w[:, None] - np.array([0, 1])))),),
+        cube_root=(lambda w: np.cbrt((w @ w) ** 3),),
+        exponents=(lambda w: matern((w * w) ** np.array([0.5, 0.5])),),
+        singular=(lambda w: np.linalg.svdvals(w[:, None])[0] ** 2,),
+    ),
+)
+def test_the_kinks_of_other_functions_are_noticed(f):
+    with pytest.warns(RuntimeWarning, match=r"derivative.*test_kinks.py:\d+"):
+        ad.hessian(f)(np.zeros(2))
+    with pytest.warns(RuntimeWarning, match=r"derivative.*test_kinks.py:\d+"):
+        ad.grad(lambda w: ad.jvp(f, (w,), (np.array([1.0, 3.0]),))[1])(np.zeros(2))
+
+
 def test_a_kink_is_noticed_in_a_region_of_one_operation():
     with one_operation_regions(), pytest.warns(RuntimeWarning, match=r"test_kinks.py:\d+"):
         ad.hessian(lambda w: matern(np.abs(w)))(np.zeros(2))
@@ -137,6 +168,13 @@ def expanded(x):
     return np.sqrt(np.maximum(squares[:, None] + squares - 2 * x @ x.T, 0) * (1 - np.eye(4)))
 
 
+def row_by_row(x):
+    squares = np.zeros((4, 4))
+    for at in range(len(x)):
+        squares[at] = np.sum((x - x[at]) ** 2, axis=1)
+    return np.sqrt(squares)
+
+
 @pytest.mark.parametrize(
     "lengths",
     named(
@@ -144,6 +182,8 @@ def expanded(x):
         norm=(lambda x: np.linalg.norm(x[:, None] - x, axis=-1),),
         cdist=(lambda x: distance.cdist(x, x),),
         expanded=(expanded,),
+        loop=(row_by_row,),
+        median=(lambda x: np.median(distance.cdist(x, x)),),
     ),
 )
 def test_a_zero_diagonal_of_distances_is_no_kink(lengths):
@@ -180,6 +220,11 @@ def test_a_derivative_through_a_tie_names_its_line(f):
     for first in (ad.grad(f), lambda a: ad.jvp(f, (a,), (MIXER,))):
         with pytest.warns(RuntimeWarning, match=r"derivative.*test_kinks.py:\d+"):
             first(np.eye(3))
+
+
+def test_tied_values_with_one_vector_are_warned_of_even_if_they_count_alike():
+    with pytest.warns(RuntimeWarning, match="tied eigenvalues"):
+        ad.grad(lambda a: np.poly(a)[2])(np.array([[1.0, 1.0], [0.0, 1.0]]))
 
 
 def test_a_tie_that_does_not_matter_is_not_warned_of():

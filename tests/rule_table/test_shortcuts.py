@@ -34,13 +34,18 @@ DATA = np.array([0.5, 1.0, 3.0])
         lambda z: special.roots_jacobi(2, z, 0.0)[0][0],
         lambda z: interpolate.BarycentricInterpolator(DATA, DATA**2)(1 + z)[()],
         lambda z: spatial.distance.minkowski(DATA, 2 * DATA, 2 + z, DATA),
-        lambda z: linalg.expm_multiply(z * np.eye(3, k=1), DATA)[0],
-        lambda z: linalg.expm_multiply(np.eye(3, k=1), z * DATA)[0],
+        lambda z: legendre.legval(3.0, legendre.legmulx([z])),
+        lambda z: special.roots_jacobi(2, 0.5 + z, 0.5)[0][0],
+        lambda z: signal.chirp(0.3, 1.0, 1.0, 1 + z, "hyperbolic"),
+        lambda z: stats.yeojohnson_llf(0.5, DATA - 1 + z),
+        lambda z: signal.lsim(([1.0], [1.0, 2.0]), None, z + np.arange(2), [1.0])[1][0],
+        lambda z: abs(np.real_if_close(np.exp(1j * z)) + 1j),
+        lambda z: abs(np.polyval(np.poly([z + 1j, -1j]), 2j)),
     ],
 )
 def test_a_value_that_is_left_out_is_refused(f):
     for derivative in (ad.grad(f), lambda z: ad.jvp(f, (z,), (1.0,))):
-        with pytest.raises(ad.DifferentiationError, match="value nearby|no derivative"):
+        with pytest.raises(ad.DifferentiationError, match="value nearby"):
             derivative(0.0)
 
 
@@ -53,7 +58,10 @@ def test_a_value_that_is_left_out_is_refused(f):
         lambda z: stats.norm.moment(2, 0.0, 1 + z),
         lambda z: stats.gennorm.cdf(DATA - 1, 2.0, scale=1 + z).sum(),
         lambda z: interpolate.BarycentricInterpolator(DATA, DATA + z)(1.0)[()],
+        lambda z: linalg.expm_multiply(z * np.eye(3, k=1), DATA)[0],
+        lambda z: np.real_if_close(np.fft.ifft(np.fft.fft(DATA + z) ** 2))[1],
+        lambda z: abs(np.polyval(np.poly([z + 1j, z - 1j]), 1 + 2j)),
     ],
 )
-def test_a_constant_that_is_left_out_does_no_harm(f):
+def test_what_is_left_out_does_no_harm_if_it_stays_zero(f):
     check(f, 0.0, order=1)

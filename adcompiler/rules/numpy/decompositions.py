@@ -29,6 +29,7 @@ from adcompiler.rules.shared.singular import (
     distinct,
     here,
     in_use,
+    tied_pairs,
 )
 from adcompiler.table import constant, general, portable, refuse, restate
 
@@ -215,8 +216,13 @@ def eigvalsh_jvp(t: Any, y: Any, a: Any, UPLO: Any = "L") -> Any:
 
 
 def at_tied_values(y: Any, a: Any, *args: Any, **options: Any) -> Any:
-    """The values are all of the result, or the first of a pair, or the middle of three."""
-    return at_any_tie(y[-2] if isinstance(y, tuple) else y, a)
+    return at_any_tie(y[0] if isinstance(y, tuple) else y, a)
+
+
+def at_tie_or_zero(y: Any, a: Any, *args: Any, **options: Any) -> Any:
+    """A singular value is a length, so it has a kink at zero too."""
+    s = y[1] if isinstance(y, tuple) else y
+    return at_any_tie(np.concatenate([s, np.zeros_like(s[..., :1])], axis=-1), a)
 
 
 SPECTRAL: Any = {"holomorphic": False, "kinks": at_tied_values}
@@ -231,9 +237,20 @@ def complex_eig(a: Any) -> Any:
     return getattr(result, "_make", tuple)(parts)  # CuPy's has no names
 
 
+def defective(w: Any, v: Any) -> Any:
+    """One for each tied value that shares its vector with another. Even its slope is infinite."""
+    tied = tied_pairs(w)
+    if isinstance(w, np.ndarray) and not tied.any():  # the test would wait for a device
+        return np.zeros(w.shape)
+    return 1.0 * (tied & (abs(v.conj().swapaxes(-1, -2) @ v) > 0.999)).any(axis=-1)
+
+
+constant(defective)
+
+
 def eig_vjp(g: Any, y: Any, a: Any) -> Any:
     w, v = y
-    gw = check_ties(g[0], w, columns_in_use(g[1]), here())
+    gw = check_ties(g[0], w, columns_in_use(g[1]) + defective(w, v) * (g[0] != 0), here())
     gv = without_spin(g[1], v, None, torque_on(g[1], v))
     gv = gv - v * column_sums(np.real(np.conjugate(v) * gv))  # the columns keep their length
     inner = adjoint(v) @ gv / np.conjugate(gaps(w)) + identity_like(a) * per_column(gw)
@@ -286,7 +303,7 @@ def values_jvp(t: Any, y: Any, x: Any, /) -> Any:
     return real_part(diagonal(check_splitting(0.5 * (change + adjoint(change)), y, here())))
 
 
-general(np.linalg.svdvals, {"x": (values_vjp, values_jvp)}, **SPECTRAL)
+general(np.linalg.svdvals, {"x": (values_vjp, values_jvp)}, holomorphic=False, kinks=at_tie_or_zero)
 
 
 def sums(s: Any, a: Any) -> Any:
@@ -338,7 +355,7 @@ def svd_jvp(t: Any, y: Any, a: Any, full_matrices: bool = True, compute_uv: bool
     return du, real_part(diagonal(stretch)), adjoint(dv)
 
 
-general(np.linalg.svd, {"a": (svd_vjp, svd_jvp)}, **SPECTRAL)
+general(np.linalg.svd, {"a": (svd_vjp, svd_jvp)}, holomorphic=False, kinks=at_tie_or_zero)
 
 
 @restate(np.linalg.svd)
@@ -355,4 +372,4 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: 
     return SVDResult(u, np.abs(w), adjoint(u * per_column(np.sign(w))))
 
 
-portable(gaps, anchors, complex_eig)
+portable(gaps, anchors, defective, complex_eig)

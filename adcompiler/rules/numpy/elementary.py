@@ -19,7 +19,7 @@ elementwise((np.log2, math.log2), lambda g, x: g / LN2 / x)
 elementwise((np.log10, math.log10, cmath.log10), lambda g, x: g / LN10 / x)
 elementwise((np.log1p, math.log1p), lambda g, x: g / (1 + x))
 elementwise((np.sqrt, math.sqrt, cmath.sqrt), lambda g, y: 0.5 * g / y)
-elementwise((np.cbrt, math.cbrt), lambda g, y: g / (3 * y * y))
+elementwise((np.cbrt, math.cbrt), lambda g, y: g / (3 * y * y), radicand=lambda x: x)
 
 # The shorter `exp(a - y)` would inherit the rounding of `y`, which grows with the arguments.
 elementwise(
@@ -81,11 +81,15 @@ def arccosh_partial(g: Any, x: Any, y: Any) -> Any:
     return g / (np.sinh(y) if np.iscomplexobj(y) else np.sqrt(x - 1) * np.sqrt(x + 1))
 
 
-elementwise((np.arcsin, math.asin, cmath.asin), arcsin_partial)
-elementwise((np.arccos, math.acos, cmath.acos), arccos_partial)
+def from_one(x: Any) -> Any:
+    return 1 - x * x
+
+
+elementwise((np.arcsin, math.asin, cmath.asin), arcsin_partial, radicand=from_one)
+elementwise((np.arccos, math.acos, cmath.acos), arccos_partial, radicand=from_one)
 elementwise((np.arcsinh, math.asinh, cmath.asinh), arcsinh_partial)
-elementwise((np.arccosh, cmath.acosh), arccosh_partial)
-elementwise(math.acosh, arccosh_partial, typed_as=math.asinh)
+elementwise((np.arccosh, cmath.acosh), arccosh_partial, radicand=from_one)
+elementwise(math.acosh, arccosh_partial, typed_as=math.asinh, radicand=from_one)
 
 elementwise(
     (np.hypot, math.hypot),

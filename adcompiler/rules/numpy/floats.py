@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.rules.shared.shortcuts import narrowed_to_real
 from adcompiler.table import constant, elementwise, general, restate, step
 
 elementwise(
@@ -76,9 +77,8 @@ def real_if_close(a: Any, tol: float = 100) -> Any:
     a = np.asarray(a)
     if not np.iscomplexobj(a):
         return a
-    return (
-        a.real if np.all(np.abs(a.imag) < (tol * np.finfo(a.dtype).eps if tol > 1 else tol)) else a
-    )
+    is_close = np.all(np.abs(a.imag) < (tol * np.finfo(a.dtype).eps if tol > 1 else tol))
+    return narrowed_to_real(a) if is_close else a
 
 
 constant(

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.rules.numpy import files  # noqa: F401 - saving, which has no derivative either
 from adcompiler.rules.shared.indices import tiny, tiny_shape
 from adcompiler.table import METHODS, constant, effect, refuse, type_query
 

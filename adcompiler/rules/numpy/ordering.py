@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.rules.shared.axes import flat, shaped_like
+from adcompiler.rules.shared.singular import at_equal_values
 from adcompiler.table import METHODS, general, portable, restate
 
 
@@ -51,6 +52,7 @@ general(
             lambda t, y, a, axis=-1, kind=None, stable=None: redo_reordering(t, y, a, axis),
         )
     },
+    kinks=lambda y, a, axis=-1, kind=None, stable=None: at_equal_values(a, axis),
 )
 general(
     np.partition,
@@ -61,6 +63,7 @@ general(
         )
     },
     typed_as=lambda a, kth, axis=-1, kind=None: np.sort(a, axis),
+    kinks=lambda y, a, kth, axis=-1, kind=None: at_equal_values(a, axis),
 )
 
 

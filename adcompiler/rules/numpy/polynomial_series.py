@@ -27,7 +27,7 @@ def trimseq(seq: Any) -> Any:
 
 
 def lone_zero(c: Any, m: int = 1, k: Any = (), lbnd: Any = 0, scl: Any = 1, axis: int = 0) -> Any:
-    """The integral of a series that is just a zero is left at that length."""
+    """A series that is just a zero keeps its length when integrated, or multiplied by x."""
     c = np.atleast_1d(c)
     return [c] if c.shape[axis] == 1 and not np.any(c) else []
 
@@ -39,6 +39,7 @@ BASES = {
 for prefix, basis in BASES.items():
     refuse_limits(basis, f"{prefix}line", lambda off, scl: [] if scl else [scl])
     refuse_limits(basis, f"{prefix}int", lone_zero)
+    refuse_limits(basis, f"{prefix}mulx", lone_zero)
 
 
 @device_form(polynomial.polyval)

@@ -10,7 +10,7 @@ import numpy as np
 from adcompiler.devices import is_device
 from adcompiler.rules.numpy.decompositions import gaps, is_all_real
 from adcompiler.rules.shared.matrices import inexact
-from adcompiler.rules.shared.shortcuts import lacking
+from adcompiler.rules.shared.shortcuts import lacking, narrowed_to_real
 from adcompiler.table import general, portable, restate
 
 
@@ -22,8 +22,24 @@ def own_source(f: Any) -> Callable[..., Any]:
     return copy
 
 
-for function in (np.polyadd, np.polysub, np.polyint, np.polyfit, np.poly):
+for function in (np.polyadd, np.polysub, np.polyint, np.polyfit):
     restate(function)(own_source(function))
+
+
+def from_roots(written: Any, seq_of_zeros: Any, **options: Any) -> Any:
+    """Roots that are exactly conjugate give real coefficients."""
+    found = written(seq_of_zeros, **options)
+    zeros = np.atleast_1d(seq_of_zeros)
+    if np.iscomplexobj(zeros) and not np.iscomplexobj(found) and zeros.ndim == 1:
+        whole = np.ones(1, zeros.dtype)
+        for zero in zeros:
+            whole = np.convolve(whole, np.array([1, -zero]))
+        narrowed_to_real(whole)
+    return found
+
+
+expand = own_source(np.poly)
+restate(np.poly)(lambda seq_of_zeros: from_roots(expand, seq_of_zeros))
 
 
 def coefficients(p: Any) -> Any:

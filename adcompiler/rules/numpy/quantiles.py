@@ -7,6 +7,7 @@ import numpy as np
 
 from adcompiler.ir import primitives as p
 from adcompiler.rules.shared.axes import flat, shaped_like
+from adcompiler.rules.shared.singular import at_equal_values
 from adcompiler.table import constant, general, portable
 
 
@@ -115,9 +116,18 @@ def quantile_like(a: Any, q: Any, *args: Any, **options: Any) -> Any:
     return np.quantile(a, 0 * q, *args, **options)
 
 
-general(np.quantile, quantile_partials(1, False), typed_as=quantile_like)
-general(np.nanquantile, quantile_partials(1, True), typed_as=quantile_like)
-general(np.percentile, quantile_partials(100, False))
-general(np.nanpercentile, quantile_partials(100, True))
-general((np.median, np.nanmedian), {"a": (median_vjp, median_jvp)}, shape="reduced")
+def at_ties(y: Any, a: Any, q: Any, axis: Any = None, **options: Any) -> Any:
+    return at_equal_values(a, axis)
+
+
+general(np.quantile, quantile_partials(1, False), typed_as=quantile_like, kinks=at_ties)
+general(np.nanquantile, quantile_partials(1, True), typed_as=quantile_like, kinks=at_ties)
+general(np.percentile, quantile_partials(100, False), kinks=at_ties)
+general(np.nanpercentile, quantile_partials(100, True), kinks=at_ties)
+general(
+    (np.median, np.nanmedian),
+    {"a": (median_vjp, median_jvp)},
+    shape="reduced",
+    kinks=lambda y, a, axis=None, keepdims=False: at_equal_values(a, axis),
+)
 portable(neighbours)

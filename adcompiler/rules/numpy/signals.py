@@ -91,6 +91,12 @@ def from_knots(t: Any, x: Any, xp: Any) -> Any:
     return share * t[low] + (1 - share) * t[high]
 
 
+def at_knots(y: Any, x: Any, xp: Any, fp: Any) -> Any:
+    xp = np.asarray(xp)
+    gap = x - xp[np.minimum(np.searchsorted(xp, x), len(xp) - 1)]
+    return [(gap, gap == 0)]
+
+
 general(
     np.interp,
     {
@@ -105,6 +111,7 @@ general(
         ),
     },
     shape="same",
+    kinks=at_knots,
 )
 
 

@@ -50,6 +50,12 @@ def running_shares(y: Any, array: Any, axis: int) -> Any:
     return stays * (1 - fresh), fresh
 
 
+def at_running_ties(y: Any, array: Any, axis: int = 0, dtype: Any = None) -> Any:
+    later, before = array[along(axis, LATER)], y[along(axis, EARLIER)]
+    is_tied = np.any(later == before, axis=axis, keepdims=True)
+    return [(array, is_tied & (array == y))]
+
+
 def accumulate(ufunc: Any) -> Any:
     """Each result depends on the one before, so their derivatives obey a linear recurrence."""
     partials = tuple(
@@ -165,6 +171,11 @@ def segment_extremes_jvp(t: Any, y: Any, array: Any, indices: Any, axis: int = 0
     return np.add.reduceat(t[sources] * shares, firsts, axis)
 
 
+def at_segment_ties(y: Any, array: Any, indices: Any, axis: int = 0) -> Any:
+    sources, _, _, shares = segment_shares(y, array, indices, axis)
+    return [(array[sources], (shares > 0) & (shares < 1))]
+
+
 def segments_like(array: Any, indices: Any, axis: int = 0, dtype: Any = None) -> Any:
     return np.cumsum(array, axis, dtype)
 
@@ -176,6 +187,7 @@ general(
     (np.maximum.reduceat, np.minimum.reduceat),
     {"array": (segment_extremes_vjp, segment_extremes_jvp)},
     typed_as=lambda array, indices, axis=0: array.copy(),
+    kinks=at_segment_ties,
 )
 
 
@@ -225,11 +237,17 @@ def brought_jvp(t: Any, y: Any, a: Any, places: Any, b: Any, largest: bool) -> A
     return p.add_item(np.zeros_like(y), places, t * (b == y[places])) / ties_at(y, a, places, b)
 
 
+def at_meetings(y: Any, a: Any, places: Any, b: Any, largest: bool) -> Any:
+    is_tied = ties_at(y, a, places, b) > 1
+    return [(a, is_tied & (a == y)), (b, is_tied[places] & (b == y[places]))]
+
+
 general(
     with_extremes,
     {"a": (kept_share, kept_share), "b": (brought_vjp, brought_jvp)},
     shape="same",
     typed_as=lambda a, places, b, largest: a.copy(),
+    kinks=at_meetings,
 )
 portable(with_extremes)
 
@@ -274,7 +292,8 @@ for ufunc in FOLDS:
     if ufunc in ACCUMULATIONS:
         restate(ufunc.accumulate)(along_first_axis(ACCUMULATIONS[ufunc]))
     else:
-        general(ufunc.accumulate, accumulate(ufunc), shape="same")
+        kinks = at_running_ties if ufunc in EXTREMES else None
+        general(ufunc.accumulate, accumulate(ufunc), shape="same", kinks=kinks)
     if ufunc in REDUCTIONS:
         restate(ufunc.reduce)(along_first_axis(REDUCTIONS[ufunc]))
     elif ufunc is not np.logaddexp:

@@ -4,7 +4,6 @@ import logging
 import warnings
 from typing import Any
 
-from adcompiler.rules.python import newer  # noqa: F401 - for its entries
 from adcompiler.table import effect
 
 

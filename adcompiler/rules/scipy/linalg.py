@@ -9,7 +9,14 @@ from adcompiler.rules.numpy.decompositions import SPECTRAL, complex_eig, eigh_jv
 from adcompiler.rules.numpy.linalg import default_cutoff
 from adcompiler.rules.scipy.solvers import checked
 from adcompiler.rules.shared.matrices import adjoint, beside, conjugated, epsilon, mirrored, resized
+from adcompiler.rules.shared.scipy_private import private, restate_in
 from adcompiler.table import constant, device_form, general, refuse, restate
+
+# SciPy's own code solves through this copy of NumPy's function, which calls private kernels.
+COMPATIBLE = private(
+    "scipy._external.array_api_compat.numpy.linalg", "scipy._lib.array_api_compat.numpy.linalg"
+)
+restate_in(COMPATIBLE, "solve")(lambda x1, x2, /: np.linalg.solve(x1, x2))
 
 
 @restate(scipy.linalg.det)

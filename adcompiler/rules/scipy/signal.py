@@ -7,7 +7,6 @@ import scipy.signal
 
 from adcompiler.rules.numpy.einsum import fitted
 from adcompiler.rules.numpy.signals import centred
-from adcompiler.rules.scipy import signal_shortcuts  # noqa: F401 - for its entries
 from adcompiler.rules.shared.matrices import as_tuple, conjugated, resized
 from adcompiler.table import device_form, general, linear, restate
 

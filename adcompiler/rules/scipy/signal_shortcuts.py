@@ -6,12 +6,10 @@ import numpy as np
 from scipy import signal
 
 from adcompiler.api.controls import stop_gradient
-from adcompiler.rules.shared.scipy_private import restate_around
+from adcompiler.rules.numpy.polynomials import from_roots
+from adcompiler.rules.shared.scipy_private import private, restate_around
 from adcompiler.rules.shared.shortcuts import lacking, refuse_limits
 from adcompiler.runtime.reach import reaches_active
-from adcompiler.table import native
-
-native(reaches_active)
 
 
 def normalize(written: Any, b: Any, a: Any) -> Any:
@@ -39,12 +37,18 @@ def from_monic(written: Any, b: Any, a: Any, *args: Any, **kwargs: Any) -> Any:
 
 def lsim(written: Any, system: Any, U: Any, T: Any, X0: Any = None, interp: bool = True) -> Any:
     """SciPy ignores an input of zeros. The response is linear in it, so it is moved off zero."""
+    if X0 is not None and np.ravel(T)[0] == 0:  # nor does it carry the state to a start of zero
+        X0 = lacking(1.0 * np.asarray(X0), np.ravel(T)[:1])
     if not reaches_active(U) or np.any(U):
         return written(system, U, T, X0, interp)
     T, y, x = written(system, None, T, X0, interp)
     _, y_moved, x_moved = written(system, np.add(U, 1.0), T, None, interp)
     _, y_fixed, x_fixed = written(system, np.ones(np.shape(U)), T, None, interp)
     return T, y + (y_moved - y_fixed), x + (x_moved - x_fixed)
+
+
+def steady_chirp(t: Any, f0: Any, t1: Any, f1: Any, method: str = "linear", *more: Any) -> Any:
+    return [f1 - f0] if method.startswith(("lo", "hyp")) else []
 
 
 restate_around(signal, "normalize", normalize)
@@ -54,3 +58,6 @@ if signal.lfiltic([1.0], [2.0, 1.0], [1.0])[0] == -0.5:  # older releases never 
     restate_around(signal, "lfiltic", from_monic)
 restate_around(signal, "lsim", lsim)
 refuse_limits(signal, "lp2hp", lambda b, a, wo=1.0: [wo - 1] if wo == 1 else [])
+refuse_limits(private("scipy.signal._waveforms"), "_chirp_phase", steady_chirp)
+if hasattr(signal, "_polyutils"):  # older releases call NumPy's
+    restate_around(signal._polyutils, "poly", from_roots)

@@ -159,7 +159,7 @@ joining(sparse.bmat, 2)
 joining(sparse.block_array, 2)
 
 # Lists of lists hold each entry as an object of its own, which these only move about.
-native(is_active, *present(_csparsetools, "lil_get1", "lil_get_lengths", "lil_get_row_ranges"))
+native(*present(_csparsetools, "lil_get1", "lil_get_lengths", "lil_get_row_ranges"))
 
 
 @restate_in(LIL, "_set_intXint")

@@ -16,6 +16,7 @@ from adcompiler.rules.scipy.sparse_products import (
     sparse_product,
     unpacked,
 )
+from adcompiler.rules.shared.scipy_private import private, restate_in
 from adcompiler.runtime.reports import refusal
 from adcompiler.table import general, restate
 
@@ -116,3 +117,7 @@ def splu(A: Any, *args: Any, **kwargs: Any) -> Any:
 def solve_with_constant(self: Any, rhs: Any, trans: str = "N") -> Any:
     no_data = self.solve(np.zeros((self.shape[0], 0), np.int8))  # it has the dtype of the factors
     return Factorisation(no_data, ("csc", self.shape, ()), self).solve(rhs, trans)
+
+
+# In `expm`, the other triangle has a derivative even where it is zero.
+restate_in(private("scipy.sparse.linalg._matfuncs"), "_is_upper_triangular")(lambda A: False)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from adcompiler.rules.scipy import sparse_exponentials  # noqa: F401 - for its entries
 from adcompiler.rules.scipy.sparse import BASE, COO
 from adcompiler.rules.shared.scipy_private import as_written, present
 from adcompiler.table import linear, restate

@@ -22,7 +22,7 @@ elementwise(special.expm1, lambda g, x: g * np.exp(x))
 elementwise(special.log1p, lambda g, x: g / (1 + x))
 elementwise(special.exp2, lambda g, y: g * y * math.log(2))
 elementwise(special.exp10, lambda g, y: g * y * math.log(10))
-elementwise(special.cbrt, lambda g, y: g / (3 * y * y))
+elementwise(special.cbrt, lambda g, y: g / (3 * y * y), radicand=lambda x: x)
 elementwise(special.cosm1, lambda g, x: -g * np.sin(x))
 elementwise(special.sindg, lambda g, x: g * special.cosdg(x) * (math.pi / 180))
 elementwise(special.cosdg, lambda g, x: -g * special.sindg(x) * (math.pi / 180))
@@ -164,6 +164,8 @@ def logsumexp(
     return np.log(total) + top
 
 
-# These turn to the rules of Legendre and Chebyshev, which have no parameter.
-refuse_limits(special, "roots_jacobi", lambda n, alpha, beta, mu=False: [abs(alpha) + abs(beta)])
+# These turn to rules with fewer parameters, such as those of Legendre and Chebyshev.
+refuse_limits(
+    special, "roots_jacobi", lambda n, alpha, beta, mu=False: [alpha - beta, alpha + beta]
+)
 refuse_limits(special, "roots_gegenbauer", lambda n, alpha, mu=False: [alpha])

@@ -113,3 +113,12 @@ def by_symmetry(distribution: Any, name: str, centre: float) -> None:
 for distribution in (stats.gennorm, stats.dweibull, stats.dgamma):
     for name, centre in (("_cdf", 0.0), ("_sf", 0.0), ("_ppf", 0.5), ("_isf", 0.5)):
         by_symmetry(distribution, name, centre)
+
+
+def signed_logarithms(written: Any, lmb: Any, data: Any, *args: Any, **options: Any) -> Any:
+    """The Jacobian's term is spelt `sign(x) * log1p(abs(x))`."""
+    data = np.asarray(data)
+    return lacking(written(lmb, data, *args, **options), data[data == 0])
+
+
+restate_around(stats, "yeojohnson_llf", signed_logarithms)

@@ -40,3 +40,5 @@ def restate_around(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     if name in vars(owner):
         written = as_written(vars(owner)[name])
         restate_in(owner, name)(lambda *args, **kwargs: wrapper(written, *args, **kwargs))
+    elif not hasattr(owner, name):  # what replaces it would be differentiated without this care
+        LOSSES.append(f"that for {owner.__name__}.{name}, which is missing")

@@ -11,10 +11,19 @@ from adcompiler import origins
 from adcompiler.errors import DifferentiationError, Unsupported
 from adcompiler.rules.shared.scipy_private import restate_around
 from adcompiler.runtime.levels import state
-from adcompiler.runtime.reports import current_location
-from adcompiler.table import general, intrinsics, native, portable, refuse, restate
+from adcompiler.runtime.reach import is_active, reaches_active
+from adcompiler.runtime.reports import current_location, refusal
+from adcompiler.runtime.ties import tie
+from adcompiler.table import general, intrinsics, native, portable, restate
 
-REASON = "the library's formula leaves this value out here; use a value nearby"
+LEFT_OUT = (
+    "the library takes a shortcut for this value, which leaves its derivative out",
+    "Use a value nearby, or pass it through adcompiler.stop_gradient if it is constant.",
+)
+NOT_REAL = (
+    "an imaginary part is dropped for being zero, although its derivative is not",
+    "Use a value nearby, or take np.real yourself.",
+)
 TINY = 1e-8  # this close to a limit, a slope loses half its digits to cancellation
 
 
@@ -34,10 +43,8 @@ intrinsics({is_called_by_library: _is_called_by_library})
 
 
 def limiting_case(parameter: Any) -> None:
-    """Does nothing to a constant."""
-
-
-refuse(limiting_case, reason=REASON)
+    if reaches_active(parameter):
+        raise refusal(*LEFT_OUT)
 
 
 def refuse_limits(owner: Any, name: str, gaps: Any, width: float = TINY) -> None:
@@ -64,7 +71,7 @@ def lacking(result: Any, omitted: Any) -> Any:
 def withhold(omitted: Any) -> None:
     for level in state.level.chain if state.level else ():
         if level.is_active(omitted):
-            level.withheld = DifferentiationError(REASON, current_location())
+            level.withheld = DifferentiationError(LEFT_OUT[0], current_location(), LEFT_OUT[1])
 
 
 @restate(lacking)
@@ -94,4 +101,16 @@ general(
     shape="same",
 )
 portable(lacking)
-native(withhold)
+
+
+def narrowed_to_real(z: Any) -> Any:
+    """The real part, which a library takes if the imaginary one is zero. That has to stay so."""
+    if is_active(z):
+        weights = np.reshape(2 + np.sin(np.arange(z.size) ** 2), z.shape)
+        # Beside the real part, the slope of the other can be told from rounding.
+        real = np.sum(weights * z.real)
+        tie(real, real + np.sum(weights * z.imag), *NOT_REAL)
+    return z.real
+
+
+native(limiting_case, withhold, is_active, reaches_active, tie)

@@ -10,8 +10,9 @@ from adcompiler import table
 from adcompiler.devices import is_device
 from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import Var
+from adcompiler.rules.shared.axes import flat
 from adcompiler.table import constant, general, linear, portable
-from adcompiler.transform.kinks import crossing, described, kink, moving
+from adcompiler.transform.kinks import crossing, described, kink, moving, off_zero_diagonal
 
 # Values this many rounding errors apart are taken to be equal.
 TIE = 16
@@ -24,7 +25,15 @@ def through_kink(step: Any, y: Any, gap: Any, mask: Any, place: str, moved: bool
 
 
 general(kink, {"gap": (through_kink, through_kink)}, holomorphic=False, shape="same")
-constant(crossing, moving, shape="same")
+constant(crossing, moving, off_zero_diagonal, shape="same")
+
+
+def at_equal_values(a: Any, axis: Any) -> Any:
+    """The kinks of anything that puts `a` in order."""
+    if axis is None or isinstance(axis, (tuple, list)):
+        a, axis = flat(np.asarray(a)), -1
+    steps = np.diff(np.sort(a, axis), axis=axis)
+    return [(steps, steps == 0)]
 
 
 def here() -> str:
@@ -111,4 +120,5 @@ linear(
     shape="same",
     steps=frozenset({"w"}),
 )
-portable(kink, crossing, moving, distinct, tied_pairs, check_ties, check_splitting)
+portable(kink, crossing, moving, off_zero_diagonal)
+portable(distinct, tied_pairs, check_ties, check_splitting)

@@ -8,3 +8,4 @@ sample((polynomial.polyval2d, polynomial.polygrid2d), real(3), real(3, seed=1), 
 for prefix, basis in BASES.items():
     sample(getattr(basis, f"{prefix}line"), 0.3, 0.4)
     sample(getattr(basis, f"{prefix}int"), real(3))
+    sample(getattr(basis, f"{prefix}mulx"), real(3))

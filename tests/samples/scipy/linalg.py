@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import linalg
 
-from adcompiler.rules.scipy.linalg import whole_eigh
+from adcompiler.rules.scipy.linalg import COMPATIBLE, whole_eigh
 from samples import complex_, real, sample
 
 A, Z = real(3, 3) + np.diag([3.0, 5.0, 7.0]), complex_(3, 3) + np.diag([3.0, 5.0, 7.0])
@@ -41,3 +41,4 @@ sample(linalg.block_diag, real(2, 3), 0.7, complex_(2))
 sample((linalg.toeplitz, linalg.circulant, linalg.hankel), complex_(3))
 sample((linalg.toeplitz, linalg.hankel), real(3), real(4))
 sample(linalg.solve_toeplitz, (np.array([3.0, 0.2, 0.5]), real(3)), real(3, 2))
+sample(COMPATIBLE.solve, real(3, 3), real(3))

@@ -31,3 +31,4 @@ sample(linalg.splu, V, real(4), via=lambda v, b: linalg.factorized(banded(v))(b)
 sample(linalg.splu, complex_(4), via=lambda v: linalg.splu(banded(v)).solve(np.sin(v), "H"))
 for trans in "NTH":
     sample(linalg.SuperLU.solve, complex_(4), via=lambda b, trans=trans: FACTORS.solve(b, trans))
+sample(linalg._matfuncs._is_upper_triangular, np.triu(real(3, 3)), via=linalg.expm)

@@ -39,3 +39,4 @@ sample(stats.rv_continuous.moment, 2, 0.4, 1.3, via=stats.norm.moment)
 for distribution in (stats.gennorm, stats.dweibull, stats.dgamma):
     for method in present(type(distribution), "_cdf", "_sf", "_ppf", "_isf"):
         sample(method, POINTS, via=lambda x, f=method, d=distribution: f(d, x, np.array(1.5)))
+sample(stats.yeojohnson_llf, 0.4, real(4))
