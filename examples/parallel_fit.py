@@ -1,6 +1,6 @@
 """Fit a damped oscillator to many experiments, on threads, processes and a Dask cluster.
 
-Only the executor changes. Dask needs `pip install "adcompiler[dask]"`, and is skipped without it.
+Only the executor changes. Dask needs `pip install ".[dask]"` in the checkout, or it is skipped.
 """
 
 import importlib.util

@@ -92,18 +92,26 @@ def narrowed(value, dtype):
     return np.asarray(25 * np.abs(value) if dtype is np.uint8 else value).astype(dtype)[()]
 
 
+def operands_of(one):
+    """By position or keyword. A float that is given by keyword counts as data."""
+    return dict(enumerate(one.args)) | {
+        name: x for name, x in one.kwargs.items() if isinstance(x, np.ndarray | float)
+    }
+
+
 def with_narrow_operands():
-    """For each entry, its first sample that has an operand to narrow and floats beside that."""
+    """Each operand of each entry, in the first sample that has floats beside it."""
     seen = set()
     for one, case in zip(samples.SAMPLES, CASES, strict=True):
         places = [
             at
-            for at, value in enumerate(one.args)
-            if narrowed(value, np.uint8) is not None
-            and any(True for _ in leaves(one.args[:at] + one.args[at + 1 :]))
+            for at, value in operands_of(one).items()
+            if (one.target, at) not in seen
+            and narrowed(value, np.uint8) is not None
+            and any(True for _ in leaves([x for k, x in enumerate(one.args) if k != at]))
         ]
-        if places and one.target not in seen:
-            seen.add(one.target)
+        if places:
+            seen.update((one.target, at) for at in places)
             yield pytest.param(one, places, len(seen) % 2, id=case.id)
 
 
@@ -112,17 +120,19 @@ def with_narrow_operands():
 @pytest.mark.parametrize(("one", "places", "turn"), list(with_narrow_operands()))
 def test_rule_beside_narrow_data(one, places, turn):
     """The dtype of constant data does not change the derivative, unless it changes the value."""
-    f, options = one.via or one.target, one.kwargs
-    for at, dtype in itertools.product(places, NARROW):
-        narrow = narrowed(one.args[at], dtype)
+    f = one.via or one.target
+    for (count, at), dtype in itertools.product(enumerate(places, turn), NARROW):
+        given = operands_of(one)[at]
+        narrow = narrowed(given, dtype)
         if dtype is np.float32 and narrow.dtype != dtype:
             continue
-        wide = np.asarray(narrow).astype(np.result_type(one.args[at]))[()]
+        wide = np.asarray(narrow).astype(np.result_type(given))[()]
         rest = {place: x for place, x in enumerate(one.args) if place != at}
+        options = {name: x for name, x in one.kwargs.items() if name != at}
 
-        def call(rest, data, at=at):
+        def call(rest, data, at=at, options=options):
             args = [data if place == at else rest[place] for place in range(len(one.args))]
-            return flattened(f(*args, **options))
+            return flattened(f(*args, **options, **({at: data} if isinstance(at, str) else {})))
 
         try:
             plain, want = call(copied(rest), narrow.copy()), call(copied(rest), wide.copy())
@@ -140,7 +150,7 @@ def test_rule_beside_narrow_data(one, places, turn):
 
         if one.target is np.tril and at == 1:
             continue  # NumPy negates an unsigned offset, and so takes none but zero
-        if (turn + at) % 2:
+        if count % 2:
             found = [ad.jvp(loss, (rest, x.copy()), (direction, None))[1] for x in (narrow, wide)]
         else:
             found = [inner(direction, ad.grad(loss)(rest, x.copy())) for x in (narrow, wide)]

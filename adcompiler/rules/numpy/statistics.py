@@ -154,8 +154,8 @@ def covariance(
         rows = rows - np.mean(rows, axis=1, keepdims=True)
         c = rows @ conjugated(rows).T * (1 / np.maximum(rows.shape[1] - lost, 0.0))
     else:
-        importance = 1.0 if aweights is None else np.asarray(aweights)
-        weights = importance if fweights is None else np.asarray(fweights) * importance
+        importance = 1.0 if aweights is None else np.asarray(aweights, float)
+        weights = importance if fweights is None else np.asarray(fweights, float) * importance
         if np.any(weights < 0):
             raise ValueError("weights cannot be negative")
         total = np.sum(weights)

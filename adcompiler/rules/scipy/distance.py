@@ -75,7 +75,7 @@ def gaps(a: Any, b: Any) -> Any:
 
 
 def summed(terms: Any, w: Any) -> Any:
-    return np.sum(terms if w is None else terms * np.asarray(w), axis=-1)
+    return np.sum(terms if w is None else terms * np.asarray(w, float), axis=-1)
 
 
 def sqeuclidean(a: Any, b: Any, w: Any = None) -> Any:
@@ -127,7 +127,7 @@ def mahalanobis(a: Any, b: Any, VI: Any) -> Any:
 METRICS: dict[str, Any] = {
     "sqeuclidean": sqeuclidean,
     "euclidean": lambda a, b, w=None: distances(sqeuclidean(a, b, w), a, b),
-    "seuclidean": lambda a, b, V: distances(sqeuclidean(a, b, 1 / np.asarray(V)), a, b),
+    "seuclidean": lambda a, b, V: distances(sqeuclidean(a, b, 1 / np.asarray(V, float)), a, b),
     "cityblock": lambda a, b, w=None: summed(abs(gaps(a, b)), w),
     "chebyshev": chebyshev,
     "minkowski": minkowski,
