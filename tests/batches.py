@@ -5,10 +5,11 @@ from unittest import mock
 
 import numpy as np
 from numpy.testing import assert_allclose
+from reference import one_operation_regions
 
 import adcompiler as ad
 from adcompiler.errors import Unsupported
-from adcompiler.modes import entries
+from adcompiler.modes import calls, entries, jacobians
 
 
 @contextlib.contextmanager
@@ -45,6 +46,16 @@ def check_jacobians(f, x, tolerance=1e-9):
     found.data[:] = 1
     assert not np.any((np.abs(want) > tolerance) & (found.toarray() == 0)), "the pattern has a gap"
     return want
+
+
+def check_tape(f, x, tolerance=1e-9):
+    """Forward mode from the tape of a function that runs as Python, around regions of any size."""
+    want = by_columns(f, x)
+    for regions in (contextlib.nullcontext, one_operation_regions):
+        with regions():
+            pullback = calls.pull(f, [x], {}, [0], False)[1]
+            (found,) = jacobians.Pushforward(pullback)(np.eye(len(x)))
+        assert_near(found.T, want, tolerance)
 
 
 def check_vmap(f, points, tolerance=1e-9):

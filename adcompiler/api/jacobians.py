@@ -18,7 +18,7 @@ from adcompiler.errors import DifferentiationError
 from adcompiler.frontend.gradient_call import location_of
 from adcompiler.modes import calls
 from adcompiler.modes.gradient import Argnums, Gradient, each
-from adcompiler.modes.jacobians import DIRECT, Blocks, all_columns, all_rows, blocks_of
+from adcompiler.modes.jacobians import DIRECT, Blocks, all_columns, blocks_of, from_pullback
 from adcompiler.modes.sparse import SPARSE, from_tape
 from adcompiler.runtime.batches import OneAtATime
 from adcompiler.runtime.levels import entered, state
@@ -31,7 +31,7 @@ from adcompiler.trees import promotion
 from adcompiler.twin.dispatch import call
 
 MODES = ("auto", "forward", "reverse")
-TALL = 4  # rows for each column, from which on it pays to transpose a tape
+TALL = 2  # rows for each column, from which on it pays to transpose a tape
 
 
 class Jacobian:
@@ -106,10 +106,10 @@ def _in_a_level(
         result, pullback, _ = calls.pull(f, args, kwargs, chosen, False, jit)
         ys = list((y := Outline.of(result)).leaves())
         is_forward = mode == "auto" and pullback.repeatable and _size(y) > TALL * _size(x)
+        if _fits_batches(xs + ys):
+            return y, blocks_of(xs, ys, is_forward, from_pullback(pullback, is_forward))
         if is_forward:  # running `f` again would repeat its effects, so the pullback is transposed
             pullback = calls.pull(pullback, (_one_hot(y, None, 0, 0),), {}, [0], False)[1]
-        if _fits_batches(xs + ys):
-            return y, blocks_of(xs, ys, is_forward, all_rows(pullback))
         linear = (lambda tangent: pullback(tangent)[0]) if is_forward else pullback
         blocks = _sweep(x if is_forward else y, linear, is_forward)[1]
     if _is_complex(x) and _is_complex(y):

@@ -15,7 +15,7 @@ from adcompiler.ir.nodes import Function
 from adcompiler.modes.entries import Entry
 from adcompiler.runtime import outlines
 from adcompiler.runtime.sites import MISS
-from adcompiler.transform import nested_batches
+from adcompiler.transform import kinks, nested_batches
 from adcompiler.trees import structure
 from adcompiler.twin.dispatch import call
 
@@ -23,7 +23,8 @@ Axis = int | None
 
 
 def _compile(whole: Whole, args: Any, kwargs: Any, more: None, jit: bool) -> Callable[..., Any]:
-    whole.lower(args, kwargs, ())
+    with kinks.followed(False):
+        whole.lower(args, kwargs, ())
     whole.require_plain()
     program = Program(Function(f"{whole.name}_batch", whole.body), jit, is_batched=True)
     build = whole.builder(whole.spelled_result())
@@ -111,7 +112,9 @@ def _common_length(args: tuple[Any, ...], axes: tuple[Axis, ...]) -> int:
 
 def _stacked(results: list[Any], axis: int) -> Any:
     first = results[0]
-    if devices.is_array(first) or isinstance(first, int | float | complex | np.generic):
+    if all(
+        devices.is_array(x) or isinstance(x, int | float | complex | np.generic) for x in results
+    ):
         if len(shapes := {np.shape(x) for x in results}) > 1:
             raise ValueError(f"vmap cannot stack results of the shapes {sorted(shapes)}")
         if not -np.ndim(first) - 1 <= axis <= np.ndim(first):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -16,11 +17,13 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Function, Var, clone
 from adcompiler.transform.adjoint import tidy
 from adcompiler.transform.batching.batch import Batch
+from adcompiler.transform.batching.jacobians import linearised
 from adcompiler.transform.batching.sweep import Marked
 from adcompiler.transform.batching.values import has_unset_arrays
 from adcompiler.transform.ranks import settle_ranks
 
 _backward: weakref.WeakKeyDictionary[Reverse, Callable[[], Program]] = weakref.WeakKeyDictionary()
+_transposes: weakref.WeakKeyDictionary[Reverse, Callable[[], Program]] = weakref.WeakKeyDictionary()
 
 
 def batched_over(function: Function, seeds: slice, plain: int, region: Any) -> Function:
@@ -60,6 +63,30 @@ def batched_backward(variant: Reverse, careful: bool) -> Callable[..., Any]:
     program = _backward[variant]()
     found: Callable[..., Any] = program.careful if careful else program.fast
     return found
+
+
+def _transposed(variant: Reverse) -> Program:
+    function, totals = variant.passes.backward, len(variant.totals)
+    b = Builder(body := clone(function.body, {}))
+    seeds, count = body.params[totals : totals + len(variant.outputs)], len(body.params)
+    linear = linearised(b, 0, seeds, body.yields, is_forward=False)
+    body.params += linear.seeds
+    body.yields = linear.derivatives
+    tidy(body)
+    written = variant.region.written
+    owned = {seed for at, seed in zip(variant.inputs, linear.seeds, strict=True) if at in written}
+    tangent = Function(f"{variant.region.name}_tangent", body, owned)
+    return Program(batched_over(tangent, slice(count, None), 0, variant.region), variant.jit)
+
+
+def batched_transpose(variant: Reverse) -> Callable[..., Any]:
+    """Forward mode from what a run saved, as the transpose of its backward pass.
+
+    It takes that pass's arguments, with zeros as cotangents, and batches of the inputs' tangents.
+    """
+    if variant not in _transposes:
+        _transposes[variant] = memoised(functools.partial(_transposed, weakref.proxy(variant)))
+    return _transposes[variant]().fast
 
 
 class BatchedForward(Forward):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,9 +12,10 @@ import numpy as np
 from adcompiler import support
 from adcompiler.driver.jacobians import Dense, batch_length, in_batches, shared_out
 from adcompiler.driver.whole import Whole
+from adcompiler.errors import Unsupported
 from adcompiler.modes import calls
 from adcompiler.modes.entries import Entry
-from adcompiler.runtime.batches import Batched, BatchedLevel, undo_all
+from adcompiler.runtime.batches import Batched, BatchedLevel, OneAtATime, Regions, undo_all
 from adcompiler.runtime.outlines import Outline
 from adcompiler.twin.dispatch import call
 
@@ -94,11 +96,46 @@ def pulled(pullback: calls.Pullback, rows: Any) -> list[Any]:
     return found
 
 
-def all_rows(pullback: calls.Pullback) -> Sequence[Any]:
+class Pushforward:
+    """Forward mode from the tape of a pullback, so that the function does not run again."""
+
+    def __init__(self, pullback: calls.Pullback) -> None:
+        self.pullback = pullback
+        self.transposed: calls.Pullback | None = None
+
+    def __call__(self, rows: Any) -> list[Any]:
+        """For each leaf of the result, its tangents for these flat directions."""
+        if not self.transposed:
+            with contextlib.suppress(OneAtATime, Unsupported, ArithmeticError, ValueError):
+                if support.finite(*(found := self.replayed(rows))):
+                    return found
+            zeros = self.pullback.y.derivative(map(_zero, self.pullback.y.leaves()))
+            self.transposed = calls.pull(self.pullback, (zeros,), {}, [0], False)[1]
+        return pulled(self.transposed, rows)
+
+    def replayed(self, rows: Any) -> list[Any]:
+        """The quick way, for a tape of regions alone."""
+        pullback, shadows = self.pullback, Batched({}, len(rows))
+        xs = [leaf for outline in pullback.arguments for leaf in outline.leaves()]
+        for ref, seed in zip(pullback.inputs, shared_out(rows, xs), strict=True):
+            shadows.add(ref, seed, mine=True)
+        with np.errstate(all="ignore"):
+            Regions(pullback.tape).replay(shadows, pullback.outputs)
+        return _read(shadows, pullback.outputs, list(pullback.y.leaves()))
+
+
+def _zero(leaf: Any) -> Any:
+    return np.zeros_like(leaf) if isinstance(leaf, np.ndarray) else type(leaf)(0)
+
+
+def from_pullback(pullback: calls.Pullback, is_forward: bool) -> Sequence[Any]:
+    """Batches for all columns, or for all rows."""
     rows = size_of(pullback.y.leaves())
     columns = sum(size_of(outline.leaves()) for outline in pullback.arguments)
     length = batch_length(max(rows, columns), rows * columns)
-    return in_batches(rows, length, lambda at, count: pulled(pullback, np.eye(count, rows, at)))
+    total = columns if is_forward else rows
+    linear = Pushforward(pullback) if is_forward else functools.partial(pulled, pullback)
+    return in_batches(total, length, lambda at, count: linear(np.eye(count, total, at)))
 
 
 def all_columns(

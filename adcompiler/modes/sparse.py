@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 import weakref
 from collections.abc import Callable
@@ -19,7 +18,7 @@ from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import Function, Var, clone, operations, type_of
 from adcompiler.modes import calls
 from adcompiler.modes.entries import Entry
-from adcompiler.modes.jacobians import pulled
+from adcompiler.modes.jacobians import Pushforward, pulled
 from adcompiler.runtime.batches import OneAtATime, Sealed
 from adcompiler.runtime.registry import Ref, Slot, View
 from adcompiler.runtime.shadows import Shadows
@@ -133,11 +132,9 @@ def _pattern(pullback: calls.Pullback, x: Any, y: Any) -> Any:
 def from_tape(pullback: calls.Pullback, x: Any, y: Any, mode: str, kept: Colourings) -> Any:
     mode = mode if pullback.repeatable else "reverse"
     colouring = kept.colouring(_grounds(pullback, x, y), mode, lambda: _pattern(pullback, x, y))
-    transposed = functools.cache(
-        lambda: calls.pull(pullback, (np.zeros_like(y),), {}, [0], False)[1]
-    )
+    pushed = Pushforward(pullback)
 
     def products(is_forward: bool, directions: Any) -> Any:
-        return pulled(transposed() if is_forward else pullback, directions)[0]
+        return (pushed(directions) if is_forward else pulled(pullback, directions))[0]
 
     return colouring.matrix(products, x.dtype)

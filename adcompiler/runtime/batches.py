@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.driver.batched import BatchedForward, batched_backward
+from adcompiler.driver.batched import BatchedForward, batched_backward, batched_transpose
 from adcompiler.driver.variants import CompiledRegion
 from adcompiler.errors import Unsupported
 from adcompiler.runtime.levels import ForwardLevel, call_directly
+from adcompiler.runtime.pullbacks import RegionPullback
 from adcompiler.runtime.registry import Ref, Slot, View
 from adcompiler.runtime.shadows import Shadows
 from adcompiler.trees import structure
@@ -123,6 +124,57 @@ def undo_all(
 
 def _run(entry: Any, careful: bool, shadows: Shadows) -> None:
     entry(shadows, careful)
+
+
+class Regions(Shadows):
+    """It only lists the runs of regions on a tape, which must hold nothing else."""
+
+    def __init__(self, tape: Sequence[Callable[[Shadows, bool], None]]) -> None:
+        self.runs: list[RegionPullback] = []
+        for entry in tape:
+            entry(self, False)
+
+    def undo(self, entry: Any, careful: bool) -> None:
+        if any(type(ref) is list for ref in entry.inputs):
+            raise OneAtATime
+        self.runs.append(entry)
+
+    def __getattr__(self, name: str) -> Any:
+        raise OneAtATime
+
+    def replay(self, shadows: Batched, kept: Sequence[Ref]) -> None:
+        """Take tangents through them without running the function again. Only `kept` ones stay."""
+        last = {_slot(ref): run for run in self.runs for ref in (*run.inputs, *run.outputs)}
+        last |= dict.fromkeys(map(_slot, kept))  # type: ignore[arg-type]
+        zeros = Shadows({}, call_directly)
+        for run in self.runs:
+            _push(run, shadows, zeros)
+            for ref in (*run.inputs, *run.outputs):
+                if last[_slot(ref)] is run:
+                    shadows.discard(ref)
+                    zeros.discard(ref)
+
+
+def _slot(ref: Ref) -> Any:
+    return ref.slot if type(ref) is View else ref
+
+
+def _push(run: RegionPullback, shadows: Batched, zeros: Shadows) -> None:
+    variant, written = run.variant, run.region.written
+    totals = [zeros.get(run.inputs[at]) for at in variant.totals]
+    pairs = zip(run.outputs, run.blanks, strict=True)
+    seeds = [zeros.zeros(*blank) if blank else zeros.get(ref) for ref, blank in pairs]
+    given = [shadows.get(run.inputs[at]) for at in variant.inputs]
+    found = batched_transpose(variant)(*totals, *seeds, *run.saved, *given)
+    if written:  # a tangent may lie in a shadow that is about to be replaced
+        own = {written[at]: x for at, x in zip(variant.inputs, given, strict=True) if at in written}
+        tangents = zip(variant.outputs, found, strict=True)
+        found = [x if x is own.get(at) else np.array(x) for at, x in tangents]
+    for at, ref, tangent in zip(variant.outputs, run.outputs, found, strict=True):
+        if at in written.values():
+            shadows.replace(ref, tangent)
+        else:
+            shadows.add(ref, tangent, mine=True)
 
 
 class BatchedLevel(ForwardLevel):

@@ -35,6 +35,7 @@ _KEEP_ZEROS = (*_PRODUCTS, *_QUOTIENTS, *_SUMS, float, np.where, np.maximum)
 FARTHEST_LOOK = 6  # operations between a root and the squares under it
 _watch: contextvars.ContextVar[tuple[Any, ...] | None]
 _watch = contextvars.ContextVar("watch", default=None)
+_is_followed = contextvars.ContextVar("is_followed", default=True)
 
 
 @contextlib.contextmanager
@@ -48,6 +49,20 @@ def watched(place: tuple[Any, ...] | None = ()) -> Iterator[None]:
         yield
     finally:
         _watch.reset(token)
+
+
+@contextlib.contextmanager
+def followed(is_followed: bool = True) -> Iterator[None]:
+    """Around the lowering of code, to say whether a derivative of it may be taken afterwards."""
+    token = _is_followed.set(is_followed)
+    try:
+        yield
+    finally:
+        _is_followed.reset(token)
+
+
+def watched_if_followed() -> contextlib.AbstractContextManager[None]:
+    return watched(() if _is_followed.get() else None)
 
 
 def is_watched() -> bool:

@@ -77,7 +77,7 @@ def by_value(ctx: Calls, value: Value, as_float: bool) -> Value:
 def refusing_later(transform: Callable[..., Any], *args: Any) -> Any:
     """An operation without a rule may be on a path that is never taken."""
     try:
-        with kinks.watched():
+        with kinks.watched_if_followed():
             return transform(*args)
     except DifferentiationError as error:
         raise Unsupported(error.reason, error.location) from None
@@ -121,7 +121,8 @@ def gradient(ctx: Calls, derivative: Value, /, *args: Value, **kwargs: Value) ->
     )
     arguments, leaves, shapes = differentiated(ctx, argnums, args)
     start = len(ctx.builder.block.statements)
-    result = ctx.call(ctx.attribute(derivative, "function"), *arguments, **kwargs)
+    with kinks.followed():
+        result = ctx.call(ctx.attribute(derivative, "function"), *arguments, **kwargs)
     settle_ranks(ctx.builder, start)
     value, _ = pair = _split(ctx, result, has_aux)
     output = ctx.operand(value) if is_numeric(value) else None
@@ -184,7 +185,8 @@ def tangent(
     arguments = [x if t is None else mapped(ctx, own, x, t, linked=True) for x, t in pairs]
     start = len(b.block.statements)
     has_aux = ctx.fixed(has_aux)
-    value, aux = _split(ctx, ctx.call(f, *arguments), has_aux)
+    with kinks.followed():
+        value, aux = _split(ctx, ctx.call(f, *arguments), has_aux)
     outputs: list[Operand] = []
     mapped(ctx, lambda leaf: outputs.append(ctx.operand(leaf)), value)
     found = zip(outputs, refusing_later(forward, b, start, seeds, outputs), strict=True)

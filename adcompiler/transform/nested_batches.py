@@ -13,6 +13,7 @@ from adcompiler.frontend.values import Array, Cell, Stale, Value, clock
 from adcompiler.ir import lengths
 from adcompiler.ir.nodes import Operand, Var, type_of
 from adcompiler.ir.types import Form, Type
+from adcompiler.transform import kinks
 from adcompiler.transform.batching.batch import Batch
 from adcompiler.transform.batching.jacobians import directions, edges_of, linearised
 from adcompiler.transform.batching.sweep import Marked, rank_of
@@ -118,7 +119,10 @@ def jacobian(ctx: Calls, derivative: Value, /, *args: Value, **kwargs: Value) ->
         raise Unsupported("a sparse Jacobian is made outside regions")
     arguments, inputs, trees = differentiated(ctx, argnums, args)
     function = ctx.attribute(derivative, "function")
-    result, numbers, start = _called(ctx, since, lambda: ctx.call(function, *arguments, **kwargs))
+    with kinks.followed():
+        result, numbers, start = _called(
+            ctx, since, lambda: ctx.call(function, *arguments, **kwargs)
+        )
     outputs = [x for x in numbers if type_of(x).is_inexact]
     columns, rows = (_total_size(part) for part in (inputs, outputs))
     is_forward = mode == "forward" or (mode == "auto" and not 0 < rows < columns)

@@ -146,6 +146,26 @@ def test_views_and_effects_outside_one_region(mode):
     assert len(kept) == 1
 
 
+def test_a_tall_jacobian_outside_one_region_replays_its_tape():
+    def fit(p, t):
+        seen.append(1)
+        try:
+            p[1::2] *= 2.0
+        except TypeError:
+            return t
+        total = np.zeros_like(t)
+        for k in range(0, len(p), 2):
+            total += p[k] * np.exp(-p[k + 1] * t)
+        return total
+
+    seen, p, t = [], RNG.uniform(size=6), np.linspace(0, 1, 50)
+    with mock.patch.object(calls, "pull", side_effect=calls.pull) as pulls:
+        found = ad.jacobian(fit)(p, t)
+    scales = np.tile([1.0, 2.0], 3)
+    assert_allclose(found, decays_matrix(p * scales, t) * scales)
+    assert len(seen) == pulls.call_count == 1
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_a_users_rule_gets_one_direction_at_a_time(mode):
     def cube(x):

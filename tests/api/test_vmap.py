@@ -162,3 +162,77 @@ def test_an_item_warns_and_raises_as_in_a_loop():
 def test_bad_calls(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def zones(v):
+    """Each arm would warn or raise on an item of another."""
+    if v[0] > 1.2 and not v[1] > 1.5:
+        return np.log(v[0] - 1.2) * v
+    if float(v[0]) < 0.8:
+        root = np.linalg.cholesky(np.eye(1) * (0.8 - v[0]))[0, 0]
+        return root * np.ones_like(v)
+    w = v.copy()
+    w[1] *= w[2] if v[2] > 1 else 2.0
+    return w
+
+
+def zones_matrix(v):
+    matrix = np.eye(3)
+    if v[0] > 1.2 and v[1] <= 1.5:
+        return np.log(v[0] - 1.2) * matrix + np.outer(v / (v[0] - 1.2), matrix[0])
+    if v[0] < 0.8:
+        return np.outer(np.full(3, -0.5 / np.sqrt(0.8 - v[0])), matrix[0])
+    matrix[1, 1:] = (v[2], v[1]) if v[2] > 1 else (2, 0)
+    return matrix
+
+
+ZONES = np.array([[1.5, 1, 1], [0.6, 1, 1], [1.5, 2, 3], [1, 1, 0.5], [2, 0.3, 2], [0.7, 2, 2]])
+
+
+@pytest.mark.parametrize("jit", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.filterwarnings("error")
+def test_items_that_take_different_arms_stay_in_one_batch(in_one_batch, jit):
+    for x in (ZONES, ZONES[[0, 4]], ZONES[[1, 5]], ZONES[[2, 3]]):
+        want = np.array([zones_matrix(v) for v in x])
+        assert_allclose(ad.vmap(zones, jit=jit)(x), [zones(v) for v in x])
+        for mode in ("forward", "reverse"):
+            assert_allclose(ad.vmap(ad.jacobian(zones, mode=mode), jit=jit)(x), want)
+        assert_allclose(ad.grad(lambda x: ad.vmap(zones)(x).sum(), jit=jit)(x), want.sum(1))
+        assert_allclose(ad.jvp(ad.vmap(zones), (x,), (x,))[1], np.einsum("nij,nj->ni", want, x))
+
+
+def test_what_only_some_items_have_is_not_lent_to_others():
+    def unset(v):
+        if v > 0:
+            twice = 2 * v
+        return twice + 1
+
+    def nothing(v):
+        if v > 0:
+            return v
+
+    def shorter(v):
+        return v * np.ones(2) if v > 0 else v * np.ones(1)
+
+    x = np.array([1.0, -1.0])
+    for differentiated in (lambda f: f, lambda f: ad.grad(lambda x: f(x).sum())):
+        with pytest.raises((UnboundLocalError, TypeError)):
+            differentiated(ad.vmap(unset))(x)
+        with pytest.raises(ValueError, match="cannot stack"):
+            differentiated(ad.vmap(nothing))(x)
+        with pytest.raises(ValueError):
+            differentiated(ad.vmap(shorter))(x)
+
+
+def test_kinks_in_a_batch():
+    def length(v):
+        return np.linalg.norm(v) + np.abs(v[0])
+
+    want = X / np.linalg.norm(X, axis=1, keepdims=True) + [1, 0, 0]
+    with mock.patch.object(Batch, "each", side_effect=AssertionError("a generated loop")):
+        assert_allclose(ad.vmap(ad.grad(length))(X), want)
+    with mock.patch.object(Batch, "one_by_one", side_effect=AssertionError("a generated loop")):
+        found = ad.jvp(ad.vmap(ad.grad(length)), (X,), (X,))[1]
+    assert_allclose(found, 0, atol=1e-14)  # the slope does not change along a ray
+    with pytest.warns(RuntimeWarning, match="second derivative.*kink"):
+        ad.vmap(ad.hessian(length))(np.eye(3))

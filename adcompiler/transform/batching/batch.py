@@ -10,12 +10,13 @@ from adcompiler.errors import Unsupported
 from adcompiler.ir import analysis
 from adcompiler.ir import primitives as p
 from adcompiler.ir.inference import Inferred
-from adcompiler.ir.nodes import Op, Operand, Var, map_leaves, replaced, type_of, variables
-from adcompiler.ir.types import Form, Type
+from adcompiler.ir.nodes import If, Op, Operand, Var, map_leaves, replaced, type_of, variables
+from adcompiler.ir.types import BOOL, Type
+from adcompiler.transform.batching.branches import both_arms
 from adcompiler.transform.batching.diagonals import on_diagonals
-from adcompiler.transform.batching.rules import batched, is_elementwise
+from adcompiler.transform.batching.rules import RULES, batched, is_elementwise
 from adcompiler.transform.batching.sweep import Given, Marked, copied_into, marked_in
-from adcompiler.transform.batching.values import Batches, Diagonal
+from adcompiler.transform.batching.values import Batches, Diagonal, is_python_int
 
 
 class Batch(Batches):
@@ -34,14 +35,15 @@ class Batch(Batches):
                 self.b.keep(statement)
             return replaced(list(outputs), mapping)
 
-        if any(type_of(x).item for x in outputs):
-            raise Unsupported("the items of a batch are lists of unknown length")
+        if any(type_of(x).item or type_of(x).unset for x in outputs):
+            raise Unsupported("the items of a batch are lists of unknown length, or may be None")
         return self.each(item)
 
     def somehow(self, seeds: Mapping[Var, Marked], outputs: Sequence[Operand]) -> list[Any]:
         """Together, unless that would show."""
         start = len(self.b.block.statements)
         if not analysis.has_side_effects(self.old):
+            analysis.prune(self.old, outputs)
             try:
                 return self.together(seeds, outputs)
             except Unsupported:
@@ -49,11 +51,15 @@ class Batch(Batches):
                 self.b.reindex(self.b.block)
         return self.one_by_one(seeds, outputs)
 
+    def branch(self, old: If) -> None:
+        if isinstance(test := self.given(old.test), Marked):
+            both_arms(self, old, test)
+        else:
+            super().branch(old)
+
     def transformed(self, op: Op, args: Given, kwargs: Given) -> list[Marked]:
         kinds = [self.new_type(result.type) for result in op.results]
-        if op.on_device or any(
-            _is_python_int(result) or result.type.unset for result in op.results
-        ):
+        if not _fits_a_batch(op):
             raise Unsupported("a batch cannot hold this kind of value")
         try:
             found = on_diagonals(self, op, args, kwargs)
@@ -89,9 +95,12 @@ class Batch(Batches):
         return self.each(item)
 
 
-def _is_python_int(var: Var) -> bool:
-    """An array of those would overflow where they do not."""
-    return var.type.form is Form.PYTHON and not var.type.is_inexact
+def _fits_a_batch(op: Op) -> bool:
+    kinds = [result.type for result in op.results]
+    if op.on_device or any(is_python_int(kind) or kind.unset for kind in kinds):
+        return False
+    # Any other bool of Python's answers a question about an object, such as whether it is set.
+    return BOOL not in kinds or is_elementwise(op.fn) or op.fn in RULES
 
 
 def has_one_shape(op: Op, varying: list[Type]) -> bool:

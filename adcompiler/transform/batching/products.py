@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import operator
 import string
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from adcompiler import support
-from adcompiler.ir.nodes import Op
+from adcompiler.ir.nodes import Op, variables
 from adcompiler.transform.batching.rules import rule
 from adcompiler.transform.batching.sweep import Given, Marked, kind_of, rank_of
 from adcompiler.transform.batching.values import ALL, Batches
 
 PRODUCTS = (operator.matmul, np.matmul, np.dot, support.contract)
-# By name, since it is defined only once SciPy is in use.
+# By name, since they are defined only once SciPy is in use.
 STORED_PRODUCT = "adcompiler.rules.scipy.sparse_products.sparse_product"
+STORED_SOLVE = "adcompiler.rules.scipy.sparse_linalg.sparse_solve"
 
 
 @rule(*PRODUCTS, batches="a b")
@@ -42,14 +44,6 @@ def _product(s: Batches, op: Op, a: Given, b: Given) -> Any:
     product = apply(operator.matmul, one, other)
     index = (..., 0 if left == 1 else ALL, 0 if right == 1 else ALL)
     return s.at(product, index) if 1 in (left, right) else product
-
-
-@rule(STORED_PRODUCT, batches="x")
-def _stored_product(s: Batches, op: Op, data: Any, x: Marked, layout: Any, transposed: Any) -> Any:
-    if rank_of(x) != 1:
-        return NotImplemented
-    columns = s.b.apply(op.fn, data, s.b.apply(np.transpose, s.lift(x)), layout, transposed)
-    return s.b.apply(np.transpose, columns)
 
 
 @rule(np.outer, batches="a b")
@@ -106,10 +100,46 @@ def _solved(s: Batches, op: Op, a: Given, b: Given) -> Any:
         if rank_of(b) == 2:
             return apply(op.fn, s.lift(a), s.lift(b))
         return s.at(apply(op.fn, s.lift(a), s.at(s.lift(b), (..., None))), (..., 0))
-    # One factorisation serves the right-hand sides of all items.
+    return _as_columns(s, b, lambda sides: apply(op.fn, a, sides))
+
+
+@rule(STORED_PRODUCT, STORED_SOLVE, "scipy.linalg.solve_triangular", batches="b")
+@rule("scipy.linalg.solveh_banded", batches="b")
+def _by_one_matrix(s: Batches, op: Op, a: Any, b: Marked, *rest: Any, **options: Any) -> Any:
+    if op.results[0].type.rank != rank_of(b) or rank_of(b) not in (1, 2):
+        return NotImplemented
+    return _as_columns(s, b, lambda sides: s.b.apply(op.fn, a, sides, *rest, **options))
+
+
+@rule("scipy.linalg.solve_banded", batches="b")
+def _by_one_band(
+    s: Batches, op: Op, l_and_u: Any, ab: Any, b: Marked, *rest: Any, **options: Any
+) -> Any:
+    if rank_of(ab) != 2 or rank_of(b) not in (1, 2):
+        return NotImplemented
+    return _as_columns(s, b, lambda sides: s.b.apply(op.fn, l_and_u, ab, sides, *rest, **options))
+
+
+def _as_columns(s: Batches, b: Marked, linear: Callable[[Any], Any]) -> Any:
+    """One call, and so one factorisation, serves the vectors or the columns of all items."""
+    apply = s.b.apply
     if rank_of(b) == 1:
-        return apply(np.transpose, apply(op.fn, a, apply(np.transpose, s.lift(b))))
+        return apply(np.transpose, linear(apply(np.transpose, s.lift(b))))
     rows, columns = s.lengths(b)
-    sides = apply(np.reshape, apply(np.swapaxes, s.lift(b), 0, 1), (rows, -1))
-    solved = apply(np.reshape, apply(op.fn, a, sides), (rows, s.count, columns))
-    return apply(np.swapaxes, solved, 0, 1)
+    width = apply(operator.mul, s.count, columns)
+    found = linear(apply(np.reshape, apply(np.swapaxes, s.lift(b), 0, 1), (rows, width)))
+    return apply(np.swapaxes, apply(np.reshape, found, (apply(len, found), s.count, columns)), 0, 1)
+
+
+@rule(np.tensordot, batches="a b")
+def _tensordot(s: Batches, op: Op, a: Given, b: Given, axes: Any = 2) -> Any:
+    left, right = rank_of(a), rank_of(b)
+    if (isinstance(a, Marked) and isinstance(b, Marked)) or any(variables(axes)):
+        return NotImplemented
+    pair = (range(left - axes, left), range(axes)) if isinstance(axes, int) else axes
+    ours, theirs = (
+        tuple(int(at) % rank + isinstance(x, Marked) for at in np.ravel(part))
+        for x, rank, part in zip((a, b), (left, right), pair, strict=True)
+    )
+    found = s.b.apply(np.tensordot, s.aligned(a, left), s.aligned(b, right), (ours, theirs))
+    return found if isinstance(a, Marked) else s.b.apply(np.moveaxis, found, left - len(ours), 0)

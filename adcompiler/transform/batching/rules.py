@@ -86,6 +86,13 @@ def _converted(s: Batches, op: Op, a: Marked) -> Any:
     return NotImplemented if a.type.is_complex > op.results[0].type.is_complex else s.lift(a)
 
 
+@rule(bool, operator.not_)
+def _truth(s: Batches, op: Op, a: Marked) -> Any:
+    if rank_of(a) or a.type.item:
+        return NotImplemented
+    return s.b.apply(operator.ne if op.fn is bool else operator.eq, s.lift(a), 0)
+
+
 @rule(p.same, p.detached, p.cast, p.drop_last, support.copied, np.ndarray.copy, np.asarray)
 @rule(np.real, np.imag, np.conjugate, np.round)
 def _as_it_is(s: Batches, op: Op, a: Marked, *rest: Any, **options: Any) -> Any:
@@ -94,6 +101,8 @@ def _as_it_is(s: Batches, op: Op, a: Marked, *rest: Any, **options: Any) -> Any:
 
 @rule(np.tril, np.triu, np.linalg.inv, np.linalg.det, np.linalg.slogdet, np.linalg.cholesky)
 @rule(np.linalg.eigh, np.linalg.eigvalsh, np.linalg.svdvals, np.linalg.svd, np.linalg.qr)
+@rule("scipy.linalg.expm", "adcompiler.rules.shared.matrices.half_triangle")
+@rule("adcompiler.rules.numpy.linalg.inverse_or_nan", "adcompiler.rules.numpy.linalg.cofactors")
 def _on_matrices(s: Batches, op: Op, a: Marked, *rest: Any, **options: Any) -> Any:
     return _as_it_is(s, op, a, *rest, **options) if rank_of(a) >= 2 else NotImplemented
 
@@ -223,6 +232,47 @@ def _along(name: str, default: Any, *targets: Any) -> None:
 _along("axis", None, np.cumsum, np.cumprod, np.roll, np.take, np.repeat, np.argmax, np.argmin)
 _along("axis", -1, np.sort, np.argsort, np.fft.fft, np.fft.ifft, np.fft.rfft, np.fft.irfft)
 _along("axes", (-2, -1), np.fft.fft2, np.fft.ifft2, np.fft.rfft2, np.fft.irfft2)
+_along("axis", -1, "scipy.fft.dct", "scipy.fft.dst")
+
+
+@rule("adcompiler.rules.shared.matrices.resized")
+def _resized(s: Batches, op: Op, a: Marked, length: Any, axis: int) -> Any:
+    return s.b.apply(op.fn, s.lift(a), length, _shifted(axis))
+
+
+@rule(np.fft.fftn, np.fft.ifftn, np.fft.rfftn, np.fft.irfftn)
+def _transformed(
+    s: Batches, op: Op, a: Marked, /, shape: Any = None, axes: Any = None, norm: Any = None
+) -> Any:
+    if axes is None and shape is not None:
+        return NotImplemented
+    axes = tuple(range(rank_of(a))) if axes is None else axes
+    return s.b.apply(op.fn, s.lift(a), shape, _shifted(axes), norm)
+
+
+@rule(np.fft.fftshift, np.fft.ifftshift)
+def _centred(s: Batches, op: Op, a: Marked, axes: Any = None) -> Any:
+    axes = tuple(range(rank_of(a))) if axes is None else axes
+    return s.b.apply(op.fn, s.lift(a), _shifted(axes))
+
+
+@rule(np.flipud, np.fliplr)
+def _flipped(s: Batches, op: Op, a: Marked) -> Any:
+    return s.b.apply(np.flip, s.lift(a), 1 if op.fn is np.flipud else 2)
+
+
+@rule(np.tile)
+def _tiled(s: Batches, op: Op, a: Marked, reps: Any) -> Any:
+    if kind_of(reps).is_array:
+        return NotImplemented
+    return s.b.apply(np.tile, s.aligned(a, rank_of(op.results[0])), reps)
+
+
+@rule(np.take_along_axis, batches="a indices")
+def _taken_along(s: Batches, op: Op, a: Given, indices: Given, axis: Any = -1) -> Any:
+    if axis is None:
+        return NotImplemented
+    return s.b.apply(op.fn, s.lift(a), s.lift(indices), _shifted(axis))
 
 
 @rule(np.linalg.norm)

@@ -31,6 +31,7 @@ from adcompiler.ir.nodes import (
     operations,
     type_of,
     variables,
+    walk,
 )
 from adcompiler.ir.types import Type
 
@@ -76,6 +77,9 @@ def downstream(statements: list[Statement], seeds: Iterable[Var]) -> set[Var]:
     for op in operations(statements):
         for var in () if op.fn in SHAPE_ONLY else variables(operands_of(op)):
             onward[var] += op.results
+    for branch in walk(statements):
+        if isinstance(branch, If) and isinstance(branch.test, Var):
+            onward[branch.test] += branch.results
     return analysis.reachable(onward, seeds)
 
 

@@ -38,6 +38,11 @@ def has_unset_arrays(statements: list[Statement]) -> bool:
     return any(var.type.unset and var.type.is_array for var in definitions(statements))
 
 
+def is_python_int(kind: Type) -> bool:
+    """An array of those would overflow where they do not."""
+    return kind.form is Form.PYTHON and kind.is_int
+
+
 class Batches(Sweep):
     def __init__(self, b: Builder, start: int) -> None:
         super().__init__(b, start)
