@@ -23,7 +23,7 @@ from adcompiler.ir.nodes import Operand, Var, map_leaves, replaced, type_of, var
 from adcompiler.ir.types import INT, Form, Type, join_all, list_of, type_of_value, unknown
 from adcompiler.table import Kind, Rule
 
-SAMPLE_LENGTHS = (2, 1, 3, 4, 8)
+SAMPLE_LENGTHS = (2, 1, 8, 3, 4)
 SAMPLE_RANKS = (0, 1, 2, 3)  # tried for an operand of unknown rank
 LARGEST_SAMPLE_INT = 32
 # Objects that a region may hold and call methods on, with a way to make a scratch one.
@@ -117,7 +117,7 @@ def _trials(rule: Rule, args: Any, kwargs: Any) -> Iterator[tuple[Any, dict[Var,
     types = [var.type.item or var.type for var in variables((args, kwargs))]
     ranks = SAMPLE_RANKS if any(t.rank is None for t in types) else (1,)
     weak = (False, True) if any(t.form is Form.SCALAR for t in types) else (False,)
-    # Then a rank may depend on a length, which a second sample shows.
+    # Then a rank may depend on a length, which a shorter or a longer sample shows.
     may_be_a_shape = any(
         (var.type.item and var.type.item.is_int)
         or (var.type.rank == 1 and var.type.dtype.kind in "iu")
@@ -128,7 +128,7 @@ def _trials(rule: Rule, args: Any, kwargs: Any) -> Iterator[tuple[Any, dict[Var,
     with np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for rank, python in ((r, w) for r in ranks for w in weak):
-            enough = len(found) + 1 + may_be_a_shape
+            enough = len(found) + 1 + 2 * may_be_a_shape
             for length in SAMPLE_LENGTHS:
                 try:
                     found.append(_trial(rule, (args, kwargs), length, rank, python))
