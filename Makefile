@@ -31,6 +31,7 @@ lint: $(TEST)/ready
 bench: $(BENCH)/ready
 	$(BENCH)/bin/python benchmarks/run.py
 	$(BENCH)/bin/python benchmarks/second_order.py
+	$(BENCH)/bin/python benchmarks/jacobians.py
 	$(BENCH)/bin/python benchmarks/memory.py
 	$(BENCH)/bin/python benchmarks/growth.py
 	$(BENCH)/bin/python benchmarks/parallel.py
