@@ -60,13 +60,13 @@ class Batched(Shadows):
     def get(self, ref: Ref) -> Any:
         if type(ref) is not View:
             return self.values[ref] if ref and ref in self.values else np.zeros(self.count)
-        slot = ref.slot
+        slot, whole = ref.slot, ref.slot.shape or ()
         if slot not in self.values:
-            self.values[slot] = np.zeros((self.count, *slot.shape), slot.dtype)
+            self.values[slot] = np.zeros((self.count, *whole), slot.dtype)
         if ref.layout is None:
             return self.values[slot]
         shape, dtype, offset, strides = ref.layout
-        strides = math.prod(slot.shape) * slot.dtype.itemsize, *strides
+        strides = math.prod(whole) * slot.dtype.itemsize, *strides
         return np.ndarray((self.count, *shape), dtype, self.values[slot], offset, strides)
 
     def of(self, ref: Ref, value: Any) -> Any:
@@ -145,7 +145,7 @@ class Regions(Shadows):
     def replay(self, shadows: Batched, kept: Sequence[Ref]) -> None:
         """Take tangents through them without running the function again. Only `kept` ones stay."""
         last = {_slot(ref): run for run in self.runs for ref in (*run.inputs, *run.outputs)}
-        last |= dict.fromkeys(map(_slot, kept))  # type: ignore[arg-type]
+        last |= dict.fromkeys(map(_slot, kept))
         zeros = Shadows({}, call_directly)
         for run in self.runs:
             _push(run, shadows, zeros)

@@ -55,6 +55,11 @@ def test_scipy_solvers():
     np.testing.assert_allclose(minimum, 1.0, atol=1e-6)
 
 
+def test_newton_pde():
+    u = runpy.run_path(str(EXAMPLES / "newton_pde.py"))["main"](points=63)
+    assert u.max() == pytest.approx(0.7971, abs=2e-4)  # the known peak of Bratu's lower solution
+
+
 def test_gradient_penalty():
     free, penalised = result_of("gradient_penalty")
     assert free > 3
