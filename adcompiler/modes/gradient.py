@@ -18,6 +18,7 @@ from adcompiler.frontend.variety import Leeway, Variety
 from adcompiler.ir import analysis
 from adcompiler.ir.types import type_of_value
 from adcompiler.modes import calls, jit_warnings
+from adcompiler.python import protocols
 from adcompiler.runtime import outlines
 from adcompiler.runtime.entries import strictly
 from adcompiler.runtime.levels import state
@@ -220,7 +221,7 @@ def _unwrapped(f: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]] | None:
     if isinstance(f, types.MethodType):
         return f.__func__, (f.__self__,), {}
     if isinstance(f, functools.partial):
-        return f.func, f.args, f.keywords
+        return None if protocols.has_placeholders(f.args) else (f.func, f.args, f.keywords)
     if hasattr(type(f), "stands_for"):
         return f.stands_for, (), {}
     method = getattr(type(f), "__call__", None)  # noqa: B004

@@ -137,6 +137,10 @@ def extends(world: World[V], value: V) -> bool:
     return find(world.class_of(value), "__radd__")[0] is None
 
 
+def has_placeholders(held: tuple[Any, ...]) -> bool:
+    return any(x is _PLACEHOLDER for x in held)
+
+
 def partial_arguments(held: tuple[Any, ...], given: tuple[Any, ...]) -> tuple[Any, ...]:
     """The positional arguments that a `functools.partial` passes on."""
     rest = list(given)

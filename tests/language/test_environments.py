@@ -1,6 +1,7 @@
 """The places where people type, and source files as people save them."""
 
 import doctest
+import functools
 import importlib
 import linecache
 import operator
@@ -113,6 +114,14 @@ def test_the_prompt():
 def test_code_on_the_command_line():
     text = "import adcompiler as ad\ndef f(x):\n    return x ** 3\nprint(ad.source(f, 2.0))"
     assert "# return x ** 3" in python("-c", text)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="new in Python 3.14")
+def test_a_partial_with_a_placeholder():
+    cube = functools.partial(lambda x, n: x**n, functools.Placeholder, 3)
+    assert ad.grad(cube)(2.0) == ad.grad(lambda x: cube(x))(2.0) == 12.0
+    with one_operation_regions():
+        assert ad.grad(lambda x: cube(x))(2.0) == 12.0
 
 
 def test_numpy_and_scipy_are_stock_wherever_they_lie(tmp_path, monkeypatch):
