@@ -98,15 +98,20 @@ def _to_dask(client: Any, job: Job) -> Any:
     return client.submit(job, pure=False)
 
 
+def _workers_of(pool: Any) -> list[Any]:
+    return [*getattr(pool, "_pool", ())]
+
+
 class _PoolFuture(Future[Any]):
     """A job on a `multiprocessing` pool, which by itself waits for ever if a worker dies.
 
-    A pool has no public way to list its workers or to give up a job.
+    A pool has no public way to list its workers or to give up a job. Should the private ways
+    go, a death is no longer noticed, as in a plain call.
     """
 
     def __init__(self, pool: Any, job: Job) -> None:
         super().__init__()
-        self.pool, self.workers = pool, {w for w in [*pool._pool] if w.exitcode is None}
+        self.pool, self.workers = pool, {w for w in _workers_of(pool) if w.exitcode is None}
         self.set_running_or_notify_cancel()
         self.pending = pool.apply_async(job, (), {}, self.set_result, self.set_exception)
 
@@ -121,10 +126,11 @@ class _PoolFuture(Future[Any]):
 
     def _fail_if_a_worker_died(self) -> None:
         pool = self.pool
-        self.workers.update([*pool._pool])
-        may_retire = pool._maxtasksperchild or pool._state == "CLOSE"
+        self.workers.update(_workers_of(pool))
+        phase = getattr(pool, "_state", "CLOSE")
+        may_retire = getattr(pool, "_maxtasksperchild", True) or phase == "CLOSE"
         codes = {worker.exitcode for worker in self.workers} - {None, 0 if may_retire else None}
-        if (codes or pool._state == "TERMINATE") and not self.done():
+        if (codes or phase == "TERMINATE") and not self.done():
             error = BrokenExecutor("a worker of the pool died, or the pool was terminated")
             with contextlib.suppress(KeyError, AttributeError):  # it has just finished after all
                 self.pending._set(0, (False, error))

@@ -1,6 +1,7 @@
 """Derivatives that land exactly on a kink or a tie are right, or else they are warned of."""
 
 import contextlib
+import itertools
 import math
 
 import numpy as np
@@ -20,20 +21,26 @@ def named(**cases):
     return [pytest.param(*case, id=name) for name, case in cases.items()]
 
 
-def second_derivatives(f):
+def across_levels(f):
+    return lambda x: ad.vjp(f, x)[1](1.0)[0]
+
+
+def by_tangents(f):
+    return lambda x: np.array([ad.jvp(f, (x,), (v,))[1] for v in np.eye(len(x))])
+
+
+NESTINGS = itertools.product((ad.grad, across_levels, by_tangents), ("reverse", "forward"))
+QUICK = (ad.grad, "forward"), (by_tangents, "reverse")
+
+
+@pytest.fixture(
+    params=[pytest.param(x, marks=() if x in QUICK else pytest.mark.slow) for x in NESTINGS],
+    ids=lambda nesting: f"{nesting[1]} over {nesting[0].__name__}",
+)
+def second_derivative(request):
     """Both modes over both modes, in one region and across levels."""
-
-    def across_levels(x):
-        return ad.vjp(f, x)[1](1.0)[0]
-
-    def by_tangents(x):
-        return np.array([ad.jvp(f, (x,), (v,))[1] for v in np.eye(len(x))])
-
-    return [
-        ad.jacobian(inner, mode=mode)
-        for inner in (ad.grad(f), across_levels, by_tangents)
-        for mode in ("reverse", "forward")
-    ]
+    inner, mode = request.param
+    return lambda f: ad.jacobian(inner(f), mode=mode)
 
 
 def builtin_of_list(x):
@@ -90,9 +97,8 @@ def in_a_loop(w):
         loop=(in_a_loop, 5 * np.eye(2)),
     ),
 )
-def test_a_squared_length_has_its_curvature_at_zero(f, hessian):
-    for second in second_derivatives(f):
-        np.testing.assert_allclose(second(np.zeros(2)), hessian, atol=1e-14)
+def test_a_squared_length_has_its_curvature_at_zero(f, hessian, second_derivative):
+    np.testing.assert_allclose(second_derivative(f)(np.zeros(2)), hessian, atol=1e-14)
 
 
 def matern(r):
@@ -121,10 +127,9 @@ def summed_in_a_loop(w):
         eigenvalues=(lambda w: np.sum(np.linalg.eigvalsh(np.diag(w[:1], -1)) ** 2),),
     ),
 )
-def test_any_other_second_derivative_at_a_kink_names_its_line(f):
-    for second in second_derivatives(f):
-        with pytest.warns(RuntimeWarning, match=r"derivative.*test_kinks.py:\d+"):
-            second(np.zeros(2))
+def test_any_other_second_derivative_at_a_kink_names_its_line(f, second_derivative):
+    with pytest.warns(RuntimeWarning, match=r"derivative.*test_kinks.py:\d+"):
+        second_derivative(f)(np.zeros(2))
 
 
 def raised(w):
@@ -186,15 +191,14 @@ def row_by_row(x):
         median=(lambda x: np.median(distance.cdist(x, x)),),
     ),
 )
-def test_a_zero_diagonal_of_distances_is_no_kink(lengths):
+def test_a_zero_diagonal_of_distances_is_no_kink(lengths, second_derivative):
     def energy(x):
         return matern(lengths(x.reshape(4, 3)))
 
     x, steps = POINTS.ravel(), 1e-5 * np.eye(12)
     slope = ad.grad(energy)
     want = [(slope(x + step) - slope(x - step)) / 2e-5 for step in steps]
-    for second in second_derivatives(energy):
-        np.testing.assert_allclose(second(x), want, atol=1e-6)
+    np.testing.assert_allclose(second_derivative(energy)(x), want, atol=1e-6)
 
 
 def logarithm(a):

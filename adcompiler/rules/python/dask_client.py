@@ -1,9 +1,9 @@
 """Dask's client, and the executor that it gives out."""
 
+import importlib
 from typing import Any
 
 from distributed import Client, Future
-from distributed.cfexecutor import ClientExecutor
 
 from adcompiler.parallel.executors import leave_alone, mapping, refuse, replace, submitting
 
@@ -23,6 +23,8 @@ def resolved(argument: Any) -> Any:
 
 leave_alone(Client, "__enter__", "__exit__", "close", "get_executor")
 refuse(Client, "submit", "map", "scatter")
+# Last, so that only the executor loses its rules if this class moves.
+ClientExecutor = importlib.import_module("distributed.cfexecutor").ClientExecutor
 leave_alone(ClientExecutor, "shutdown")
 replace(ClientExecutor.submit, submitting(ClientExecutor.submit, resolved))
 replace(ClientExecutor.map, mapping(ClientExecutor.map, resolved))

@@ -90,7 +90,7 @@ def chebyshev(a: Any, b: Any, w: Any = None) -> Any:
 def minkowski(a: Any, b: Any, p: Any = 2.0, w: Any = None) -> Any:
     if p == np.inf:
         return chebyshev(a, b, w)
-    return distances(summed(abs(gaps(a, b)) ** p, w), a, b) ** (2 / p)
+    return distances(summed(abs(gaps(a, b)) ** p, w), a, b) ** (2 / float(p))
 
 
 def cosine(a: Any, b: Any, w: Any = None) -> Any:

@@ -2,7 +2,7 @@
 
 A matrix is a Python object whose `data` may be active, so most of its methods need no rule. But an
 entry whose value is zero can have a derivative, so here the entries that an active matrix stores
-never depend on their values. Only `eliminate_zeros` drops any.
+never depend on their values. Only `eliminate_zeros` drops any, and those have to be constant.
 """
 
 import bisect
@@ -13,6 +13,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from scipy import sparse
 
 from adcompiler.rules.shared.scipy_private import present, private, restate_around, restate_in
+from adcompiler.rules.shared.shortcuts import lacking
 from adcompiler.runtime.reach import is_active
 from adcompiler.table import FRAGILE_ATTRIBUTES, native, refuse, restate
 
@@ -218,11 +219,24 @@ refuse(
 )
 
 
+def without_zeros(written: Any, self: Any) -> None:
+    values = self.data
+    is_zero = ~np.any(values, axis=(1, 2)) if self.format == "bsr" else values == 0
+    dropped = values[is_zero]
+    written(self)
+    if is_active(dropped):
+        self.data = lacking(self.data, dropped)
+
+
+for layout in (COMPRESSED, COO, BSR):
+    restate_around(layout, "eliminate_zeros", without_zeros)
+
+
 def kept_zeros(matrix: Any) -> str | None:
     """SciPy drops some zeros that the rules here keep, since they still have derivatives."""
     if matrix.tocoo().data.all():
         return None
-    return "An active sparse matrix stores its zeros. Call eliminate_zeros() first, or toarray()."
+    return "An active sparse matrix stores its zeros. Use toarray(), or first eliminate_zeros()."
 
 
 PATTERN = frozenset({"data", "indices", "indptr", "row", "col", "coords", "nnz", "size", "getnnz"})

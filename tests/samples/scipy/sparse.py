@@ -124,6 +124,17 @@ through(
     lambda v: changed(csr(v * [1, 1, 1, 0, 1, 1, 1]), "eliminate_zeros"),
     real(7),
 )
+for layout, convert in (
+    (_compressed._cs_matrix, lambda v: csr(v).tocsc()),
+    (_coo._coo_base, lambda v: csr(v).tocoo()),
+    (_bsr._bsr_base, lambda v: csr(v).tobsr()),
+):
+    through(
+        layout,
+        "eliminate_zeros",
+        lambda v, convert=convert: changed(convert(v * [1, 0, 1, 1, 1, 1, 1]), "eliminate_zeros"),
+        real(7),
+    )
 through(kernels, "csr_sum_duplicates", lambda v: csr(v).data, real(7))
 through(kernels, "csr_diagonal", lambda v: csr(v).diagonal(1) + csr(v).diagonal(-2)[1])
 through(kernels, "csr_sample_values", lambda v: csr(v)[[1, -1, 2, 1], [2, 1, 0, 2]])
