@@ -6,6 +6,7 @@ a snapshot: the inputs of the function's region if it is one, and else a copy of
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import math
@@ -19,17 +20,20 @@ import numpy as np
 
 from adcompiler.api.controls import stop_gradient
 from adcompiler.api.coordinates import flat, shaped, width
-from adcompiler.driver.variants import Primal
+from adcompiler.driver.variants import COMPILING, Primal
 from adcompiler.driver.whole import Program
+from adcompiler.errors import Unsupported, contained
 from adcompiler.ir import nodes
 from adcompiler.ir import primitives as p
+from adcompiler.optimise.dissolving import dissolved
 from adcompiler.rules.solvers.closures import Copy, Snapshot
 from adcompiler.runtime.reach import is_active, reaches_active
 from adcompiler.twin import dispatch
 from adcompiler.twin.dispatch import call
 
 Function = Callable[..., Any]
-_programs: weakref.WeakKeyDictionary[Any, dict[bool, Program]] = weakref.WeakKeyDictionary()
+_programs: weakref.WeakKeyDictionary[Any, dict[Any, Program]] = weakref.WeakKeyDictionary()
+MOST_PROGRAMS = 8  # for one region
 
 
 @dataclass(frozen=True)
@@ -58,10 +62,7 @@ class Model(Snapshot):
         if not (found := self.region(*examples)):
             return self.function
         region, values = found[0], list(found[1])
-        programs = _programs.setdefault(region, {})
-        if jit not in programs:
-            programs[jit] = Program(nodes.Function(region.name, nodes.clone(region.body, {})), jit)
-        program, fast = programs[jit], programs[jit].fast
+        careful, fast = _program(region, False, None), _fastest(region, jit, values).fast
         places = [(at, k) for at, x in enumerate(values) for k, y in enumerate(examples) if x is y]
 
         def direct(*args: Any) -> Any:
@@ -72,9 +73,32 @@ class Model(Snapshot):
                     return result
             except (ArithmeticError, ValueError):
                 pass  # the careful pass raises it again, unless zero wins over it
-            return program.careful(*values)[0]
+            return careful.careful(*values)[0]
 
         return direct
+
+
+def _fastest(region: Any, jit: bool, values: list[Any]) -> Program:
+    """A solver keeps to the shapes of its first call, so the code can be specialised on them."""
+    key = jit, *(x if type(x) is int else getattr(x, "shape", None) for x in values)
+    programs = _programs.setdefault(region, {})
+    if key not in programs:
+        if len(programs) >= MOST_PROGRAMS:
+            return _program(region, jit, None)
+        body = None
+        with COMPILING, contextlib.suppress(Unsupported), contained():
+            body = dissolved(region.body, values, unboxes=not jit)
+        programs[key] = _program(region, jit, body)
+    return programs[key]
+
+
+def _program(region: Any, jit: bool, body: nodes.Block | None) -> Program:
+    if body:
+        return Program(nodes.Function(region.name, body), jit)
+    programs = _programs.setdefault(region, {})
+    if jit not in programs:
+        programs[jit] = _program(region, jit, nodes.clone(region.body, {}))
+    return programs[jit]
 
 
 def lifted(function: Function, users: Any, *examples: Any) -> tuple[Model, list[Any]]:
