@@ -22,7 +22,8 @@ F = TypeVar("F", bound=Fn)
 NAMESPACES = (
     "builtins", "math", "cmath", "operator", "numpy", "numpy.linalg", "numpy.fft", "numpy.random",
     "numpy.lib.stride_tricks", "scipy.special", "scipy.linalg", "scipy.fft", "scipy.signal",
-    "scipy.ndimage", "scipy.spatial.distance", "warnings", "struct",
+    "scipy.ndimage", "scipy.spatial.distance", "scipy.optimize", "scipy.integrate",
+    "scipy.sparse.linalg", "warnings", "struct",
 )  # fmt: skip
 # Arguments that decide a result's rank, so that compiled code is specialised on their values.
 STATIC_ARGUMENTS = frozenset(

@@ -72,12 +72,13 @@ def _differentiated(residual: Any, solve: Any) -> Any:
 def root_of(residual: Any, x: Any, reach: float) -> Any:
     """The constant `x`, with the derivatives of the root that lies within this relative reach."""
     like = inexact(x)
-
-    def equations(z: Any) -> Any:
-        return flat_like(residual(shaped(z.copy(), like)), like)
-
-    z = Linearisation(equations, flat(like)).root(reach)
+    z = Linearisation(in_real_terms(residual, like), flat(like)).root(reach)
     return pinned(x if np.result_type(x).kind in "fc" else like, call(shaped, z, like))
+
+
+def in_real_terms(residual: Any, like: Any) -> Any:
+    """The equations, from one real vector to another."""
+    return lambda z: flat_like(residual(shaped(z.copy(), like)), like)
 
 
 table.outside_regions(implicit)

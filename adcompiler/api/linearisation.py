@@ -25,6 +25,7 @@ MOST_DENSE = 200  # unknowns, beyond which the Jacobian is sparse
 MOST_FACTORED = 2000  # beyond which it is not formed at all, if products with it soon suffice
 PRODUCTS = 80
 WORST_CONDITION = 1e14
+FLAT = 1e-6  # relative to the greatest slope, near a root that is known not to be simple
 Function = Callable[..., Any]
 
 
@@ -127,6 +128,18 @@ class Linearisation:
         self.require_simple(reach)
         assert self.solve
         return followed(self.residual, self.solve, self.z)
+
+    def family(self) -> tuple[Function, Any] | None:
+        """At a root that is not isolated: an inverse across the others, and rows along them."""
+        if self.is_sparse or not np.isfinite(self.matrix).all():
+            return None
+        left, values, right = np.linalg.svd(self.matrix)
+        flat = values <= FLAT * values[0]
+        if flat.all() or not flat.any():
+            return None
+        with np.errstate(all="ignore"):
+            solve = _dense_inverse(self.matrix + values[0] * right[flat].T @ left[:, flat].T)
+        return solve and (solve, right[flat])
 
 
 def _norm(vector: Any) -> float:

@@ -13,11 +13,13 @@ import numpy as np
 
 from adcompiler import origins, table
 from adcompiler.api.controls import stop_gradient
+from adcompiler.api.coordinates import flat
 from adcompiler.errors import DifferentiationError, Location
 from adcompiler.modes.user_rules import UserRule
 from adcompiler.runtime.levels import ReverseLevel, entered, state
 from adcompiler.runtime.reach import is_active, reachable
 from adcompiler.runtime.reports import current_location, refusal
+from adcompiler.runtime.ties import tie
 from adcompiler.trees import structure
 from adcompiler.twin.dispatch import call
 
@@ -33,12 +35,14 @@ def aside(place: Location | None = None) -> Iterator[None]:
             yield
     except DifferentiationError as error:
         outer = refusal(error.reason, error.advice)
-        place = place or outer.location
-        inner = error.location
-        if inner and place and next(inner.chain()) != next(place.chain()):
-            inner = inner.called_from(place)
-        outer.location = inner or place
+        outer.location = _below(error.location, place or outer.location)
         raise outer from None
+
+
+def _below(inner: Location | None, place: Location | None) -> Location | None:
+    if inner and place and next(inner.chain()) != next(place.chain()):
+        return inner.called_from(place)
+    return inner or place
 
 
 class _Unseen:
@@ -57,15 +61,27 @@ def by_rule(target: Any, reverse: Any, forward: Any, *args: Any) -> Any:
     """`target(*args)` under these rules, whose pullback may run again unnoticed."""
     level = state.level
     assert level
-    repeatable = getattr(level, "repeatable", False)
+    was_repeatable = isinstance(level, ReverseLevel) and level.repeatable
     result = UserRule(*map(_Unseen, (target, reverse, forward))).apply(level, args, {})
-    if repeatable:
-        level.repeatable = True  # type: ignore[attr-defined]
+    if isinstance(level, ReverseLevel):
+        level.repeatable = was_repeatable
     return result
 
 
 def withheld(tree: Any, reason: str, advice: str = CONSTANT_ADVICE) -> Any:
     """A copy whose floats have no known derivative. It is refused only if that is needed."""
+    return _held(tree, DifferentiationError(reason, current_location(), advice))
+
+
+def failed(tree: Any, reason: str, advice: str, location: Location | None = None) -> Any:
+    """The same for a result that should have had a derivative, and so is listed by `explain`."""
+    error = DifferentiationError(reason, _below(location, current_location()), advice)
+    if state.observer:
+        state.observer.refusals.append(error)
+    return _held(tree, error)
+
+
+def _held(tree: Any, error: DifferentiationError) -> Any:
     leaves: list[Any] = []
     structure.tree_map(leaves.append, tree)
     if not (leaves and state.level):
@@ -73,7 +89,6 @@ def withheld(tree: Any, reason: str, advice: str = CONSTANT_ADVICE) -> Any:
     anchor = np.float64(0.0)  # a rule runs only if it is given something active
     for level in state.level.chain:
         level.activate(anchor)
-    error = DifferentiationError(reason, current_location(), advice)
     unknown = iter(_unknown(stop_gradient(leaves), error, anchor))
     return structure.tree_map(lambda _: next(unknown), tree)
 
@@ -96,7 +111,31 @@ def _unknown(leaves: list[Any], error: DifferentiationError, anchor: Any) -> Any
 def _needed(error: DifferentiationError, cotangents: list[Any]) -> tuple[None]:
     if any(map(np.any, cotangents)):
         raise DifferentiationError(*error.args)
+    if moving := [call(flat, g) for g in cotangents if is_active(g)]:  # they have to stay zero
+        tie(call(_mixed, call(np.concatenate, moving)), 0.0, error.reason, error.advice)
     return (None,)
+
+
+def _mixed(vector: Any) -> Any:
+    return vector @ (2 + np.sin(np.arange(len(vector)) ** 2))
+
+
+def withheld_along(x: Any, directions: Any, reason: str, advice: str) -> Any:
+    """A vector whose derivative is unknown along these orthonormal rows, for one level.
+
+    Reverse mode can tell whether the result depends on that. Forward mode cannot.
+    """
+    if not isinstance(state.level, ReverseLevel):
+        return withheld(x, reason, advice)
+    error = DifferentiationError(reason, current_location(), advice)
+    pullback = functools.partial(_across, directions, error)
+    return by_rule(np.copy, lambda x: (x.copy(), pullback), None, x)
+
+
+def _across(directions: Any, error: DifferentiationError, g: Any) -> tuple[Any]:
+    if is_active(g) or np.linalg.norm(directions @ g) > 1e-5 * np.linalg.norm(g):
+        raise DifferentiationError(*error.args)
+    return (g,)
 
 
 class Watch:
@@ -171,4 +210,4 @@ def _is_machinery(node: Any) -> bool:
     return not is_data and structure.is_opaque(type(node))
 
 
-table.native(_Unseen.__call__, _unknown, _needed, withheld)
+table.native(_Unseen.__call__, _unknown, _needed, _across, withheld)

@@ -73,7 +73,12 @@ TOPICS: dict[str, tuple[str, ...]] = {
         "solvers.exponentials",
     ),
     "scipy.interpolate": ("scipy.interpolate",),
-    "scipy.integrate": ("solvers.initial_values", "solvers.boundary_values", "solvers.integrals"),
+    "scipy.integrate": (
+        "solvers.initial_values",
+        "solvers.steppers",
+        "solvers.boundary_values",
+        "solvers.integrals",
+    ),
     "scipy.optimize": ("solvers.roots", "solvers.minima", "solvers.fits", "solvers.elementwise"),
     "scipy.stats": ("scipy.stats", "scipy.stats_limits"),
 }

@@ -123,8 +123,8 @@ def test_what_has_no_rule_is_refused_by_name(f, named):
 
 
 def test_a_refusal_inside_scipy_says_which_call_needs_a_rule():
-    with pytest.raises(ad.DifferentiationError, match="Give odeint a rule"):
-        ad.grad(lambda a: integrate.odeint(lambda u, t: -a * u, 1.0, [0, 1]).sum())(1.5)
+    with pytest.raises(ad.DifferentiationError, match="Give cdist a rule"):
+        ad.grad(lambda a: distance.cdist([[a]], [[1.0]], "hamming").sum())(1.5)
 
 
 @pytest.mark.parametrize("shape", [0.0, 5e-17])
@@ -158,50 +158,6 @@ def test_other_limiting_shapes_are_refused_unless_constant(f, limit):
     with pytest.raises(ad.DifferentiationError, match="use a value nearby"):
         ad.grad(f)(limit)
     assert ad.grad(lambda y: y * f(limit))(2.0) == pytest.approx(f(limit))
-
-
-def cube_root(a):
-    return optimize.brentq(lambda t: t**3 - a, 0, a + 1)
-
-
-def gaussian_area(x):
-    return integrate.quad(lambda t: math.exp(-t * t), -x, 2 * x)[0]
-
-
-@pytest.mark.parametrize(
-    ("f", "x", "derivatives"),
-    [
-        (cube_root, 8.0, [1 / 12, -1 / 144, 5 / 3456]),
-        (gaussian_area, 0.0, [3, 0, -18]),  # SciPy returns early from an empty interval
-    ],
-)
-def test_roots_and_limits_of_integrals_to_third_order(f, x, derivatives):
-    assert ad.value_and_grad(f)(x)[0] == f(x)
-    for want in derivatives:
-        assert ad.jvp(f, (x,), (1.0,))[1] == pytest.approx(want)
-        assert (f := ad.grad(f))(x) == pytest.approx(want)
-
-
-def keeps_its_last_try(a):
-    tries = []
-    optimize.brentq(lambda t: tries.append(t) or t - a, 0, 9)
-    return tries[-1]
-
-
-@pytest.mark.parametrize(
-    ("f", "reason"),
-    [
-        (keeps_its_last_try, "keeps what it computes"),
-        (lambda a: optimize.brentq(lambda t: 1.0 if t > a else -1.0, 0, 9), "has a slope"),
-        (lambda a: optimize.brentq(lambda t: 0.1 * t + np.sign(t - a), 0, 9), "has a slope"),
-        (lambda a: optimize.bisect(lambda t: t - a, 0, 9, maxiter=2, disp=False), "has a slope"),
-        (lambda a: integrate.quad(lambda t: t < a, 0, 9)[0], "only the limits"),
-        (lambda a: integrate.quad(np.exp, 0, a, weight="cos", wvar=2)[0], "only the limits"),
-    ],
-)
-def test_roots_and_integrals_whose_slope_would_be_missed_are_refused(f, reason):
-    with pytest.raises(ad.DifferentiationError, match=reason):
-        ad.grad(f)(1.5)
 
 
 def test_rules_import_no_part_of_scipy_that_the_user_has_not():

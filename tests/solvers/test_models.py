@@ -367,7 +367,7 @@ def matrix_free_advection(speed, dt):
     u = np.sin(np.arange(30.0))
     for step in (dt, 2 * dt):
         a = linalg.LinearOperator(
-            (30, 30), lambda v: v + step * speed * (v - np.roll(v, 1)), dtype=float
+            (30, 30), lambda v, step=step: v + step * speed * (v - np.roll(v, 1)), dtype=float
         )
         jacobi = linalg.LinearOperator((30, 30), lambda v: v / (1 + step * speed), dtype=float)  # noqa: B023
         u = linalg.gmres(a, u, u, rtol=1e-13, M=jacobi)[0]

@@ -1,4 +1,4 @@
-"""Direct solves with sparse matrices. The iterative solvers are Python, and need no rule."""
+"""Direct solves with sparse matrices."""
 
 from dataclasses import dataclass
 from typing import Any

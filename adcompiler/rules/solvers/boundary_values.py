@@ -203,7 +203,7 @@ def _slopes(rate: Function, w: Any, mesh: Any, ends: Any, points: Any, states: A
     return rate(w, points, states, p) * ((mesh[-1] - mesh[0]) / (ends[1] - ends[0]))
 
 
-@solves(integrate.solve_bvp)
+@solves(integrate, "solve_bvp")
 def solve_bvp(run: Run) -> Any:
     result, f, bc, has_p = run.solve(), run.function, run["bc"], run["p"] is not None
     run.ended(bool(result.success), in_python=True)

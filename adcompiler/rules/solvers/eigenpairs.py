@@ -11,7 +11,8 @@ from scipy import sparse
 from scipy.sparse import linalg
 
 from adcompiler.api.coordinates import pinned
-from adcompiler.api.linearisation import Function, change_of, generic, linear, order
+from adcompiler.api.implicit import root_of
+from adcompiler.api.linearisation import Function, NoRootError, change_of, generic, linear, order
 from adcompiler.api.side_outputs import aside, withheld
 from adcompiler.rules.solvers.operators import (
     adjoint_times,
@@ -22,12 +23,14 @@ from adcompiler.rules.solvers.operators import (
     spared,
     times,
 )
-from adcompiler.rules.solvers.runs import IMPLICIT_ADVICE, Run, solves, unsolved
+from adcompiler.rules.solvers.runs import IMPLICIT_ADVICE, Run, solves
 from adcompiler.runtime.reports import refusal
 from adcompiler.twin.dispatch import call
 
 SMALL = 100  # up to this size, the neighbours of the wanted values come from a dense solve
 MOST_FACTORED = 50_000
+TIED = "found a value that is tied with another, and so has no derivative"
+UNTIE = "Break the symmetry that ties them."
 
 
 class Pencil:
@@ -51,12 +54,7 @@ class Pencil:
         for value, vector in zip(values, vectors.T, strict=True):
             gaps = np.sort(abs(neighbours - value))
             if len(gaps) > 1 and gaps[1] <= near + 2 * gaps[0]:
-                reason = (
-                    f"{self.name} found a value that is tied with another, and so has no derivative"
-                )
-                found.append(
-                    withheld((value, vector), reason, "Break the symmetry that ties them.")
-                )
+                found.append(withheld((value, vector), f"{self.name} {TIED}", UNTIE))
             else:
                 found.append(self._pair(value, vector.copy(), with_vectors))
         moving = [call(np.array, list(part)) for part in zip(*found, strict=True)]
@@ -133,7 +131,7 @@ def _again(run: Run, **changes: Any) -> Any:
         return run.solver(**given | changes)
 
 
-@solves(linalg.eigsh)
+@solves(linalg, "eigsh")
 def eigsh(run: Run) -> Any:
     a, m = run["A"], run["M"]
     spares = {"A": spared(a), "M": spared(m)}
@@ -153,7 +151,7 @@ def eigsh(run: Run) -> Any:
     return found if with_vectors else found[0]
 
 
-@solves(linalg.lobpcg)
+@solves(linalg, "lobpcg")
 def lobpcg(run: Run) -> Any:
     if run["Y"] is not None or not all(
         hasattr(x, "shape") for x in (run["A"], run["B"]) if x is not None
@@ -201,7 +199,7 @@ class _Dilation:
         )
 
 
-@solves(linalg.svds)
+@solves(linalg, "svds")
 def svds(run: Run) -> Any:
     result, a = run.solve(), run["A"]
     a = a if hasattr(a, "shape") else call(np.asarray, a)
@@ -240,4 +238,39 @@ def svds(run: Run) -> Any:
     return u if u is None else pinned(u, left), values, vh if vh is None else pinned(vh, right)
 
 
-unsolved(linalg, "eigs")
+@solves(linalg, "eigs")
+def eigs(run: Run) -> Any:
+    a, m = run["A"], run["M"]
+    spares = {"A": spared(a), "M": spared(m)}
+    result = run.solve(**spares)
+    with_vectors = isinstance(result, tuple)
+    values, vectors = result if with_vectors else (result, None)
+    if vectors is None:
+        more, vectors = _again(run, v0=generic(a.shape[0]), return_eigenvectors=True, **spares)
+        vectors = _nearest(values, more, vectors)
+    found = [_general_pair(run, a, m, *pair) for pair in zip(values, vectors.T, strict=True)]
+    moving = [call(np.array, list(part)) for part in zip(*found, strict=True)]
+    values = pinned(values, moving[0])
+    return (values, pinned(vectors, moving[1].T)) if with_vectors else values
+
+
+def _general_pair(run: Run, a: Any, m: Any, value: Any, vector: Any) -> tuple[Any, Any]:
+    """Only a real vector has a derivative, since the phase of any other is arbitrary."""
+    is_real = not (np.iscomplexobj(a) or np.iscomplexobj(m) or value.imag or vector.imag.any())
+    start = np.append(vector, value).real if is_real else np.append(vector, value)
+    normal = np.conj(start[:-1]) / np.vdot(vector, vector).real
+
+    def residual(z: Any) -> Any:
+        v = z[:-1]
+        return np.append(times(a, v) - z[-1] * (v if m is None else times(m, v)), normal @ v - 1)
+
+    try:
+        z = root_of(residual, start, 1e-3)
+    except NoRootError:
+        return withheld((value, vector), f"{run.name} {TIED}", UNTIE)  # type: ignore[no-any-return]
+    value, moving = call(_unpacked, z, np.linalg.norm(vector))
+    return value, moving if is_real and m is None else run.side_outputs(vector)
+
+
+def _unpacked(z: Any, length: float) -> tuple[Any, Any]:
+    return z[-1], z[:-1] * (length / np.linalg.norm(z[:-1]))

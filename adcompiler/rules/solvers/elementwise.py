@@ -9,7 +9,7 @@ import numpy as np
 from adcompiler.api.coordinates import pinned
 from adcompiler.rules.solvers.optima import minimum
 from adcompiler.rules.solvers.roots import equation, root
-from adcompiler.rules.solvers.runs import Run, solves, unsolved
+from adcompiler.rules.solvers.runs import Run, solves
 from adcompiler.twin.dispatch import call
 
 MODULE = "scipy.optimize.elementwise"
@@ -24,6 +24,4 @@ def find(run: Run) -> Any:
 
 
 if importlib.util.find_spec(MODULE):
-    elementwise = importlib.import_module(MODULE)
-    solves(elementwise.find_root, elementwise.find_minimum)(find)
-    unsolved(elementwise, "bracket_root", "bracket_minimum")
+    solves(importlib.import_module(MODULE), "find_root", "find_minimum")(find)

@@ -15,7 +15,7 @@ from adcompiler.twin.dispatch import call
 TOLERANCE = 1e-12
 
 
-@solves(linalg.expm_multiply)
+@solves(linalg, "expm_multiply")
 def expm_multiply(run: Run) -> Any:
     result, b = run.solve(), run["B"]
     if sparse.issparse(b):

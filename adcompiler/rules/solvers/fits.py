@@ -46,7 +46,7 @@ def reported(run: Run, result: Any, residuals: Any, cost: Any) -> Any:
     )
 
 
-@solves(optimize.least_squares)
+@solves(optimize, "least_squares")
 def least_squares(run: Run) -> Any:
     result, f, args, options = run.solve(), run.function, run["args"], run["kwargs"] or {}
     run.ended(bool(result.success), run["method"] != "lm")
@@ -57,7 +57,7 @@ def least_squares(run: Run) -> Any:
     return reported(run, result, residuals, cost_of(residuals, run["loss"], run["f_scale"]))
 
 
-@solves(optimize.leastsq)
+@solves(optimize, "leastsq")
 def leastsq(run: Run) -> Any:
     result, residuals = run.solve(), equation(run.function, run.extras)
     run.ended(result[-1] in LEASTSQ_SUCCESS, in_python=False)
@@ -68,7 +68,7 @@ def leastsq(run: Run) -> Any:
     return x, covariance(run, result[1], residuals, x, is_absolute=True), report, *result[3:]
 
 
-@solves(optimize.curve_fit)
+@solves(optimize, "curve_fit")
 def curve_fit(run: Run) -> Any:
     result, options = run.solve(), run["kwargs"]
     residuals = misfit(run)
@@ -128,7 +128,7 @@ def linear_residuals(run: Run) -> Any:
     return lambda x: product(x) - b
 
 
-@solves(optimize.nnls)
+@solves(optimize, "nnls")
 def nnls(run: Run) -> Any:
     (x, distance), residuals = run.solve(), linear_residuals(run)
     x, cost = minimum(run, cost_of(residuals), x, 0.5 * distance**2, (0.0, UNBOUNDED[1]))
@@ -136,14 +136,14 @@ def nnls(run: Run) -> Any:
     return x, pinned(distance, call(np.sqrt, call(np.add, cost, cost))) if distance else distance
 
 
-@solves(optimize.lsq_linear)
+@solves(optimize, "lsq_linear")
 def lsq_linear(run: Run) -> Any:
     result, residuals = run.solve(), linear_residuals(run)
     run.ended(bool(result.success), in_python=True)
     return reported(run, result, residuals, cost_of(residuals))
 
 
-@solves(*present(optimize, "isotonic_regression"))
+@solves(optimize, "isotonic_regression")
 def isotonic_regression(run: Run) -> Any:
     result = run.solve()
     weights = np.ones(len(result.x)) if run["weights"] is None else call(flat, run["weights"])
@@ -159,4 +159,4 @@ def _pooled(y: Any, weights: Any, blocks: Any) -> Any:
     return (np.bincount(blocks, weights * y) / totals)[blocks], totals
 
 
-table.constant(optimize.linear_sum_assignment)
+table.constant(*present(optimize, "linear_sum_assignment"))

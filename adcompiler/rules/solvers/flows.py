@@ -7,8 +7,10 @@ solution. Either way they are under the solver's error control themselves.
 from __future__ import annotations
 
 import functools
+import itertools
+import threading
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -21,14 +23,17 @@ from adcompiler.api.vmap import vmap
 from adcompiler.rules.solvers.jumps import may_jump, moving_jump
 from adcompiler.rules.solvers.maps import Map
 from adcompiler.rules.solvers.models import Model
+from adcompiler.rules.solvers.stored import Stored
 from adcompiler.runtime.reports import refusal
 
 MOST_BANDED = 64  # states, up to which the compiled stepper's dense blocks are cheap
 LOOSEST, TIGHTEST = 1e-5, 1e-13
+FINE = 1e-6  # from this tolerance down, a method of high order takes fewer calls
 SHORT_STEPS = 2000
+_LSODA = threading.Lock()  # in older releases of SciPy, all its runs share their state
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Problem:
     """`y' = model(inputs, t, y)`. The states at `rows` start as the inputs at `columns`."""
 
@@ -44,6 +49,8 @@ class Problem:
     max_step: float = np.inf
     stops: Any = ()  # times that no step may cross
     jit: bool = False
+    solution: Any = field(default=None, init=False)  # SciPy's own interpolant, if there is one
+    checked_span: float = field(default=0.0, init=False)  # in which no jump moves
 
     @property
     def is_stiff(self) -> bool:
@@ -63,7 +70,6 @@ class Flow(Map):
         everything = self.sign * np.concatenate(([problem.t0], times, self._stops(times)))
         ordered, places = np.unique(everything, return_inverse=True)
         self.grid, self.places = self.sign * ordered, places[1 : len(times) + 1]
-        self.is_checked = False
 
     def _stops(self, times: Any) -> Any:
         stops, t0 = np.asarray(self.problem.stops, float), self.problem.t0
@@ -113,7 +119,12 @@ class Flow(Map):
         problem, (count, n) = self.problem, start.shape
         rtol = min(max(problem.rtol, TIGHTEST), LOOSEST)
         atol = np.tile(problem.atol * min(1.0, rtol / problem.rtol), count)
-        found = self._by_lsoda(rate, start, rtol, atol, max_step) if n <= MOST_BANDED else None
+        found = None
+        if n <= MOST_BANDED and _LSODA.acquire(blocking=False):
+            try:
+                found = self._by_lsoda(rate, start, rtol, atol, max_step)
+            finally:
+                _LSODA.release()
         if found is None:
             blocks = sparse.identity(count)
             found = self._by_solve_ivp(
@@ -198,11 +209,11 @@ class Flow(Map):
         return self.problem.model.compiled(*self.examples)
 
     @functools.cached_property
-    def _stored(self) -> Any:
+    def _stored(self) -> Stored:
         problem = self.problem
 
         def attempt(max_step: float) -> tuple[Any, Any]:
-            run = self._by_solve_ivp(
+            solution = self._by_solve_ivp(
                 functools.partial(self._rate, self.inputs),
                 problem.start,
                 self._slopes,
@@ -210,18 +221,15 @@ class Flow(Map):
                 atol=problem.atol,
                 max_step=max_step,
                 dense_output=True,
-            )
-            return run, run.sol(self.times).T
+            ).sol
+            return solution, solution(self.times).T
 
-        return self._like_scipys(attempt)
+        return Stored(problem.solution or self._like_scipys(attempt), self.grid[-1])
 
     def require_no_moving_jump(self) -> None:
-        if (
-            not self.is_checked
-            and len(self.grid) > 1
-            and may_jump(self.problem.model, *self.examples)
-        ):
-            points, rate = np.vstack((self._stored.t, self._stored.y)).T, self._rate
+        span = abs(self.grid[-1] - self.grid[0])
+        if span > self.problem.checked_span and may_jump(self.problem.model, *self.examples):
+            points, rate = self._stored.points(), self._rate
             time = moving_jump(lambda w, at: rate(w, float(at[0]), at[1:]), self.inputs, points)
             if time is not None:
                 what = (
@@ -234,48 +242,62 @@ class Flow(Map):
                     "at a time or a level that depends on an active value",
                     "End the integration there, by its span or a terminal event, and start anew.",
                 )
-        self.is_checked = True
+        self.problem.checked_span = max(span, self.problem.checked_span)
 
     def backward(self, weights: Any) -> Any:
         self.require_no_moving_jump()
         problem, n = self.problem, len(self.problem.start)
-        kicks = np.zeros((len(self.grid), n))
-        np.add.at(kicks[:, -self.shown :], self.places, weights.reshape(-1, self.shown))
+        weights, kicks = weights.reshape(-1, self.shown), np.zeros((len(self.grid), n))
+        np.add.at(kicks[:, -self.shown :], self.places, weights)
         z, step = np.zeros(n + len(self.inputs)), None
-        for at in range(len(self.grid) - 1, 0, -1):
+        atol = self._adjoint_tolerances(weights)
+        halts = kicks.any(axis=1) | np.isin(self.grid, (problem.t0, *problem.stops))
+        for at, before in itertools.pairwise(np.flatnonzero(halts)[::-1]):
             z[:n] += kicks[at]
             if z[:n].any():
-                z, step = self._back(z, self.grid[at], self.grid[at - 1], step)
+                z, step = self._back(z, self.grid[at], self.grid[before], step, atol)
         gradient = z[n:]
         gradient[problem.columns] += (z[:n] + kicks[0])[problem.rows]
         return gradient
 
+    def _adjoint_tolerances(self, weights: Any) -> Any:
+        """No error may move the weighted outputs by more than their own tolerance does."""
+        problem, n = self.problem, len(self.problem.start)
+        sizes = abs(self.states) if n == self.states.shape[1] else np.zeros((1, n))
+        errors = problem.atol + problem.rtol * sizes
+        allowed = np.max(abs(weights) * errors[:, -self.shown :])
+        reach = np.maximum(np.max(sizes, axis=0), abs(problem.start))
+        reach[problem.rows] = np.maximum(reach[problem.rows], self.scales[problem.columns])
+        return np.concatenate((np.fmin(allowed / reach, problem.rtol), allowed / self.scales))
+
     @functools.cached_property
     def _adjoint_rate(self) -> Function:
-        problem, stored, n = self.problem, self._stored.sol, len(self.problem.start)
+        problem, stored, n = self.problem, self._stored, len(self.problem.start)
         model = problem.model.derived(_adjoint(problem.model.function, self.inputs))
         rate = model.compiled(*self.examples[1:], np.zeros(n), jit=problem.jit)
-        return lambda t, z: rate(float(t), stored(t), z[:n])
+        return lambda t, z: rate(t := float(t), stored.at(t), z[:n])
 
-    def _back(self, z: Any, t: float, end: float, step: float | None) -> tuple[Any, float]:
+    def _back(
+        self, z: Any, t: float, end: float, step: float | None, atol: Any
+    ) -> tuple[Any, float]:
         """The adjoint and the gradient so far, carried back to the time before."""
-        problem, n, stored = self.problem, len(self.problem.start), self._stored
-        rtol, rest = max(problem.rtol, TIGHTEST), sparse.csc_array((len(self.inputs),) * 2)
-        atol = np.concatenate((np.full(n, 0.1 * rtol), np.min(problem.atol) / self.scales))
-        options = {"rtol": rtol, "atol": atol, "first_step": step and min(step, abs(t - end))}
-        if problem.is_stiff:
-            options["jac"] = lambda t, z: sparse.block_diag(
-                (-sparse.csc_array(self._slopes(t, stored.sol(t))).T, rest), "csc"
-            )
-        if not np.isfinite(self._adjoint_rate(t, z)).all():
-            raise self._failure()
+        problem, stored, rate = self.problem, self._stored, self._adjoint_rate
+        rtol, first = max(problem.rtol, TIGHTEST), min(step or stored.stride(t) / 3, abs(t - end))
+        options = {"rtol": rtol, "atol": atol, "first_step": first}
         # A method of one step loses nothing by starting afresh at each kick.
-        method = integrate.Radau if problem.is_stiff else getattr(integrate, problem.method)
-        solver, nodes = method(self._adjoint_rate, t, z, end, **options), self.sign * stored.t
+        method = integrate.RK45
+        if problem.is_stiff:
+            method, rest = integrate.Radau, sparse.csc_array((len(self.inputs),) * 2)
+            options["jac"] = lambda t, z: sparse.block_diag(
+                (-sparse.csc_array(self._slopes(t, stored.at(t))).T, rest), "csc"
+            )
+        elif rtol <= FINE and (problem.method == "DOP853" or abs(t - end) > stored.stride(t) / 2):
+            method = integrate.DOP853
+        solver = method(rate, t, z, end, **options)
+        if not np.isfinite(solver.f).all():
+            raise self._failure()
         while solver.status == "running":
-            # Where the state needed short steps there may be a pulse, which long ones would miss.
-            at = np.searchsorted(nodes, self.sign * solver.t) - 3
-            solver.max_step = abs(solver.t - stored.t[at]) if at >= 0 else np.inf
+            solver.max_step = stored.stride(solver.t)
             solver.step()
         if solver.status == "failed":
             raise self._failure()

@@ -1,4 +1,4 @@
-"""`solve_ivp`, `odeint` and the class `ode`."""
+"""`solve_ivp` and `odeint`."""
 
 from __future__ import annotations
 
@@ -8,11 +8,10 @@ import numpy as np
 from scipy import integrate
 
 from adcompiler import table
-from adcompiler.api.controls import stop_gradient
 from adcompiler.api.coordinates import flat, number, pinned, shaped
 from adcompiler.api.implicit import root_of
 from adcompiler.api.linearisation import NoRootError, order
-from adcompiler.api.side_outputs import Watch, aside, withheld
+from adcompiler.api.side_outputs import failed, withheld
 from adcompiler.rules.solvers.runs import Run, solves
 from adcompiler.rules.solvers.trajectories import Trajectory, advanced
 from adcompiler.runtime.levels import state
@@ -23,7 +22,7 @@ from adcompiler.twin.dispatch import call
 ODEINT_TOLERANCE = 1.49012e-8
 
 
-@solves(integrate.odeint)
+@solves(integrate, "odeint")
 def odeint(run: Run) -> Any:
     f, args, times = run.function, run["args"], call(flat, run["t"])
     rate = (lambda t, y: f(t, y, *args)) if run["tfirst"] else (lambda t, y: f(y, t, *args))
@@ -31,12 +30,12 @@ def odeint(run: Run) -> Any:
         run.solve()  # which raises SciPy's own error
         raise refusal("odeint needs real states, and at least one time")
     path = Trajectory(run.name, rate, f, call(_first, times), run["y0"])
-    states, report = run.solve(
-        not path.model.is_region or run["Dfun"] is not None, full_output=True
-    )
+    is_watched = not path.model.is_region or run["Dfun"] is not None
+    states, report = run.solve(is_watched, func=path.recorded(f, run["tfirst"]), full_output=True)
     if "successful" not in report["message"] and np.ptp(times):
-        raise refusal(
-            f"odeint stopped short of a solution: {report['message']}", "Let it converge."
+        reason = f"odeint stopped short of a solution: {report['message']}"
+        return failed(
+            (states, report) if run["full_output"] else states, reason, "Let it converge."
         )
     rtol, atol = (ODEINT_TOLERANCE if run[x] is None else run[x] for x in ("rtol", "atol"))
     stops = () if run["tcrit"] is None else np.array(run["tcrit"], float).ravel()
@@ -51,67 +50,7 @@ def _first(times: Any) -> Any:
     return times[0]
 
 
-@solves(integrate.ode.integrate)
-def ode_integrate(run: Run) -> Any:
-    solver, run.name = run["self"], "ode.integrate"
-    f, args, stepper = solver.f, solver.f_params, solver._integrator
-    path = Trajectory(run.name, lambda t, y: f(t, y, *args), f, solver.t, solver._y)
-    solver._y, solver.t = np.array(solver._y), number(solver.t)
-    watch = Watch(run.name, f, args, solver.jac, getattr(stepper, "solout", None))
-    with aside():
-        y = run.solver(*run.args, **run.kwargs).copy()
-    watch.withhold_changes()
-    run.watch, time = watch, number(solver.t)
-    if time == run["t"]:
-        time = call(float, run["t"])
-    is_stiff = not isinstance(stepper, _EXPLICIT) and getattr(stepper, "meth", 2) == 2
-    path.solved(
-        y, stepper.rtol, stepper.atol, is_stiff, max_step=number(stepper.max_step) or np.inf
-    )
-    if solver.successful():
-        y = path.like_scipys(y, path.real_states(call(flat, time), y[None]))
-    else:
-        y = withheld(y, "ode.integrate stopped short of a solution", "Let it converge.")
-    solver._y, solver.t = y, time
-    return y
-
-
-_EXPLICIT = integrate._ode.dopri5, integrate._ode.dop853
-
-
-@solves(integrate.OdeSolver.step)
-def step(run: Run) -> Any:
-    solver = run["self"]
-    f, t0, y0, run.name = solver._fun, solver.t, solver.y, type(solver).__name__
-    path = Trajectory(
-        run.name, (lambda t, y: f(t, y[:, None])) if solver.vectorized else f, f, t0, y0
-    )
-    solver.t, solver.y, run.watch = number(t0), np.array(y0), Watch(run.name, f)
-    with aside():
-        message = run.solver(solver)
-    if solver.status == "failed":
-        solver.t, solver.y = t0, y0
-        return message
-    settings = solver._lsoda_solver._integrator if isinstance(solver, integrate.LSODA) else solver
-    path.solved(solver.y, settings.rtol, settings.atol, bool(solver.nlu), run.name)
-    time = call(float, solver.t_bound) if solver.status == "finished" else number(solver.t)
-    y = path.like_scipys(solver.y, path.real_states(call(flat, time), solver.y[None]))
-    moved = {"y_old": y0, "f": run.side_outputs(getattr(solver, "f", None))}
-    vars(solver).update({name: x for name, x in moved.items() if hasattr(solver, name)})
-    solver.t_old, solver.t, solver.y, solver._last_step = t0, time, y, path
-    return message
-
-
-@solves(integrate.OdeSolver.dense_output)
-def dense_output(run: Run) -> Any:
-    solver = run["self"]
-    with aside():
-        interpolant = stop_gradient(run.solver(solver))
-    ends = call(np.array, [solver.t_old, solver.t], float)
-    return DenseOutput(integrate.OdeSolution(ends.copy(), [interpolant]), solver._last_step, ends)
-
-
-@solves(integrate.solve_ivp)
+@solves(integrate, "solve_ivp")
 def solve_ivp(run: Run) -> Any:
     f, args, options = run.function, () if run["args"] is None else run["args"], run["options"]
     rate = (
@@ -121,9 +60,12 @@ def solve_ivp(run: Run) -> Any:
     )
     t0, end = call(_ends, run["t_span"])
     path = Trajectory(run.name, rate, f, t0, run["y0"])
-    result = run.solve(
-        not path.model.is_region or run["events"] is not None or callable(options.get("jac"))
-    )
+    calls_more = run["events"] is not None or callable(options.get("jac"))
+    # The adjoint and the search for jumps read the interpolant, which these methods give for free.
+    is_free = run["events"] is None and run["method"] in ("RK23", "RK45", "Radau", "BDF", "LSODA")
+    is_dense = run["dense_output"] or (is_free and path.wants_interpolant)
+    is_watched = calls_more or not path.model.is_region
+    result = run.solve(is_watched, fun=path.recorded(f), dense_output=is_dense)
     states = np.reshape(result.y, (len(path.like), -1)).T
     path.solved(
         states,
@@ -133,6 +75,8 @@ def solve_ivp(run: Run) -> Any:
         getattr(run["method"], "__name__", run["method"]),
         max_step=number(options.get("max_step", np.inf)),
     )
+    path.problem.solution = None if np.iscomplexobj(states) else result.sol
+    result.sol = result.sol if run["dense_output"] else None
     # The steps that SciPy chose are constants, but for the two ends.
     last = end if result.status == 0 else None
     if run["events"] is not None:

@@ -8,8 +8,7 @@ from scipy import integrate
 
 from adcompiler import table
 from adcompiler.api.coordinates import pinned
-from adcompiler.api.side_outputs import aside
-from adcompiler.rules.shared.scipy_private import present
+from adcompiler.api.side_outputs import aside, failed
 from adcompiler.rules.solvers.quadratures import integral
 from adcompiler.rules.solvers.runs import Run, solves, unsolved
 from adcompiler.runtime.reports import refusal
@@ -24,7 +23,7 @@ def _with(f: Any, args: Any) -> Any:
     return lambda x: f(x, *args)
 
 
-@solves(integrate.quad)
+@solves(integrate, "quad")
 def quad(run: Run) -> Any:
     result, f = run.solve(), run.function
     options = {name: run[name] for name in OPTIONS}
@@ -32,7 +31,7 @@ def quad(run: Run) -> Any:
     return run.answer(result, {0: value})
 
 
-@solves(integrate.quad_vec)
+@solves(integrate, "quad_vec")
 def quad_vec(run: Run) -> Any:
     result, f = run.solve(), run.function
     options = {name: run[name] for name in ("epsabs", "epsrel", "points")}
@@ -40,7 +39,7 @@ def quad_vec(run: Run) -> Any:
     return run.answer(result, {0: value})
 
 
-@solves(integrate.nquad)
+@solves(integrate, "nquad")
 def nquad(run: Run) -> Any:
     result, ranges, options = run.solve(), call(list, run["ranges"]), run["opts"]
     options = [options or {}] * len(ranges) if isinstance(options, dict | None) else list(options)
@@ -69,7 +68,7 @@ def _inner(name: str, f: Any, ranges: Any, options: Any, args: Any, x: Any) -> A
     return _nested(name, f, ranges, options, (x, *args))
 
 
-@solves(*present(integrate, "tanhsinh"))
+@solves(integrate, "tanhsinh")
 def tanhsinh(run: Run) -> Any:
     result, is_log = run.solve(), run["log"]
     run.ended(bool(np.all(result.success)), in_python=True)
@@ -112,7 +111,7 @@ def _relative(f: Any, logarithm: Any, x: Any) -> Any:
     return np.exp(f(x) - logarithm)
 
 
-@solves(*present(integrate, "cubature"))
+@solves(integrate, "cubature")
 def cubature(run: Run) -> Any:
     result, f, args = run.solve(), run.function, run["args"]
     run.ended(result.status == "converged", in_python=True)
@@ -138,5 +137,19 @@ def _component(f: Any, args: Any, at: tuple[int, ...], *x: Any) -> Any:
     return f(np.array([x]), *args)[(0, *at)]
 
 
+@solves(integrate, "nsum")
+def nsum(run: Run) -> Any:
+    """It adds up terms, and gives the rest to `tanhsinh`. Terms that all vanish end it too soon."""
+    result = run.as_it_ran()
+    is_endless = np.isinf(run["a"]) | np.isinf(run["b"])
+    if np.any(is_endless & (result.sum == (-np.inf if run["log"] else 0))):
+        return failed(
+            result,
+            "nsum cut a series short because its terms vanish",
+            "Sum a finite number of terms.",
+        )
+    return result
+
+
 table.native(_nested)
-unsolved(integrate, "nsum", "quadrature", "romberg")
+unsolved(integrate, "quadrature", "romberg")

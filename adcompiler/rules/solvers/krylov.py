@@ -27,7 +27,7 @@ from adcompiler.runtime.reach import reaches_active
 from adcompiler.runtime.reports import refusal
 from adcompiler.twin.dispatch import call
 
-SYMMETRIC = (linalg.cg, linalg.minres)
+SYMMETRIC = ("cg", "minres")
 
 
 def _operand(a: Any) -> Any:
@@ -40,17 +40,7 @@ def _tolerance(rtol: float, x: Any) -> float:
     return float(np.clip(rtol, 100 * np.finfo(x.dtype).eps, max(1e-5, 100 * np.finfo(x.dtype).eps)))
 
 
-@solves(
-    *SYMMETRIC,
-    linalg.bicg,
-    linalg.bicgstab,
-    linalg.cgs,
-    linalg.gmres,
-    linalg.lgmres,
-    linalg.gcrotmk,
-    linalg.qmr,
-    linalg.tfqmr,
-)
+@solves(linalg, *SYMMETRIC, "bicg", "bicgstab", "cgs", "gmres", "lgmres", "gcrotmk", "qmr", "tfqmr")
 def krylov(run: Run) -> Any:
     (x, info), a = run.solve(), _operand(run["A"])
     x, b, shift = x.copy(), call(np.ravel, run["b"]), run.get("shift") or 0.0
@@ -75,7 +65,7 @@ def krylov(run: Run) -> Any:
         else constant(_operand(run["M"]), x.dtype, derives_adjoint=False)
     )
     rtol = _tolerance(run["rtol"] if isinstance(run["rtol"], float) else 0.0, x)
-    if run.solver in SYMMETRIC:
+    if run.name in SYMMETRIC:
         is_plain = m is None and run["x0"] is None
         solve = adjoint = _inverse(run.name, matrix, rtol, (run.solver,), m, least_norm=is_plain)
     else:
@@ -111,7 +101,7 @@ def _inverse(
     return solve
 
 
-@solves(linalg.lsqr, linalg.lsmr)
+@solves(linalg, "lsqr", "lsmr")
 def least_squares(run: Run) -> Any:
     result, a, damp = run.solve(), _operand(run["A"]), run["damp"]
     x, b = result[0].copy(), call(np.ravel, run["b"])
@@ -168,7 +158,7 @@ def _incomplete(value: Any) -> Any:
     )
 
 
-@solves(linalg.spilu)
+@solves(linalg, "spilu")
 def spilu(run: Run) -> Any:
     return IncompleteFactors(run.solve(A=spared(run["A"])), run["A"])
 

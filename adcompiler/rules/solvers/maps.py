@@ -6,7 +6,6 @@ The derivative along a direction is a problem of the same kind, and the rest is 
 from __future__ import annotations
 
 import functools
-import operator
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -14,11 +13,11 @@ import numpy as np
 
 from adcompiler import table
 from adcompiler.api.controls import stop_gradient
-from adcompiler.api.coordinates import pinned
 from adcompiler.api.linearisation import generic, linear, order
-from adcompiler.api.side_outputs import aside, by_rule
-from adcompiler.errors import Location
+from adcompiler.api.side_outputs import aside, by_rule, failed
+from adcompiler.errors import DifferentiationError, Location
 from adcompiler.rules.solvers.closures import Snapshot
+from adcompiler.runtime.levels import entered
 from adcompiler.runtime.reach import reaches_active
 from adcompiler.runtime.reports import current_location
 from adcompiler.twin.dispatch import call
@@ -105,11 +104,18 @@ def outputs(f: Map, inputs: Any, value: Any) -> Any:
     if not (value.size and inputs.size):
         return value
     if order() == 1 and f.cost <= FEW and np.isfinite(inputs).all():
-        with aside(), np.errstate(all="ignore"):
-            matrix = f.jacobian()
-        return pinned(value, call(operator.matmul, matrix, inputs))
+        try:
+            with entered(None), np.errstate(all="ignore"):
+                matrix = f.jacobian()
+        except DifferentiationError as error:
+            return failed(value, error.reason, error.advice, error.location)
+        return call(_moved, value, matrix, inputs)
     f.place = current_location()
     return _attached(f, value, inputs)
+
+
+def _moved(value: Any, matrix: Any, inputs: Any) -> Any:
+    return value - matrix @ (stop_gradient(inputs) - inputs)
 
 
 def _attached(f: Map, value: Any, w: Any) -> Any:

@@ -73,7 +73,7 @@ def stalled(run: Run, flag: int, searches_lines: bool, in_python: bool) -> None:
     run.ended(not flag or (searches_lines and flag == PRECISION_LOSS), in_python)
 
 
-@solves(optimize.minimize)
+@solves(optimize, "minimize")
 def minimize(run: Run) -> Any:
     result, method = run.solve(), run["method"]
     if method is None:
@@ -90,7 +90,7 @@ def minimize(run: Run) -> Any:
     return reported(run, result, objective, bounds, constraints)
 
 
-@solves(optimize.minimize_scalar)
+@solves(optimize, "minimize_scalar")
 def minimize_scalar(run: Run) -> Any:
     result = run.solve()
     run.ended(not callable(run["method"]) and bool(result.success), in_python=True)
@@ -98,7 +98,7 @@ def minimize_scalar(run: Run) -> Any:
     return reported(run, result, equation(run.function, run.extras), bounds)
 
 
-@solves(*(getattr(optimize, name) for name in PLACES))
+@solves(optimize, *PLACES)
 def fmin(run: Run) -> Any:
     result, (value_at, flag_at) = run.solve(full_output=True), PLACES[run.name]
     stalled(run, result[flag_at], run.name in ("fmin_bfgs", "fmin_cg", "fmin_ncg"), in_python=True)
@@ -110,7 +110,7 @@ def fmin(run: Run) -> Any:
     return (x, run.side_outputs(result[-1])) if run.get("retall") else x
 
 
-@solves(optimize.brent, optimize.golden)
+@solves(optimize, "brent", "golden")
 def line_minimum(run: Run) -> Any:
     result = run.solve(full_output=True)
     # `golden` counts only its calls, of which at least four come before its first step.
@@ -119,7 +119,7 @@ def line_minimum(run: Run) -> Any:
     return (x, value, *result[2:]) if run["full_output"] else x
 
 
-@solves(optimize.fmin_l_bfgs_b, optimize.fmin_tnc)
+@solves(optimize, "fmin_l_bfgs_b", "fmin_tnc")
 def fmin_in_a_box(run: Run) -> Any:
     result, is_tnc = run.solve(), run.name == "fmin_tnc"
     run.ended(result[2] in (0, 1, 2) if is_tnc else not result[2]["warnflag"], in_python=False)
@@ -131,7 +131,7 @@ def fmin_in_a_box(run: Run) -> Any:
     return run.answer(result, {0: x} if is_tnc else {0: x, 1: value})
 
 
-@solves(optimize.fmin_slsqp)
+@solves(optimize, "fmin_slsqp")
 def fmin_slsqp(run: Run) -> Any:
     result = run.solve(full_output=True)
     run.ended(not result[3], in_python=False)
@@ -146,7 +146,7 @@ def fmin_slsqp(run: Run) -> Any:
     return (x, value, *result[2:]) if run["full_output"] else x
 
 
-@solves(optimize.fmin_cobyla)
+@solves(optimize, "fmin_cobyla")
 def fmin_cobyla(run: Run) -> Any:
     x, given = run.solve(), run["cons"]
     args = run.extras if run["consargs"] is None else run["consargs"]
@@ -155,7 +155,7 @@ def fmin_cobyla(run: Run) -> Any:
     return minimum(run, equation(run.function, run.extras), x, None, UNBOUNDED, constraints)[0]
 
 
-@solves(optimize.differential_evolution, optimize.dual_annealing, optimize.shgo, optimize.direct)
+@solves(optimize, "differential_evolution", "dual_annealing", "shgo", "direct")
 def global_minimum(run: Run) -> Any:
     _require_real_unknowns(run)
     result = run.solve()
@@ -167,7 +167,7 @@ def global_minimum(run: Run) -> Any:
     return reported(run, result, objective, bounds, constraints)
 
 
-@solves(optimize.basinhopping)
+@solves(optimize, "basinhopping")
 def basinhopping(run: Run) -> Any:
     result, local = run.solve(), run["minimizer_kwargs"] or {}
     run.ended(bool(result.lowest_optimization_result.success), in_python=False)
@@ -178,7 +178,7 @@ def basinhopping(run: Run) -> Any:
     return reported(run, result, objective, *limits)
 
 
-@solves(optimize.brute)
+@solves(optimize, "brute")
 def brute(run: Run) -> Any:
     result = run.solve(full_output=True)
     run.ended(run["finish"] is not None, in_python=True)
@@ -189,7 +189,7 @@ def brute(run: Run) -> Any:
     return run.answer(result, {0: x, 1: value}) if run["full_output"] else x
 
 
-@solves(optimize.linprog)
+@solves(optimize, "linprog")
 def linprog(run: Run) -> Any:
     _require_real_unknowns(run)
     result, given = run.solve(), run["bounds"]

@@ -140,7 +140,16 @@ def _source(value: Any, examples: tuple[Any, ...], leaves: list[Any]) -> Functio
         return lambda theta, args: constant
     before = list(itertools.takewhile(lambda leaf: leaf is not value, leaves))
     start, leaves[len(before) : len(before) + 1] = sum(map(width, before)), [value]
-    return lambda theta, args: shaped(theta, constant, start)
+    if not isinstance(value, np.ndarray) or np.iscomplexobj(value):
+        return lambda theta, args: shaped(theta, constant, start)
+    end, shape = start + value.size, value.shape
+    return lambda theta, args: _part(theta, start, end, shape)
+
+
+def _part(theta: Any, start: int, end: int, shape: tuple[int, ...]) -> Any:
+    """With lengths that are constants, the derivative needs no sums to undo a broadcast."""
+    part = theta[p.static(start) : p.static(end)]
+    return part if len(shape) == 1 else part.reshape([p.static(length) for length in shape])
 
 
 def joined(leaves: list[Any]) -> Any:

@@ -12,8 +12,15 @@ from scipy import optimize
 from adcompiler.api.coordinates import flat, inexact, pinned, shaped
 from adcompiler.api.derivatives import grad
 from adcompiler.api.jacobians import jacobian
-from adcompiler.api.linearisation import Function, Linearisation, NoRootError, change_of, order
-from adcompiler.api.side_outputs import aside, withheld
+from adcompiler.api.linearisation import (
+    Function,
+    Linearisation,
+    NoRootError,
+    change_of,
+    followed,
+    order,
+)
+from adcompiler.api.side_outputs import aside, withheld, withheld_along
 from adcompiler.rules.solvers.runs import Run
 from adcompiler.runtime.reach import reaches_active
 from adcompiler.twin.dispatch import call
@@ -50,13 +57,26 @@ def minimum(
     except NoRootError as error:
         if not error.is_multiple:
             raise
-        reason = f"the minimum that {run.name} found is not isolated, or has no curvature"
-        x, held = withheld((x, value), reason, "Remove the redundant unknowns, or add a penalty.")
-        if value is None or order() > 1:
-            return x, held
-        return x, pinned(value, problem.envelope())  # the value moves alike from any of the places
+        return _one_of_many(run, problem, conditions, x, value)
     x = pinned(x, call(shaped, z, problem.like))
     return x, None if value is None else pinned(value, call(objective, x))
+
+
+def _one_of_many(
+    run: Run, problem: _Problem, conditions: Linearisation, x: Any, value: Any
+) -> tuple[Any, Any]:
+    """What is the same at all the places, such as the value, still has first derivatives."""
+    fault = (
+        f"the minimum that {run.name} found is not isolated, or has no curvature",
+        "Remove the redundant unknowns, or add a penalty.",
+    )
+    if order() > 1:
+        return withheld((x, value), *fault)  # type: ignore[no-any-return]
+    value = None if value is None else pinned(value, problem.envelope())
+    if not (family := conditions.family()):
+        return withheld(x, *fault), value
+    z = withheld_along(followed(conditions.residual, family[0], conditions.z), family[1], *fault)
+    return pinned(x, call(shaped, z, problem.like)), value
 
 
 class _Problem:

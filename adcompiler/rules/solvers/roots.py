@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from adcompiler.api.coordinates import pinned
-from adcompiler.api.implicit import root_of
-from adcompiler.api.linearisation import NoRootError
+from adcompiler.api.coordinates import flat, inexact, pinned, shaped
+from adcompiler.api.implicit import in_real_terms, root_of
+from adcompiler.api.linearisation import Linearisation, NoRootError, followed
+from adcompiler.rules.solvers.optima import minimum
 from adcompiler.rules.solvers.runs import Run, solves
 from adcompiler.runtime.reach import reaches_active
 from adcompiler.twin.dispatch import call
@@ -31,7 +32,7 @@ def root(run: Run, residual: Any, x: Any) -> Any:
     return root_of(residual, x, run.reach)
 
 
-@solves(optimize.brentq, optimize.brenth, optimize.ridder, optimize.bisect, optimize.toms748)
+@solves(optimize, "brentq", "brenth", "ridder", "bisect", "toms748")
 def bracketed(run: Run) -> Any:
     x, report = run.solve(full_output=True)
     run.ended(report.converged, run.name not in COMPILED)
@@ -39,7 +40,7 @@ def bracketed(run: Run) -> Any:
     return (x, run.answer(report, {"root": x})) if run["full_output"] else x
 
 
-@solves(optimize.newton)
+@solves(optimize, "newton")
 def newton(run: Run) -> Any:
     result = run.solve(full_output=True)
     is_array = np.size(run["x0"]) > 1
@@ -50,7 +51,7 @@ def newton(run: Run) -> Any:
     return result._replace(root=x) if is_array else (x, run.answer(result[1], {"root": x}))
 
 
-@solves(optimize.root_scalar)
+@solves(optimize, "root_scalar")
 def root_scalar(run: Run) -> Any:
     result = run.solve()
     run.ended(result.converged, result.method not in COMPILED)
@@ -59,13 +60,25 @@ def root_scalar(run: Run) -> Any:
     return run.answer(result, {"root": x})
 
 
-@solves(optimize.fixed_point)
+@solves(optimize, "fixed_point")
 def fixed_point(run: Run) -> Any:
     f, args = run.function, run["args"]
-    return root(run, lambda x: f(x, *args) - x, run.solve())
+    x, residual = run.solve(), lambda x: f(x, *args) - x
+    try:
+        return root(run, residual, x)
+    except NoRootError as error:
+        if not error.is_multiple:
+            raise
+    # An iteration that conserves something, as a Markov chain does, picks one of many by its steps.
+    like = inexact(x)
+    near = Linearisation(in_real_terms(residual, like), flat(like))
+    if not (family := near.family()):
+        raise NoRootError
+    z = followed(near.residual, family[0], call(flat, run.as_it_ran()))
+    return pinned(x, call(shaped, z, like))
 
 
-@solves(optimize.fsolve)
+@solves(optimize, "fsolve")
 def fsolve(run: Run) -> Any:
     result = run.solve()  # with `full_output`, it would not warn
     x = result[0] if run["full_output"] else result
@@ -78,25 +91,27 @@ def fsolve(run: Run) -> Any:
     return x, report, *result[2:]
 
 
-@solves(optimize.root)
+@solves(optimize, "root")
 def any_root(run: Run) -> Any:
     result, method = run.solve(), run["method"].lower()
     run.ended(bool(result.success), method not in COMPILED)
     residual = equation(run.function, run.extras, is_flag(run["jac"]))
     if np.size(result.fun) != np.size(result.x):
-        raise NoRootError
-    x = root(run, residual, result.x)
+        x = minimum(run, lambda x: flat(residual(x)) ** 2, result.x, None)[0]
+    else:
+        x = root(run, residual, result.x)
     return run.answer(result, {"x": x, "fun": pinned(result.fun, call(residual, x))})
 
 
 @solves(
-    optimize.broyden1,
-    optimize.broyden2,
-    optimize.anderson,
-    optimize.linearmixing,
-    optimize.diagbroyden,
-    optimize.excitingmixing,
-    optimize.newton_krylov,
+    optimize,
+    "broyden1",
+    "broyden2",
+    "anderson",
+    "linearmixing",
+    "diagbroyden",
+    "excitingmixing",
+    "newton_krylov",
 )
 def quasi_newton(run: Run) -> Any:
     x = run.solve()

@@ -10,10 +10,9 @@ from typing import Any
 from adcompiler.api.controls import stop_gradient
 from adcompiler.api.implicit import NO_SIMPLE_ROOT, ROOT_ADVICE
 from adcompiler.api.linearisation import NoRootError
-from adcompiler.api.side_outputs import Watch, aside, withheld
+from adcompiler.api.side_outputs import Watch, aside, failed, withheld
 from adcompiler.rules.shared.scipy_private import as_written, present
 from adcompiler.runtime.reach import reaches_active
-from adcompiler.runtime.reports import refusal
 from adcompiler.table import native, refuse, restate
 from adcompiler.twin.dispatch import run_twin
 
@@ -35,6 +34,7 @@ class Run:
         self.watch: Watch | None = None
         self.converged = True
         self.may_follow_steps = False
+        self.result: Any = None  # of the call as it was given
 
     def __getitem__(self, name: str) -> Any:
         if name in self.given:
@@ -65,7 +65,20 @@ class Run:
             result = self.solver(*bound.args, **bound.kwargs)
         if self.watch:
             self.watch.withhold_changes()
-        return stop_gradient(result) if reaches_active(result) else result
+        result = stop_gradient(result) if reaches_active(result) else result
+        self.result = None if changes else result
+        return result
+
+    def as_it_ran(self) -> Any:
+        """The result, with the derivatives of the solver's steps."""
+        return run_twin(as_written(self.solver), self.args, self.kwargs)
+
+    def without_a_solution(self) -> Any:
+        """The result. A caller that sees the failure and drops it still has a derivative."""
+        fault = f"{self.name} {NO_SIMPLE_ROOT}", ROOT_ADVICE
+        if not self.converged:
+            fault = f"{self.name} stopped short of a solution", "Let it converge."
+        return failed(self.solve() if self.result is None else self.result, *fault)
 
     def ended(self, converged: Any, in_python: bool) -> None:
         """One that is written in Python, and stopped short, is differentiated as it ran."""
@@ -99,11 +112,14 @@ class Run:
         return result
 
 
-def solves(*solvers: Any) -> Callable[[Callable[[Run], Any]], Callable[[Run], Any]]:
-    """Give these solvers a rule. It runs as plain Python, and computes by `dispatch.call`."""
+Rule = Callable[[Run], Any]
 
-    def register(rule: Callable[[Run], Any]) -> Callable[[Run], Any]:
-        for solver in solvers:
+
+def solves(owner: Any, *names: str) -> Callable[[Rule], Rule]:
+    """Give a rule to those that exist. It runs as plain Python, and computes by `dispatch.call`."""
+
+    def register(rule: Rule) -> Rule:
+        for solver in present(owner, *names):
             restate(solver)(_restatement(solver, rule))
         return rule
 
@@ -112,33 +128,25 @@ def solves(*solvers: Any) -> Callable[[Callable[[Run], Any]], Callable[[Run], An
 
 def unsolved(module: Any, *names: str) -> None:
     """Left alone, these would be refused from deep inside, or be differentiated by their steps."""
-    for solver in present(module, *names):
-        way_out = IMPLICIT_ADVICE[0].lower() + IMPLICIT_ADVICE[1:-1]
-        refuse(solver, reason=f"{module.__name__}.{solver.__name__} has no rule; {way_out}")
+    refuse(*present(module, *names), reason="wrap it in adcompiler.implicit, with its equation")
 
 
-def _restatement(solver: Any, rule: Callable[[Run], Any]) -> Callable[..., Any]:
+def _restatement(solver: Any, rule: Rule) -> Callable[..., Any]:
     def solved(*args: Any, **kwargs: Any) -> Any:
         return _applied(solver, rule, args, kwargs)
 
     return solved
 
 
-def _applied(solver: Any, rule: Callable[[Run], Any], args: Any, kwargs: Any) -> Any:
+def _applied(solver: Any, rule: Rule, args: Any, kwargs: Any) -> Any:
     run = Run(solver, args, kwargs)
     try:
         result = rule(run)
     except NoRootError:
-        if not run.converged and not run.may_follow_steps:
-            reason = f"{run.name} stopped short of a solution, so it {NO_SIMPLE_ROOT}"
-            raise refusal(reason, "Let it converge.") from None
-        if run.converged:
-            raise refusal(f"{run.name} {NO_SIMPLE_ROOT}", ROOT_ADVICE) from None
-    else:
-        if run.watch:
-            run.watch.withhold_changes()
-        return result
-    return run_twin(as_written(solver), args, kwargs)
+        return run.as_it_ran() if run.may_follow_steps else run.without_a_solution()
+    if run.watch:
+        run.watch.withhold_changes()
+    return result
 
 
 native(_applied)

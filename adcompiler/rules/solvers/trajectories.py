@@ -10,10 +10,11 @@ import numpy as np
 from adcompiler.api.controls import stop_gradient
 from adcompiler.api.coordinates import flat, flat_like, inexact, number, pinned, shaped
 from adcompiler.api.linearisation import Function, order
-from adcompiler.api.side_outputs import aside
+from adcompiler.api.side_outputs import failed
 from adcompiler.ir import primitives as p
 from adcompiler.rules.solvers.flows import Flow, Problem
-from adcompiler.rules.solvers.maps import outputs
+from adcompiler.rules.solvers.maps import FEW, outputs
+from adcompiler.rules.solvers.memory import MEMORY_ADVICE, Calls
 from adcompiler.rules.solvers.models import joined, lifted
 from adcompiler.runtime.levels import state
 from adcompiler.runtime.reach import reaches_active
@@ -70,7 +71,15 @@ class Trajectory:
         elif self.rows.size:
             leaves.append(call(flat_like, y0, like))
         self.columns, self.inputs = count + np.arange(len(self.rows)), joined(leaves)
-        self.checked_to = 0.0
+        self.calls, self.has_memory = Calls(like), False
+
+    @property
+    def wants_interpolant(self) -> bool:
+        return len(self.inputs) > FEW or not self.model.is_region
+
+    def recorded(self, f: Function, tfirst: bool = True) -> Function:
+        """What to hand to SciPy. A region is known to have no memory."""
+        return f if self.model.is_region else self.calls.recorded(f, tfirst)
 
     def _rate_for(self, theta: Any) -> Function:
         f = self.model.function
@@ -92,6 +101,8 @@ class Trajectory:
         atol[atol == 0] = rtol * 1e-6
         if method not in ("RK23", "RK45", "DOP853", "Radau", "BDF"):
             method = "BDF" if is_stiff else "RK45" if rtol >= 1e-8 else "DOP853"
+        if self.calls.sample:
+            self.has_memory = not self.calls.agree_with(self._rate_for(self.inputs.copy()))
         assert state.level
         start = self.name, self.model, self.t0, self.start, self.rows, self.columns
         self.problem = Problem(*start, rtol, atol, method, jit=state.level.jit, **options)
@@ -103,13 +114,11 @@ class Trajectory:
         if not (values.size and reaches_active(self.inputs, times)):
             return values
         moving = values
+        if self.has_memory:
+            reason = f"the right-hand side of {self.name} depends on its earlier calls"
+            return failed(values, reason, MEMORY_ADVICE)
         if reaches_active(self.inputs):
             flow = Flow(self.problem, self.inputs.copy(), np.array(times), values, len(self.start))
-            span = abs(flow.grid[-1] - self.t0)
-            flow.is_checked = span <= self.checked_to
-            with aside():
-                flow.require_no_moving_jump()
-            self.checked_to = max(self.checked_to, span)
             moving = outputs(flow, self.inputs, values.flatten()).reshape(values.shape)
         return (
             call(carried, self.rate, times, times.copy(), moving, order())

@@ -29,3 +29,4 @@ if hasattr(integrate, "tanhsinh"):
         0.7,
         via=lambda k: integrate.cubature(wave, [0], [k], args=(k,)).estimate,
     )
+    sample(integrate.nsum, 0.7, via=lambda k: integrate.nsum(dome, 1, np.inf, args=(1, k)).sum)

@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 from scipy import optimize
 
@@ -20,7 +22,8 @@ def quasi_newton(solver):
 
 for name in ("brentq", "brenth", "ridder", "bisect", "toms748"):
     sample(getattr(optimize, name), P, via=bracketed(getattr(optimize, name)))
-for name in ("broyden1", "broyden2", "anderson", "linearmixing", "diagbroyden", "excitingmixing"):
+sample(optimize.anderson, P, via=quasi_newton(functools.partial(optimize.anderson, M=1)))
+for name in ("broyden1", "broyden2", "linearmixing", "diagbroyden", "excitingmixing"):
     sample(getattr(optimize, name), P, via=quasi_newton(getattr(optimize, name)))
 sample(
     optimize.newton_krylov,
