@@ -20,7 +20,6 @@ from adcompiler.transform.batching.batch import Batch
 from adcompiler.transform.batching.jacobians import linearised
 from adcompiler.transform.batching.sweep import Marked
 from adcompiler.transform.batching.values import has_unset_arrays
-from adcompiler.transform.ranks import settle_ranks
 
 _backward: weakref.WeakKeyDictionary[Reverse, Callable[[], Program]] = weakref.WeakKeyDictionary()
 _transposes: weakref.WeakKeyDictionary[Reverse, Callable[[], Program]] = weakref.WeakKeyDictionary()
@@ -94,7 +93,6 @@ class BatchedForward(Forward):
 
     def build(self) -> tuple[Function, Style]:
         jit, self.jit = self.jit, False
-        settle_ranks(Builder(self.body), 0)
         function, style = super().build()
         count = len(self.region.body.yields)
         try:

@@ -40,6 +40,7 @@ from adcompiler.transform import kinks
 from adcompiler.transform.adjoint import Adjoint, adjoint, tidy
 from adcompiler.transform.forward import forward
 from adcompiler.transform.partials import derivative_type, name_after
+from adcompiler.transform.ranks import settle_ranks
 
 HOT = 200  # passes through loops, from which on a kernel is worth compiling
 COMPILING = threading.RLock()
@@ -52,6 +53,7 @@ class CompiledRegion:
     def __init__(self, region: Region, name: str) -> None:
         self.name = name
         body = self.body = region.body
+        settle_ranks(Builder(body), 0)  # while the guard can still check that a loop has a pass
         tidy(body)
         bases = [var for found in region.views.values() for var in found]
         used = {*reads(body.statements), *variables(body.yields), *region.written, *bases}

@@ -153,10 +153,7 @@ def test_a_tall_jacobian_outside_one_region_replays_its_tape():
             p[1::2] *= 2.0
         except TypeError:
             return t
-        total = np.zeros_like(t)
-        for k in range(0, len(p), 2):
-            total += p[k] * np.exp(-p[k + 1] * t)
-        return total
+        return decays(p, t)
 
     seen, p, t = [], RNG.uniform(size=6), np.linspace(0, 1, 50)
     with mock.patch.object(calls, "pull", side_effect=calls.pull) as pulls:
@@ -164,6 +161,7 @@ def test_a_tall_jacobian_outside_one_region_replays_its_tape():
     scales = np.tile([1.0, 2.0], 3)
     assert_allclose(found, decays_matrix(p * scales, t) * scales)
     assert len(seen) == pulls.call_count == 1
+    assert ad.jacobian(fit)(p[:1], t) == 0  # the loop has no pass
 
 
 @pytest.mark.parametrize("mode", MODES)
