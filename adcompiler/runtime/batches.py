@@ -78,7 +78,7 @@ class Batched(Shadows):
         if type(ref) is View and ref.repeats:
             self.get(ref)
             for at, part in enumerate(value):
-                Shadows({ref.slot: self.values[ref.slot][at]}, call_directly).add(ref, part)
+                Shadows({ref.slot: self.values[ref.slot][at, ...]}, call_directly).add(ref, part)
         elif type(ref) is View and mine and ref.layout is None and ref.slot not in self.values:
             self.values[ref.slot] = np.require(value, ref.slot.dtype, ["C", "O", "W"])
         else:

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from batches import no_second_chance
 from numpy.testing import assert_allclose, assert_array_equal
+from reference import one_operation_regions
 from scipy import optimize, sparse
 
 import adcompiler as ad
@@ -144,6 +145,16 @@ def test_views_and_effects_outside_one_region(mode):
     want = np.array([[0, 0, 10], [0, 5, 3], [15, 10, 6]])
     assert_allclose(ad.jacobian(f, mode=mode)(u), np.stack([want] * 5, 1))
     assert len(kept) == 1
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_broadcast_of_an_array_without_axes(mode):
+    def f(u):
+        return np.broadcast_to(np.asarray(u[0] * u[1]), (5,)) * np.arange(5.0)
+
+    with one_operation_regions():
+        found = ad.jacobian(f, mode=mode)(np.array([2.0, 3.0]))
+    assert_array_equal(found, np.outer(np.arange(5), [3, 2]))
 
 
 def test_a_tall_jacobian_outside_one_region_replays_its_tape():
