@@ -4,7 +4,6 @@ import enum
 import inspect
 import operator
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from adcompiler import support
 from adcompiler.backend.module import Module
 from adcompiler.backend.spelling import literal, tuple_of
 from adcompiler.frontend.gradient_call import ArgumentNode, GradientCall
-from adcompiler.frontend.inputs import Inputs
 from adcompiler.frontend.values import Path
 from adcompiler.ir.nodes import Operand, Var
 from adcompiler.ir.types import FLOAT, Form
@@ -21,11 +19,6 @@ from adcompiler.python.definitions import is_name
 from adcompiler.trees import structure
 
 _ROOT = "\0[^\0]*\0"  # in the spelling of a path: an argument, or one of the author's modules
-_KEY_TESTS = {
-    r"\?tuple\((?P<dict>v\d+)\) == (?P<keys>\w+)": "(*{},) == KEYS",
-    r"\?\((?P<keys>\w+) in (?P<dict>v\d+)\) is True": "KEYS in {}",
-    r"\?\((?P<keys>\w+) in (?P<dict>v\d+)\) is False": "KEYS not in {}",
-}
 _TANGENT = """try:
     from adcompiler import Tangent
 except ImportError:
@@ -97,12 +90,7 @@ class Interface:
             for path, value in inputs.pinned.items()
             if given(path) and (test := self.is_still(path, value))
         ]
-        tests += [
-            f"len({self.spell(path)}) == {n}" for path, n in inputs.lengths.items() if given(path)
-        ]
-        tests += [
-            test.format(self.spell(path)) for path, test in _tests_of_keys(inputs) if given(path)
-        ]
+        tests += [test.format(self.spell(path)) for path, test in inputs.tests if given(path)]
         for var in used:
             if var.type.is_array and given(path := inputs.paths[var]):
                 if var.type.rank is not None:
@@ -216,23 +204,6 @@ class Interface:
 def _root(path: Path) -> str:
     match = re.match(_ROOT, path.spelling or "")
     return match[0] if match else ""
-
-
-def _tests_of_keys(inputs: Inputs) -> Iterator[tuple[Path, str]]:
-    """What the guard asks of the keys of each dict, as text with a field for the dict."""
-    paths = {path.local: path for path in inputs._reached.values()}
-    for line in dict.fromkeys(inputs.lines):
-        for pattern, template in _KEY_TESTS.items():
-            match = re.fullmatch(pattern, line)
-            if match and _is_plain(keys := inputs.constants[match["keys"]]):
-                text = repr(keys).replace("{", "{{").replace("}", "}}")
-                yield paths[match["dict"]], template.replace("KEYS", text)
-
-
-def _is_plain(key: object) -> bool:
-    if type(key) is tuple:
-        return all(map(_is_plain, key))
-    return type(key) in (bool, int, str, type(None))
 
 
 def _is_literal(value: Any) -> bool:

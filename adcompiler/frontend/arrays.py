@@ -17,15 +17,19 @@ from adcompiler.frontend.values import (
     Buffer,
     External,
     Marker,
+    Maybe,
     Value,
     is_constant,
     is_numeric,
 )
 from adcompiler.ir import lengths
 from adcompiler.ir import primitives as p
+from adcompiler.ir.inference import may_truncate
 from adcompiler.ir.nodes import Operand, Var, map_leaves, type_of, variables
 from adcompiler.ir.shapes import index_parts, is_basic
 from adcompiler.ir.types import Form
+
+DEPENDS_ON_THE_PATH = "the dtype of a value here depends on the path that was taken"
 
 
 class Arrays(Containers):
@@ -45,6 +49,8 @@ class Arrays(Containers):
         """A value as the IR takes it. `seen` is told which buffers were read."""
 
         def convert(leaf: Value) -> Operand:
+            if isinstance(leaf, Maybe):
+                return map_leaves(convert, self.sure(leaf))
             if isinstance(leaf, Array):
                 var = self.read(leaf)
                 if seen is not None:
@@ -62,14 +68,19 @@ class Arrays(Containers):
         """Apply a primitive. A result that may be a view is linked to what it may be a view of."""
         seen: dict[Var, list[Buffer]] = {}
         operands, options = self.operand((args, kwargs), seen)
+        if not self.builder.derived and (rule := table.lookup(fn)) and rule.vjps:
+            if may_truncate(rule, operands, options):
+                raise Unsupported(DEPENDS_ON_THE_PATH)
+        if not self.builder.derived and _makes_an_array_of_lists(fn):
+            for var in variables((operands, options)):
+                if var.type.item:
+                    self.require_items(var)
 
         def adopt(result: Operand) -> Value:
             value = self.wrap(result)
             if fn in p.UPDATES:
                 return value
             if isinstance(value, Array):
-                if fn is np.array and operands and (item := type_of(operands[0]).item):
-                    self.stacked |= {result: operands[0]} if item.is_array else {}
                 sources = [result] if result in seen else result.op.shares if result.op else []
                 for source in sources:
                     value.buffer.listed |= bool(source.type.item)
@@ -178,7 +189,7 @@ class Arrays(Containers):
 
     def store(self, target: Array, key: Value, value: Value, add: bool = False) -> None:
         array, index = self._compose(target, self.index(key))
-        stored = self.as_array(value)
+        stored = self.as_array(self.sure(value))
         if not is_numeric(stored):
             raise Unsupported(f"a {self.class_of(stored).__name__} is written to an array")
         operand = self.operand(stored)
@@ -199,16 +210,17 @@ class Arrays(Containers):
                 return self.apply(np.transpose, inner)
             return self.apply(p.set_item, value, steps[0], inner)
 
-        if not self.builder.derived:
-            self.require_one_kind(Array(array.buffer))
+        self.require_one_kind(Array(array.buffer))
         version = through(self.heap[array.buffer], array.steps)
         self.name_variable(version, array.buffer.name)
         self.overwrite(array.buffer, version)
 
     def require_one_kind(self, value: Value) -> None:
         """For where it matters whether a value is an int, a float or a complex number."""
+        if self.builder.derived:
+            return
         if is_numeric(value) and type_of(self.operand(value)).narrowest is not None:
-            raise Unsupported("the dtype of a value here depends on the path that was taken")
+            raise Unsupported(DEPENDS_ON_THE_PATH)
 
     def update_in_place(self, op: Callable[..., Any], array: Array, value: Value) -> Value:
         """`array op= value`."""
@@ -247,6 +259,14 @@ class Arrays(Containers):
                 value = self.operate(operator.mul, value, 1.0)
             value = self.operate(operator.neg, value)
         self.store(array, index, value, add=True)
+
+
+def _makes_an_array_of_lists(fn: Callable[..., Any]) -> bool:
+    """The functions that join a list of arrays raise if it is empty."""
+    rule = table.lookup(fn)
+    if fn in p.UPDATES or fn in (len, p.same, p.detached, operator.getitem) or not rule:
+        return False
+    return fn is np.array or not (rule.sequence or rule.kind is table.Kind.EFFECT)
 
 
 def _each_as_array(rows: list[Any]) -> list[Any]:

@@ -54,7 +54,7 @@ class Calls(Iteration):
             args = self.evaluate_now(protocols.partial_arguments, function.args, args)
             return self.call(function.function, *args, **function.kwargs | kwargs)
         if isinstance(function, Builtin):
-            return self._checked(function.run, *args, **kwargs)
+            return self._checked(function.run, *map(self.sure, args), **kwargs)
         if isinstance(function, Closure):
             return self._inline(function, function.node, args, kwargs)
         if not isinstance(function, External | Container) and not callable(function):
@@ -75,11 +75,10 @@ class Calls(Iteration):
             name = protocols.DELEGATED[live]
             if self.is_instance(args[0]) or self.special(args[0], name) is not None:
                 return self.call_special(args[0], name, *args[1:])
-        query = table.lookup(live)
-        if live in (isinstance, type) or (query and query.kind is table.Kind.TYPE_QUERY):
-            for arg in () if self.frame.hidden else args:
-                self.require_one_kind(arg)
-        if (entry := table.entry(live)) and entry.lowering:
+        if (entry := table.entry(live)) or table.lookup(live):
+            args = tuple(map(self.sure, args))
+            kwargs = {name: self.sure(value) for name, value in kwargs.items()}
+        if entry and entry.lowering:
             return self._checked(entry.lowering, self, *args, **kwargs)
         if entry and entry.ends_region:
             raise Unsupported(f"{live.__qualname__} runs outside regions")

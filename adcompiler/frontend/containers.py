@@ -26,6 +26,7 @@ from adcompiler.frontend.values import (
     Columns,
     Container,
     External,
+    Maybe,
     Path,
     Stale,
     Value,
@@ -56,6 +57,8 @@ class Containers(Control):
         return Stale(f"whether {cell.name or 'a value'} was changed in place is not known")
 
     def class_of(self, value: Value) -> Any:
+        if isinstance(value, Maybe):
+            raise Unsupported("a value is None on some paths")
         if isinstance(value, Container):
             return value.cls
         if isinstance(value, External):
@@ -140,7 +143,7 @@ class Containers(Control):
         return packed
 
     def _enlist(self, item: Value) -> Operand:
-        if not is_numeric(item):
+        if not is_numeric(item := self.sure(item)):
             raise Unsupported("a list whose length or index varies may hold only numbers or arrays")
         if isinstance(item, Array):
             item.buffer.listed = True

@@ -9,18 +9,20 @@ from __future__ import annotations
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from adcompiler.errors import Unsupported
-from adcompiler.frontend import merging
+from adcompiler.frontend import emptiness, merging
 from adcompiler.frontend.inputs import Inputs
 from adcompiler.frontend.merging import Layout, Link
-from adcompiler.frontend.values import Array, Cell, Flag, Frame, Heap, Stale, Value, clock
+from adcompiler.frontend.values import Array, Cell, Flag, Frame, Heap, Maybe, Stale, Value, clock
 from adcompiler.ir import lengths
 from adcompiler.ir import primitives as p
 from adcompiler.ir.builder import Builder
+from adcompiler.ir.inference import Inferred
 from adcompiler.ir.nodes import Block, If, Loop, Operand, Var, type_of
 from adcompiler.ir.types import BOOL, INT, Form, Type
 
@@ -39,6 +41,15 @@ def for_truth(value: Value) -> Value:
     return op.args[0] if op and is_cast and type_of(op.args[0]).dtype == BOOL.dtype else value
 
 
+def _tested(test: Operand) -> tuple[Operand, bool]:
+    """What a test comes down to, and whether it has the truth of that or the opposite."""
+    op = test.op if isinstance(test, Var) else None
+    if not op or op.fn not in (bool, operator.not_):
+        return test, True
+    inner, agrees = _tested(op.args[0])
+    return inner, agrees == (op.fn is bool)
+
+
 class Control(ABC):
     frame: Frame
 
@@ -47,7 +58,7 @@ class Control(ABC):
         self.apply = builder.apply
         self.inputs = inputs
         self.heap = Heap()
-        self.stacked: dict[Var, Var] = {}  # arrays, each with the list of arrays that it came from
+        self.truths: dict[tuple[Block, Var], bool] = {}  # of tests, for the rest of a block
 
     @abstractmethod
     def read(self, array: Array) -> Var: ...
@@ -91,16 +102,66 @@ class Control(ABC):
         is_python = type_of(truth).form is Form.PYTHON
         return truth if is_python else self.builder.typed(bool, BOOL, truth)
 
+    def known(self, test: Operand) -> Operand:
+        """The test, or its outcome if the path that leads here has settled that."""
+        var, agrees = _tested(test)
+        for block in self.builder.open if isinstance(var, Var) else ():
+            if (block, var) in self.truths:
+                return self.truths[block, var] == agrees
+        return test
+
+    def _assume(self, test: Var, truth: bool) -> None:
+        var, agrees = _tested(test)
+        self.truths[self.builder.block, var] = truth == agrees
+
+    def narrowed(self, value: Value) -> Value:
+        if not isinstance(value, Maybe) or isinstance(there := self.known(value.is_there), Var):
+            return value
+        return self.narrowed(value.value) if there else value.absent
+
+    def sure(self, value: Value) -> Value:
+        """For a use that None would not survive."""
+        if isinstance(value := self.narrowed(value), Maybe):
+            self.bet(value.is_there, "a value is None on some paths")
+            return value.value
+        return value
+
+    def throw(self, exception: Any, *args: Operand) -> None:
+        self.builder.emit(p.throw, (exception, *args), {}, Inferred([]), effect=True)
+        raise Raises
+
+    def raise_if(self, test: Operand, exception: type, message: str) -> None:
+        self.branch(test, lambda: self.throw(exception, message), lambda: None)
+
+    def speculate(self, doubt: str) -> None:
+        """From now on, an exception from the region means that Python has to take over."""
+        if not self.inputs.leeway.may_speculate:
+            raise Unsupported(doubt)
+        self.inputs.speculates = True
+
+    def bet(self, test: Operand, doubt: str) -> None:
+        """Compile only the path on which the test holds."""
+        self.speculate(doubt)
+        message = f"this path was not compiled, since {doubt}"
+        self.raise_if(self.apply(operator.not_, test), RuntimeError, message)
+
+    def require_items(self, items: Var) -> None:
+        """NumPy makes a vector of floats of an empty list, whatever its items would have been."""
+        if not emptiness.is_harmless(items):
+            has_items = self.apply(operator.gt, self.apply(len, items), 0)
+            self.bet(has_items, "an array is made of a list that may be empty")
+
     def branch(
         self, test: Operand, then: Callable[[], Value], orelse: Callable[[], Value]
     ) -> Value:
-        if not isinstance(test, Var):
+        if not isinstance(test := self.known(test), Var):
             return then() if test else orelse()
         builder, location, outcome = self.builder, self.builder.location, Cell()
         since = next(clock)
         arms: list[tuple[Block, dict[Cell, Value]]] = []
         for arm, other in ((then, orelse), (orelse, then)):
             with builder.inside(builder.child()) as block, self.heap.layer({}) as written:
+                self._assume(test, arm is then)
                 try:
                     self.heap[outcome] = arm()
                     arms.append((block, written))
@@ -111,6 +172,7 @@ class Control(ABC):
             builder.location = location
             raising = test if arm is then else self.apply(operator.not_, test)
             builder.add(If(raising, (block, builder.child()), [], location))
+            self._assume(test, other is then)
             return other()
         builder.location = location
         changed = {cell: None for _, written in arms for cell in written if cell.born < since}
@@ -195,13 +257,29 @@ class Control(ABC):
         flag = head if head in block.params else None
         if flag is None and head is not True:
             raise Unsupported("the condition of this loop never changes")
-        builder.add(Loop(index, bounds, inits, block, results, location, flag, recompute=recompute))
+        loop = Loop(index, bounds, inits, block, results, location, flag, recompute=recompute)
+        builder.add(loop)
+        for cell, layout in end.items():
+            # What every pass assigns needs no flag of its own.
+            if isinstance(maybe := self.heap.peek(cell), Maybe):
+                if entry[cell].value is maybe.absent and not merging.may_be(layout, maybe.absent):
+                    if (has_run := self._has_run(loop)) is not None:
+                        self.heap[cell] = replace(maybe, is_there=has_run)
+
+    def _has_run(self, loop: Loop) -> Operand:
+        """Whether it makes a first pass; None if that is not simple to say."""
+        if not loop.bounds:
+            return loop.first_going
+        start, stop, step = loop.bounds
+        if loop.first_going is not True or isinstance(step, Var):
+            return None
+        return self.apply(operator.gt, *((stop, start) if step > 0 else (start, stop)))
 
     def _describe(self, cell: Cell) -> Layout:
         return self.describe(self.heap.peek(cell))
 
     def describe(self, value: Value) -> Layout:
-        return merging.describe(value, self.heap, self.read)
+        return merging.describe(value, self)
 
     def _atoms(self, layouts: dict[Cell, Layout], path: dict[Cell, Layout]) -> list[Operand]:
         return [
@@ -213,7 +291,10 @@ class Control(ABC):
 
     def as_field(self, atom: Operand) -> Operand:
         """An item of a list, where a list of unknown length is held as an array."""
-        return self.apply(np.array, atom) if type_of(atom).item else atom
+        if not type_of(atom).item:
+            return atom
+        self.require_items(atom)
+        return self.apply(np.array, atom)
 
     def _install(self, layouts: dict[Cell, Layout], known: set[Link], block: Block) -> list[Var]:
         made: list[Var] = []

@@ -23,6 +23,7 @@ from adcompiler.frontend.values import (
     Container,
     External,
     Frame,
+    Maybe,
     OneShot,
     Stream,
     Super,
@@ -38,6 +39,10 @@ from adcompiler.python.definitions import Node
 from adcompiler.python.protocols import OPERATORS
 
 MOST_STEPS = 400_000
+_UNBOUND = {
+    UnboundLocalError: "cannot access local variable {!r} where it is not associated with a value",
+    NameError: "cannot access free variable {!r} where it is not associated with a value",
+}
 
 
 class Expressions(Calls):
@@ -61,6 +66,10 @@ class Expressions(Calls):
             self.builder.location = Location(*place, frame.caller, frame.statement)
 
     def evaluate(self, node: Node) -> Value:
+        return self.sure(self.evaluate_maybe(node))
+
+    def evaluate_maybe(self, node: Node) -> Value:
+        """For a value that is only moved or tested, and so may be None on some paths."""
         self.steps += 1
         if self.steps > MOST_STEPS:
             raise Unsupported("the code is too large to compile as one region")
@@ -68,7 +77,7 @@ class Expressions(Calls):
         if method is None:
             self.locate(node)
             raise Unsupported(f"a {type(node).__name__} expression is not compiled")
-        return method(node)
+        return self.narrowed(method(node))
 
     def evaluate_all(self, nodes: list[Node]) -> list[Value]:
         values = []
@@ -76,7 +85,7 @@ class Expressions(Calls):
             if isinstance(node, gast.Starred):
                 values += self.listed(self.evaluate(node.value))
             else:
-                values.append(self.evaluate(node))
+                values.append(self.evaluate_maybe(node))
         return values
 
     def cell(self, name: str) -> Cell | External | None:
@@ -99,6 +108,12 @@ class Expressions(Calls):
         else:
             trusted = self.frame.hidden or origins.is_stock(self.frame.filename)
             value = self.inputs.global_value(self.frame.namespace, name, trusted)
+        if isinstance(value, Maybe) and value.absent is UNSET:
+            if not self.frame.hidden:
+                error = UnboundLocalError if name in self.frame.cells else NameError
+                missing = self.apply(operator.not_, value.is_there)
+                self.raise_if(missing, error, _UNBOUND[error].format(name))
+            value = value.value
         if value is UNSET:
             raise Unsupported(f"{name} has no value here")
         return value
@@ -126,7 +141,7 @@ class Expressions(Calls):
                 entries |= self._mapping(value)
             else:
                 name = self.key(self.evaluate(key))
-                entries[name] = self.evaluate(value)
+                entries[name] = self.evaluate_maybe(value)
         return Container(dict, entries)
 
     def _mapping(self, node: Node) -> dict[str, Value]:
@@ -151,7 +166,8 @@ class Expressions(Calls):
         return self.item(value, key)
 
     def _UnaryOp(self, node: Node) -> Value:
-        value = self.evaluate(node.operand)
+        value = self.evaluate_maybe(node.operand)
+        value = value if isinstance(node.op, gast.Not) else self.sure(value)
         self.locate(node)
         return self.unary(OPERATORS[type(node.op)], value)
 
@@ -161,7 +177,7 @@ class Expressions(Calls):
         return self.binary(OPERATORS[type(node.op)], a, b)
 
     def _BoolOp(self, node: Node) -> Value:
-        steps = [functools.partial(self.evaluate, value) for value in node.values]
+        steps = [functools.partial(self.evaluate_maybe, value) for value in node.values]
         return self._short_circuit(isinstance(node.op, gast.And), steps)
 
     def test(self, node: Node) -> Value:
@@ -169,7 +185,8 @@ class Expressions(Calls):
         if isinstance(node, gast.BoolOp):
             steps = [functools.partial(self.test, value) for value in node.values]
             return self.truth(self._short_circuit(isinstance(node.op, gast.And), steps, True))
-        value = self._Compare(node, True) if isinstance(node, gast.Compare) else self.evaluate(node)
+        is_comparison = isinstance(node, gast.Compare)
+        value = self._Compare(node, True) if is_comparison else self.evaluate_maybe(node)
         self.locate(node)
         return self.truth(value)
 
@@ -183,12 +200,12 @@ class Expressions(Calls):
         is_known = is_bool and (is_test or type_of(first).form is Form.PYTHON)
         arms = [
             lambda: self._short_circuit(is_and, steps[1:], is_test),
-            lambda: not is_and if is_known else first,
+            lambda: not is_and if is_known else first if is_and else _if_there(first),
         ]
         return self.branch(self.truth(first), *(arms if is_and else arms[::-1]))
 
     def _Compare(self, node: Node, is_test: bool = False) -> Value:
-        operands = [self.evaluate(node.left)]
+        operands = [self.evaluate_maybe(node.left)]
 
         def compare(at: int) -> Value:
             op, right = node.ops[at], node.comparators[at]
@@ -197,7 +214,9 @@ class Expressions(Calls):
             a, b = operands[at:]
             self.locate(node)
             if isinstance(op, gast.Is | gast.IsNot):
-                return self.identical(a, b) == isinstance(op, gast.Is)
+                same = self.identical(a, b)
+                return same if isinstance(op, gast.Is) else self.apply(operator.not_, same)
+            a = self.sure(a)
             if isinstance(op, gast.In | gast.NotIn):
                 found = self.contains(b, a)
                 return found if isinstance(op, gast.In) else self.unary(operator.not_, found)
@@ -212,11 +231,11 @@ class Expressions(Calls):
         return frozenset(map(self.key, self.evaluate_all(node.elts)))
 
     def _IfExp(self, node: Node) -> Value:
-        arms = (functools.partial(self.evaluate, arm) for arm in (node.body, node.orelse))
+        arms = (functools.partial(self.evaluate_maybe, arm) for arm in (node.body, node.orelse))
         return self.branch(self.test(node.test), *arms)
 
     def _NamedExpr(self, node: Node) -> Value:
-        value = self.evaluate(node.value)
+        value = self.evaluate_maybe(node.value)
         self.assign(node.target, value)
         return value
 
@@ -239,7 +258,7 @@ class Expressions(Calls):
         kwargs: dict[str, Value] = {}
         for keyword in node.keywords:
             more = (
-                {keyword.arg: self.evaluate(keyword.value)}
+                {keyword.arg: self.evaluate_maybe(keyword.value)}
                 if keyword.arg
                 else self._mapping(keyword.value)
             )
@@ -315,3 +334,8 @@ class Expressions(Calls):
 
         outermost, outer = start(node.generators[0]), self.frame
         return self.in_this_frame(feed)
+
+
+def _if_there(value: Value) -> Value:
+    """A value that has proved true, and so is not None."""
+    return value.value if isinstance(value, Maybe) else value

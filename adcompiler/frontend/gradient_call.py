@@ -98,7 +98,7 @@ def lower_whole(
             values[at] if at in values else inputs.load(x, paths[at]) for at, x in enumerate(args)
         ]
         options = {name: inputs.load(x, keyword_paths[name]) for name, x in kwargs.items()}
-        result = lowering.call(function, *positional, **options)
+        result = lowering.sure(lowering.call(function, *positional, **options))
         if has_aux:
             if not lowering.is_sequence(result) or lowering.length(result) != 2:
                 raise Unsupported("with has_aux, the function has to return a pair")

@@ -11,17 +11,19 @@ from adcompiler.errors import Unsupported
 from adcompiler.frontend.inputs import Inputs
 from adcompiler.frontend.lowering import Lowering
 from adcompiler.frontend.values import (
+    UNSET,
     Array,
     Buffer,
     Cell,
     Columns,
     Container,
     External,
+    Maybe,
     Value,
     is_constant,
 )
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Block, Operand, Var
+from adcompiler.ir.nodes import Block, Var
 from adcompiler.trees import structure
 
 
@@ -117,12 +119,12 @@ class Exits:
             self.region.body.yields.append(self.lowering.heap[buffer])
         return text
 
-    def operand(self, value: Value) -> Operand:
-        return self.lowering.read(value) if isinstance(value, Array) else value
-
     def spell(self, value: Value) -> str:
-        if is_constant(value):
+        if is_constant(value := self.lowering.narrowed(value)) or value is UNSET:
             return self.inputs.constant(value)
+        if isinstance(value, Maybe):
+            absent, there, test = map(self.spell, (value.absent, value.value, value.is_there))
+            return f"({there}, {absent})[not {test}]"
         if isinstance(value, tuple):
             items = "".join(f"{self.spell(item)}, " for item in value)
             return f"tuple.__new__({self.inputs.constant(type(value))}, ({items}))"
@@ -154,7 +156,7 @@ class Exits:
             at = len(self.region.body.yields)
             if isinstance(value, Array):
                 self.region.views[at] = self._bases(value.buffer)
-            self.region.body.yields.append(self.operand(value))
+            self.region.body.yields.append(self.lowering.operand(value))
             self.spelt[key] = f"o[{at}]"
         else:
             raise Unsupported("a function or an iterator that is made here outlives the region")

@@ -71,7 +71,8 @@ class Inputs:
         self.paths: dict[Var, Path] = {}
         self.buffers: dict[Var, Buffer] = {}
         self.pinned: dict[Path, Any] = {}  # values that the code is specialised on
-        self.lengths: dict[Path, int] = {}
+        # What an exported module checks of containers and objects: text with a field for each.
+        self.tests: dict[tuple[Path, str], None] = {}
         self.modules: dict[str, dict[str, Any]] = {}  # namespaces, by their name in spellings
         self.facts = Facts()
         self.cells_read: set[str] = set()
@@ -333,11 +334,23 @@ class Inputs:
                 raise Unsupported("the dict is too large, or its keys are not plain constants")
             self.specialise(path, tuple(live))
             self.require(f"tuple({path.local}) == {self.constant(tuple(live))}")
+            self._note(path, "(*{},) == KEY", tuple(live))
         elif path:
             self.specialise(path, len(live))
             self.require(f"len({path.local}) == {len(live)}")
         if path:
-            self.lengths[path] = len(live)
+            self._note(path, "len({}) == KEY", len(live))
+
+    def note_absent(self, owner: Value, name: str) -> None:
+        """An attribute was asked for in vain. The guard knows, but an exported module must too."""
+        paths = [path for path, live in self.pinned.items() if live is owner]
+        for path in [owner.path] if isinstance(owner, External) and owner.path else paths:
+            self._note(path, "not hasattr({}, KEY)", name)
+
+    def _note(self, path: Path, test: str, key: Any) -> None:
+        if _is_literal(key):
+            text = repr(key).replace("{", "{{").replace("}", "}}")
+            self.tests[path, test.replace("KEY", text)] = None
 
     def items(self, container: External) -> list[Value]:
         if len(container.live) > MOST_ITEMS:
@@ -353,7 +366,8 @@ class Inputs:
             return None
         whole = self.reach(f"list({path.local})", path.spelling, path.label)
         if whole not in self._loaded:
-            self.require(f"all({self._matches(live[0], kind, 'x')} for x in {whole.local})")
+            test = self._matches(live[0], kind, "x")
+            self.require(f"{whole.local} and all({test} for x in {whole.local})")
             self._loaded[whole] = self._input(live, list_of(kind), whole)
         found: Var = self._loaded[whole]
         return found
@@ -428,6 +442,8 @@ class Inputs:
         found = key in holder.live
         if holder.path:
             self.require(f"({text} in {holder.path.local}) is {found}")
+            if text in self.constants:
+                self._note(holder.path, "KEY in {}" if found else "KEY not in {}", key)
         return found
 
     def pin(self, var: Var) -> Any:
@@ -489,6 +505,12 @@ def _same_kind(live: tuple[Any, ...], items: list[Value]) -> Value:
 def _is_plain_key(key: Any) -> bool:
     """A float may be active, so it is no constant."""
     return is_constant(key) and not holds_float(key)
+
+
+def _is_literal(key: Any) -> bool:
+    if type(key) is tuple:
+        return all(map(_is_literal, key))
+    return type(key) in (bool, int, str, type(None))
 
 
 def _identifier(label: str) -> str:

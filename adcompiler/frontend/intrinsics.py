@@ -28,16 +28,13 @@ from adcompiler.frontend.values import (
 )
 from adcompiler.ir import primitives as p
 from adcompiler.ir.inference import answer
-from adcompiler.ir.nodes import Operand, Var, type_of, variables
-from adcompiler.ir.types import Form
+from adcompiler.ir.nodes import Var, type_of
 from adcompiler.python import protocols
 
 
 def _length(ctx: Calls, value: Value) -> Value:
     if isinstance(value, Walk):
         return ctx.count(ctx.walk(value))
-    if type_of(value).form is Form.SHAPE:
-        _require_its_rank(ctx, value)
     if ctx.is_sequence(value) or ctx.is_dict(value):
         return ctx.length(value)
     if is_numeric(value) and type_of(ctx.operand(value)).rank != 0:
@@ -57,12 +54,14 @@ def _is_instance(ctx: Calls, value: Value, classes: Value) -> bool:
         return issubclass(_type(ctx, value), classes)
     if is_numeric(value):
         query = table.Rule(isinstance, table.Kind.TYPE_QUERY)
-        return bool(answer(query, (ctx.operand(value), classes), {}))
+        return bool(answer(query, (ctx.operand(value), classes), {}, ctx.builder.derived))
     return bool(ctx.evaluate_now(issubclass, ctx.class_of(value), classes))
 
 
 def _type(ctx: Calls, value: Value) -> Any:
     cls = ctx.class_of(value)
+    if not ctx.frame.hidden:
+        ctx.require_one_kind(value)
     if cls is np.number or isinstance(value, Bound | Builtin | OneShot | Walk):
         raise Unsupported("the exact type is not known in advance")
     if _shows_device(ctx, value):
@@ -91,7 +90,7 @@ def _has_attribute(ctx: Calls, value: Value, name: Value) -> bool:
         return hasattr(_type(ctx, value), ctx.key(name))
     if is_numeric(value):
         query = table.Rule(hasattr, table.Kind.TYPE_QUERY)
-        return bool(answer(query, (ctx.operand(value), ctx.key(name)), {}))
+        return bool(answer(query, (ctx.operand(value), ctx.key(name)), {}, ctx.builder.derived))
     return ctx.find_attribute(value, ctx.key(name)) is not UNSET
 
 
@@ -114,20 +113,8 @@ def _callable(ctx: Calls, value: Value) -> bool:
 
 def _dimensions(ctx: Calls, value: Value) -> Value:
     operand = ctx.operand(ctx.as_array(value))
-    _require_its_rank(ctx, operand)
     rank = type_of(operand).rank
     return ctx.apply(len, ctx.apply(np.shape, operand)) if rank is None else rank
-
-
-def _require_its_rank(ctx: Calls, operand: Operand) -> None:
-    """An array of an empty list has one axis, whatever its type says. The region then gives up."""
-    sources = [operand] if ctx.stacked and isinstance(operand, Var) else []
-    while len(sources) == 1:
-        if items := ctx.stacked.get(var := sources[0]):
-            is_empty = ctx.apply(operator.eq, ctx.apply(len, items), 0)
-            ctx.raise_if(is_empty, ValueError, "the rank of an array of no rows is not compiled")
-            return
-        sources = [x for x in set(variables(var.op.args if var.op else ())) if x.type.is_array]
 
 
 def _operator(method: Callable[..., Value], op: Any) -> Callable[..., Value]:

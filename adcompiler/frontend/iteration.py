@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from adcompiler.errors import Unsupported
-from adcompiler.frontend.control import Raises
 from adcompiler.frontend.objects import Objects
 from adcompiler.frontend.values import (
     Array,
@@ -26,7 +25,6 @@ from adcompiler.frontend.values import (
     is_numeric,
 )
 from adcompiler.ir import primitives as p
-from adcompiler.ir.inference import Inferred
 from adcompiler.ir.nodes import Operand, Var, type_of
 from adcompiler.python.definitions import Node
 
@@ -45,6 +43,7 @@ class Iteration(Objects):
 
     def iteration(self, value: Value) -> Walk | Stream:
         """Start to iterate, for a consumer that takes the items in order."""
+        value = self.sure(value)
         if (method := self.special(value, "__iter__")) is not None:
             if not isinstance(value := self.call(method), OneShot):
                 raise Unsupported("an iterator that is an instance of a class is not compiled")
@@ -151,13 +150,6 @@ class Iteration(Objects):
     def _all_at_once(self, value: Value) -> Walk:
         items = self.iteration(value)
         return items if isinstance(items, Walk) else self.walk(self.collect(OneShot(items)))
-
-    def throw(self, exception: Any, *args: Value) -> None:
-        self.builder.emit(p.throw, (exception, *self.operand(args)), {}, Inferred([]), effect=True)
-        raise Raises
-
-    def raise_if(self, test: Operand, exception: type, message: str) -> None:
-        self.branch(test, lambda: self.throw(exception, message), lambda: None)
 
     def zipped(self, *values: Value, strict: bool = False) -> Value:
         walks = [self.walk(value) for value in values]

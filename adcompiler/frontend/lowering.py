@@ -27,6 +27,7 @@ from adcompiler.frontend.values import (
     External,
     Flag,
     Frame,
+    Maybe,
     Value,
     is_numeric,
 )
@@ -60,7 +61,8 @@ class Lowering(Expressions):
     def run_function(self, node: Node) -> Value:
         end = gast.copy_location(gast.Return(None), node)
         self.run([*scopes.body_of(node), end])
-        return self.heap[self.frame.result]
+        result = self.heap[self.frame.result]
+        return result.value if isinstance(result, Maybe) and result.absent is UNSET else result
 
     def run(self, statements: list[Node]) -> None:
         frame = self.frame
@@ -102,7 +104,7 @@ class Lowering(Expressions):
     def _Expr(self, node: Node) -> None:
         consumer, value = self.frame.consumer, node.value
         if not consumer or not isinstance(value, gast.Yield | gast.YieldFrom):
-            self.evaluate(value)
+            self.evaluate_maybe(value)
             return
         item, going = value.value and self.evaluate(value.value), consumer.going or Cell()
         self.heap[going] = True
@@ -118,7 +120,7 @@ class Lowering(Expressions):
     _Global = _Nonlocal = _Pass
 
     def _Return(self, node: Node) -> None:
-        self._leave(node.value and self.evaluate(node.value))
+        self._leave(node.value and self.evaluate_maybe(node.value))
 
     def _leave(self, result: Value) -> None:
         frame = self.frame
@@ -140,11 +142,12 @@ class Lowering(Expressions):
             raise Unsupported("this form of `raise` is not compiled")
         args = self.evaluate_all(node.exc.args) if called else []
         self.locate(node)
-        self.throw(cls, *args)
+        self.throw(cls, *self.operand(tuple(args)))
 
     def _Assert(self, node: Node) -> None:
         def fail() -> None:
-            self.throw(AssertionError, *([self.evaluate(node.msg)] if node.msg else []))
+            message = [self.operand(self.evaluate(node.msg))] if node.msg else []
+            self.throw(AssertionError, *message)
 
         if __debug__:
             self.branch(self.test(node.test), lambda: None, fail)
@@ -179,13 +182,13 @@ class Lowering(Expressions):
             self.bind(target.id, UNSET)
 
     def _Assign(self, node: Node) -> None:
-        value = self.evaluate(node.value)
+        value = self.evaluate_maybe(node.value)
         for target in node.targets:
             self.assign(target, value)
 
     def _AnnAssign(self, node: Node) -> None:
         if node.value:
-            self.assign(node.target, self.evaluate(node.value))
+            self.assign(node.target, self.evaluate_maybe(node.value))
 
     def bind(self, name: str, value: Value) -> None:
         cell = self.cell(name)
@@ -211,6 +214,7 @@ class Lowering(Expressions):
                 self.assign(part.value if isinstance(part, gast.Starred) else part, item)
 
     def _spread_over(self, targets: list[Node], value: Value) -> list[Value]:
+        value = self.sure(value)
         stars = [at for at, part in enumerate(targets) if isinstance(part, gast.Starred)]
         if not stars:
             return self.unpacked(value, len(targets))
@@ -233,7 +237,7 @@ class Lowering(Expressions):
             return
         owner = self.evaluate(target.value)
         if isinstance(target, gast.Attribute):
-            current = self.attribute(owner, target.attr)
+            current = self.sure(self.attribute(owner, target.attr))
             result = combined(current, self.evaluate(node.value))
             if result is not current or isinstance(owner, Container):
                 self.set_attribute(owner, target.attr, result)
@@ -242,7 +246,7 @@ class Lowering(Expressions):
             return
         key = self.evaluate(target.slice)
         self.locate(target)
-        current = self.item(owner, key)
+        current = self.sure(self.item(owner, key))
         version = self.heap[owner.buffer] if isinstance(owner, Array) else None
         value = self.evaluate(node.value)
         if version and not isinstance(current, Array) and self.heap[owner.buffer] is version:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -16,8 +16,10 @@ from adcompiler.frontend.values import (
     Cell,
     Columns,
     Container,
+    External,
     Heap,
     Marker,
+    Maybe,
     Stale,
     Value,
     columns_of,
@@ -25,7 +27,7 @@ from adcompiler.frontend.values import (
     is_number,
 )
 from adcompiler.ir.nodes import Operand, Var, key_of, type_of
-from adcompiler.ir.types import Form, Type, join, join_all, list_of, unknown
+from adcompiler.ir.types import BOOL, Form, Type, join, join_all, list_of, unknown
 
 VARIES = Marker("varies")
 DEEPEST = 12
@@ -54,23 +56,39 @@ class Layout:
         return self.kind, self.type, bool(self.cell), [part.summary() for part in self.parts]
 
 
-def describe(value: Value, heap: Heap, read: Callable[[Array], Var], depth: int = 0) -> Layout:
+_YES, _NO = (Layout(truth, ATOM, type=BOOL, atom=truth) for truth in (True, False))
+_NOTHING = Layout(Marker("what a Maybe holds on a path where it is absent"))
+
+
+class Moment(Protocol):
+    """What is known at one point of a lowering."""
+
+    heap: Heap
+
+    def read(self, array: Array) -> Var: ...
+
+    def narrowed(self, value: Value) -> Value: ...
+
+
+def describe(value: Value, now: Moment, depth: int = 0) -> Layout:
     def group(kind: Any, values: Any, cell: Cell | None = None) -> Layout:
-        parts = tuple(describe(part, heap, read, depth + 1) for part in values)
+        parts = tuple(describe(part, now, depth + 1) for part in values)
         return Layout(value, kind, parts, cell=cell)
 
+    if isinstance(value := now.narrowed(value), Maybe):
+        return group((Maybe, value.absent), (value.is_there, value.value))
     if isinstance(value, Var) or is_number(value):
         return Layout(value, ATOM, type=type_of(value), atom=value)
     if isinstance(value, Array):
         try:
             return Layout(
-                value, ATOM, type=(atom := read(value)).type, atom=atom, cell=value.buffer
+                value, ATOM, type=(atom := now.read(value)).type, atom=atom, cell=value.buffer
             )
         except Unsupported:
             return Layout(value)
     if depth < DEEPEST:
         if isinstance(value, Container):
-            return group((Container, value.cls), [heap.peek(value)], value)
+            return group((Container, value.cls), [now.heap.peek(value)], value)
         if isinstance(value, tuple | list):
             return group((type(value), len(value)), value)
         if isinstance(value, dict):
@@ -88,6 +106,8 @@ def merged(a: Layout, b: Layout, name: str | None) -> Layout:
     for layout in (a, b):
         if isinstance(layout.value, Stale):
             return layout
+    if a.kind == OTHER and _same(a.value, b.value):
+        return a
     result = _combined(a, b, name)
     if _same(a.value, b.value):
         return replace(result, value=a.value) if result else Layout(a.value)
@@ -95,8 +115,12 @@ def merged(a: Layout, b: Layout, name: str | None) -> Layout:
 
 
 def _combined(a: Layout, b: Layout, name: str | None) -> Layout | None:
-    if a.value is UNSET or b.value is UNSET:
-        return _maybe_unset(b if a.value is UNSET else a)
+    if a is _NOTHING or b is _NOTHING:
+        return _maybe_unset(b if a is _NOTHING else a)
+    for absent in (UNSET, None):
+        if may_be(a, absent) or may_be(b, absent):
+            a, b = _as_maybe(a, absent), _as_maybe(b, absent)
+            break
     if a.kind == b.kind and a.kind not in (ATOM, OTHER):
         parts = tuple(merged(x, y, name) for x, y in zip(a.parts, b.parts, strict=True))
         if any(isinstance(part.value, Stale) for part in parts):
@@ -113,6 +137,17 @@ def _combined(a: Layout, b: Layout, name: str | None) -> Layout | None:
     return Layout(VARIES, ATOM, type=joined, cell=a.cell or b.cell) if joined else None
 
 
+def may_be(layout: Layout, absent: Marker | None) -> bool:
+    return layout.value is absent or layout.kind == (Maybe, absent)
+
+
+def _as_maybe(layout: Layout, absent: Marker | None) -> Layout:
+    if layout.kind == (Maybe, absent):
+        return layout
+    parts = (_NO, _NOTHING) if layout.value is absent else (_YES, layout)
+    return Layout(VARIES, (Maybe, absent), parts)
+
+
 def _is_list(layout: Layout) -> bool:
     return layout.kind[0] is list
 
@@ -125,7 +160,8 @@ def fields_of(row: Layout) -> tuple[Any, tuple[Layout, ...]]:
             return None, ()
         array = Type(Form.ARRAY, item.dtype, unknown(item.rank + 1))
         return (columns_of(np.ndarray), 1), (replace(inner, type=array),)
-    if not inner.parts or not all(part.type and part.type.is_numeric for part in inner.parts):
+    is_row = inner.parts and inner.kind[0] is not Maybe
+    if not is_row or not all(part.type and part.type.is_numeric for part in inner.parts):
         return None, ()
     cls, detail = inner.kind
     if cls is dict:
@@ -169,7 +205,7 @@ def _maybe_unset(layout: Layout) -> Layout | None:
     if layout.type:
         return replace(layout, value=VARIES, type=replace(layout.type.erased(), unset=True))
     if layout.kind == OTHER:
-        return layout if is_constant(layout.value) else None
+        return layout if is_constant(layout.value) or isinstance(layout.value, External) else None
     parts = [_maybe_unset(part) for part in layout.parts]
     return (
         None if None in parts else replace(layout, value=VARIES, parts=tuple(filter(None, parts)))
@@ -179,7 +215,9 @@ def _maybe_unset(layout: Layout) -> Layout | None:
 def _pairs(layout: Layout, one: Layout, place: Place) -> Iterator[tuple[Place, Layout, Layout]]:
     """Each varying part of a merger, beside that part of one of the layouts merged."""
     if layout.value is VARIES:
-        if layout.parts and _is_list(one) and not _is_list(layout):
+        if layout.kind[0] is Maybe:
+            one = _as_maybe(one, layout.kind[1])
+        elif layout.parts and _is_list(one) and not _is_list(layout):
             one = _transposed(one, layout.kind) or one
         yield place, layout, one
         for at, part in enumerate(layout.parts):
@@ -233,6 +271,8 @@ def install(
             return Array(buffer)
         kind, detail = layout.kind
         names = detail if kind is dict else [name] * len(layout.parts)
+        if kind is Maybe:
+            names[0] = f"has_{name or 'value'}"
         parts = [
             build(part, (*place, at), label if str(label).isidentifier() else name)
             for at, (part, label) in enumerate(zip(layout.parts, names, strict=True))
@@ -241,6 +281,8 @@ def install(
             made[place] = Container(detail, parts[0])
             made[place].name = name
             return made[place]
+        if kind is Maybe:
+            return Maybe(detail, *parts)
         if kind is dict:
             return dict(zip(detail, parts, strict=True))
         return parts if kind is list else tuple.__new__(kind, parts)

@@ -24,6 +24,7 @@ from adcompiler.frontend.values import (
     Builtin,
     Container,
     External,
+    Maybe,
     Stale,
     Super,
     Value,
@@ -52,14 +53,15 @@ class Objects(Arrays):
 
     def find_attribute(self, value: Value, name: str) -> Value:
         """UNSET if there is none."""
+        if (found := self._find_attribute(value, name)) is UNSET:
+            self.inputs.note_absent(value, name)
+        return found
+
+    def _find_attribute(self, value: Value, name: str) -> Value:
         if is_numeric(value):
             return self._array_attribute(value, name)
         if isinstance(value, types.ModuleType):
-            if not hasattr(value, name):
-                return UNSET
-            if not origins.is_users_module(value, origins.is_stock):
-                return self.inputs.load(getattr(value, name), None)
-            return self.inputs.global_value(vars(value), name, trusted=False)
+            return self._module_attribute(value, name)
         if isinstance(value, Super):
             cls = self.class_of(value.receiver)
             if isinstance(value.receiver, type) and value.after in value.receiver.__mro__:
@@ -92,11 +94,27 @@ class Objects(Arrays):
             f"the attribute {name} of a {self.class_of(value).__name__} is not compiled"
         )
 
+    def _module_attribute(self, module: types.ModuleType, name: str) -> Value:
+        if not origins.is_users_module(module, origins.is_stock):
+            return self.inputs.load(getattr(module, name), None) if hasattr(module, name) else UNSET
+        if name in vars(module):
+            return self.inputs.global_value(vars(module), name, trusted=False)
+        if hasattr(module, name):
+            raise Unsupported(f"the module makes its attribute {name} on demand")
+        self.inputs.require(f"not hasattr({self.inputs.constant(module)}, {name!r})")
+        return UNSET
+
     def _constant_attribute(self, value: Value, name: str) -> Value:
         """A member of an enum is a constant, but what its class and its dict hold is not."""
         cls, owner = type(value), find(type(value), name)[0]
         is_stock = origins.is_library_class(cls, origins.is_stock) or devices.original(value)
-        if not isinstance(value, type) and not is_stock:
+        if isinstance(value, type):
+            self._require_absent(value.__mro__, name)
+        elif not is_stock and hasattr(value, "__dict__") and name not in vars(value):
+            self.inputs.require(f"{name!r} not in {self.inputs.constant(value)}.__dict__")
+        if not is_stock:
+            if find(cls, "__getattr__")[0] and not owner and name not in vars(value):
+                raise Unsupported(f"{cls.__name__} defines __getattr__")
             is_inherited = owner and origins.is_library_class(owner, origins.is_stock)
             if name in getattr(value, "__dict__", ()) or (is_inherited and name == "value"):
                 return self.inputs.member(value, name)
@@ -111,8 +129,7 @@ class Objects(Arrays):
         if not hasattr(np.ndarray if kind.is_array else self.class_of(value), name):
             return UNSET
         if name == "dtype":
-            if not self.frame.hidden:
-                self.require_one_kind(value)
+            self.require_one_kind(value)
             return kind.dtype
         if name == "T" and isinstance(value, Array):
             return Array(value.buffer, (*value.steps, TRANSPOSED)) if kind.rank != 1 else value
@@ -241,7 +258,7 @@ class Objects(Arrays):
 
     def _require_absent(self, classes: tuple[type, ...], name: str) -> None:
         for cls in classes:
-            if not origins.is_library_class(cls):
+            if not origins.is_library_class(cls, origins.is_stock):
                 self.inputs.require(f"{name!r} not in {self.inputs.constant(cls)}.__dict__")
 
     def call_special(self, value: Value, name: str, *args: Value) -> Value:
@@ -271,6 +288,7 @@ class Objects(Arrays):
     def label(self, value: Value, name: str, firmly: bool = True) -> None:
         """Let generated code call this value what the author calls it."""
         firmly = firmly and not self.frame.hidden
+        value = value.value if isinstance(value, Maybe) else value
         if isinstance(value, Array):
             if firmly and not value.steps:
                 value.buffer.name = value.buffer.name or name
@@ -306,6 +324,8 @@ class Objects(Arrays):
 
     def truth(self, value: Value) -> Operand:
         """A constant, or a variable that holds a bool of Python's or NumPy's."""
+        if isinstance(value, Maybe):
+            return self.truth(self.branch(value.is_there, lambda: self.truth(value.value), bool))
         if is_constant(value):
             return bool(value)
         if is_numeric(value):
@@ -391,6 +411,7 @@ class Objects(Arrays):
 
     def augmented(self, op: Callable[..., Any], target: Value, value: Value) -> Value:
         """What `target op= value` binds."""
+        target = self.sure(target)
         if isinstance(target, Array) and (is_numeric(value) or self.is_sequence(value)):
             return self.update_in_place(op, target, value)
         if (method := self.special(target, "__i" + method_names(op)[0][2:])) is not None:
@@ -407,7 +428,11 @@ class Objects(Arrays):
             raise Unsupported(f"this in-place {op.__name__} is not compiled")
         return self.binary(op, target, value)
 
-    def identical(self, a: Value, b: Value) -> bool:
+    def identical(self, a: Value, b: Value) -> Operand:
+        for one, other in ((a, b), (b, a)):
+            if isinstance(one, Maybe) and other is None:
+                return self.apply(operator.not_, one.is_there)
+        a, b = self.sure(a), self.sure(b)
         if is_constant(a) and is_constant(b) or a is b:
             return a is b
         for one, other in ((a, b), (b, a)):

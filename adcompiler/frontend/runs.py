@@ -10,7 +10,6 @@ from adcompiler.errors import Unsupported
 from adcompiler.frontend.inner_region import Exits, Region, lowering_for
 from adcompiler.frontend.lowering import Lowering
 from adcompiler.frontend.values import UNSET, Cell, Flag, Frame, Value
-from adcompiler.ir.nodes import Var
 from adcompiler.python.definitions import Node
 
 
@@ -109,9 +108,7 @@ def _result(exits: Exits, lowering: Lowering, statements: list[TwinStatement]) -
         is_wanted = last[name] is statement and name in statements[-1].later
         if not is_wanted or (value := lowering.heap[cells[name]]) is UNSET:
             return unset
-        spelt, operand = exits.spell(value), exits.operand(value)
-        may_be_unset = isinstance(operand, Var) and operand.type.unset
-        return f"({unset} if {spelt} is None else {spelt})" if may_be_unset else spelt
+        return exits.spell(value)
 
     parts = ["(" + "".join(f"{text(s, name)}, " for name in s.outputs) for s in statements]
     return exits.finish("".join(parts) + "None" + ",)" * len(parts))

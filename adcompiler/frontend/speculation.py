@@ -22,12 +22,6 @@ from adcompiler.python import scopes
 from adcompiler.python.definitions import Node
 
 
-def _guess(ctx: Expressions, reason: str) -> None:
-    if not ctx.inputs.leeway.may_speculate:
-        raise Unsupported(reason)
-    ctx.inputs.speculates = True
-
-
 @contextlib.contextmanager
 def _watching(ctx: Expressions) -> Iterator[None]:
     before, ctx.builder.watching = ctx.builder.watching, True
@@ -41,8 +35,7 @@ def lower_arm(ctx: Expressions, statements: list[Node]) -> None:
     """One arm of an `if`. If it ends in `raise` and does not compile, Python is left to run it."""
 
     def leave() -> None:
-        ctx.inputs.speculates = True
-        ctx.throw(RuntimeError, "this path runs as Python")
+        ctx.bet(False, "it raises an exception that only Python can make")
 
     if ctx.inputs.leeway.may_speculate and statements and isinstance(statements[-1], gast.Raise):
         ctx.either(functools.partial(ctx.run, statements), leave)
@@ -51,7 +44,7 @@ def lower_arm(ctx: Expressions, statements: list[Node]) -> None:
 
 
 def lower_try(ctx: Expressions, node: Node) -> None:
-    _guess(ctx, "a `try` statement whose handler is needed is not compiled")
+    ctx.speculate("a `try` statement whose handler is needed is not compiled")
     consumer = ctx.frame.consumer
     if consumer and consumer.going and scopes.contains([node], gast.Yield, gast.YieldFrom):
         raise Unsupported("a generator that may be closed inside `try` is not compiled")
@@ -83,7 +76,7 @@ def lower_with(ctx: Expressions, node: Node, at: int = 0) -> None:
         with _watching(ctx):
             ctx.run(node.body)
         return
-    _guess(ctx, "a `with` statement that meets an exception is not compiled")
+    ctx.speculate("a `with` statement that meets an exception is not compiled")
     if scopes.contains(node.body, gast.Yield, gast.YieldFrom):
         consumer = ctx.frame.consumer
         if not consumer or consumer.going:

@@ -112,6 +112,15 @@ class Array:
     steps: tuple[Operand, ...] = ()
 
 
+@dataclass(frozen=True, eq=False)
+class Maybe:
+    """A value that on some paths is None instead, or was never assigned."""
+
+    absent: Marker | None  # what it is on those paths: UNSET or None
+    is_there: Operand
+    value: Value
+
+
 @dataclass(eq=False)
 class Path:
     """How to reach a live object from outside the region."""

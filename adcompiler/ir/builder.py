@@ -102,7 +102,7 @@ class Builder:
                 raise Unsupported(f"{table.name_of(fn)} has no entry in the rule table")
             rule = table.Rule(fn, table.Kind.REFUSED)
         if rule.kind is table.Kind.TYPE_QUERY:
-            return answer(rule, args, kwargs)
+            return answer(rule, args, kwargs, self.derived)
         if fn is to_device and (numbers := placement.packed_numbers(args[0])):
             return self.emit(np.array, numbers, {}, infer(rule, args, kwargs)).value
         effect = rule.kind is table.Kind.EFFECT

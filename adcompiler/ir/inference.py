@@ -19,7 +19,7 @@ from adcompiler.devices.transfers import to_device, to_host
 from adcompiler.errors import Unsupported
 from adcompiler.ir import primitives as p
 from adcompiler.ir import shapes
-from adcompiler.ir.nodes import Operand, Var, map_leaves, replaced, type_of, variables
+from adcompiler.ir.nodes import Nest, Operand, Var, map_leaves, replaced, type_of, variables
 from adcompiler.ir.types import INT, Form, Type, join_all, list_of, type_of_value, unknown
 from adcompiler.table import Kind, Rule
 
@@ -44,17 +44,34 @@ class Inferred:
 
 def infer(rule: Rule, args: tuple[Operand, ...], kwargs: dict[str, Operand]) -> Inferred:
     found = _infer(rule, args, kwargs)
-    narrowed = {
-        var: Var(_narrowed(var.type), var.block)
-        for var in variables((args, kwargs))
-        if (var.type.item or var.type).narrowest is not None
-    }
+    narrowed = _at_their_narrowest((args, kwargs))
     if narrowed and any(t.is_numeric for t in found.types):
         with contextlib.suppress(Unsupported):
             least = _infer(rule, replaced(args, narrowed), replaced(kwargs, narrowed)).types
             pairs = zip(found.types, least, strict=True)
             found.types = [t.or_only(other.dtype) if t.is_numeric else t for t, other in pairs]
     return found
+
+
+def may_truncate(rule: Rule, args: tuple[Operand, ...], kwargs: dict[str, Operand]) -> bool:
+    """Whether, on a path where one operand holds ints, it makes ints of another's floats."""
+    narrowed = _at_their_narrowest((args, kwargs))
+    floats = {var for var in variables((args, kwargs)) if var.type.is_inexact}
+    for var, narrow in narrowed.items() if len(floats) > 1 else ():
+        with contextlib.suppress(Unsupported):
+            call = replaced(args, {var: narrow}), replaced(kwargs, {var: narrow})
+            pairs = zip(_infer(rule, args, kwargs).types, _infer(rule, *call).types, strict=True)
+            if any(wide.is_inexact and not least.is_inexact for wide, least in pairs):
+                return True
+    return False
+
+
+def _at_their_narrowest(operands: Nest) -> dict[Var, Var]:
+    return {
+        var: Var(_narrowed(var.type), var.block)
+        for var in variables(operands)
+        if (var.type.item or var.type).narrowest is not None
+    }
 
 
 def _narrowed(t: Type) -> Type:
@@ -83,9 +100,17 @@ def _infer(rule: Rule, args: tuple[Operand, ...], kwargs: dict[str, Operand]) ->
     return Inferred(types, tuple(shares), packing)
 
 
-def answer(rule: Rule, args: tuple[Operand, ...], kwargs: dict[str, Operand]) -> Operand:
-    """The result of a type query, which must be the same for all that the operands may be."""
+def answer(
+    rule: Rule, args: tuple[Operand, ...], kwargs: dict[str, Operand], derived: bool
+) -> Operand:
+    """The result of a type query, which must be the same for all that the operands may be.
+
+    A derivative has the widest type that its value may have, so for one that alone is asked.
+    """
     answers: list[Operand] = [result for result, _ in _trials(rule, args, kwargs)]
+    if not derived and (narrowed := _at_their_narrowest((args, kwargs))):
+        trials = _trials(rule, replaced(args, narrowed), replaced(kwargs, narrowed))
+        answers += [result for result, _ in trials]
     if any(other != answers[0] for other in answers[1:]):
         raise Unsupported(f"the result of {rule.name} is not known in advance")
     return answers[0]

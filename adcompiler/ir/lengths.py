@@ -83,6 +83,14 @@ def equate(a: Any, b: Any) -> bool:
     return bool(a == b)
 
 
+def rely_on_positive(length: Any) -> bool:
+    """From now on take a length to be positive, if it is now and the guard can check it."""
+    if not isinstance(length, Length) or length.value <= 0 or not length.facts.is_open:
+        return False
+    length.facts.equalities.append(f"{length.text} > 0")
+    return True
+
+
 def align(*shapes: Any) -> None:
     """Equate the axes that broadcasting pairs up."""
     ranked = [shape[::-1] for shape in shapes if isinstance(shape, tuple)]
