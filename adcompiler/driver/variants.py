@@ -63,6 +63,7 @@ class CompiledRegion:
         self.written = {place[var]: at for var, at in region.written.items()}
         self.views = {at: [place[var] for var in found] for at, found in region.views.items()}
         self.has_effects = analysis.has_side_effects(body.statements)
+        self.is_pure = not (self.written or self.has_effects or region.changes_objects)
         self.on_device = any(op.on_device for op in operations(body.statements))
         self.is_nested = any(op.derived for op in operations(body.statements))
         self.has_lines = any(op.location for op in operations(body.statements))

@@ -17,6 +17,7 @@ from adcompiler.frontend.columns import load_columns
 from adcompiler.frontend.control import Control
 from adcompiler.frontend.inputs import MOST_SEPARATE_INPUTS
 from adcompiler.frontend.values import (
+    UNSET,
     Array,
     Bound,
     Buffer,
@@ -95,6 +96,7 @@ class Containers(Control):
             content: list[Value] | Var = self.heap[value]
             return content
         if isinstance(value, External):
+            self.outside.note_reading(value)
             whole = value.path and self.inputs.whole_list(value.live, value.path)
             return whole or self.inputs.items(value)
         if isinstance(value, Var) and value.type.rank is not None:
@@ -104,6 +106,7 @@ class Containers(Control):
     def columns(self, value: Value) -> Columns | None:
         """The fields of a list of rows that is not taken row by row."""
         if isinstance(value, External) and value.path and self.is_sequence(value):
+            self.outside.note_reading(value)
             return load_columns(self.inputs, value.live, value.path) or None
         content = self.heap[value] if isinstance(value, Container) else None
         return content if isinstance(content, Columns) else None
@@ -159,9 +162,31 @@ class Containers(Control):
     def entries(self, value: Value) -> dict[Any, Value]:
         if isinstance(value, External):
             self.inputs.require_keys(value)
-            return {key: self.inputs.child(value, key) for key in value.live}
+            return {key: self._entry(value, key) for key in value.live}
         content: dict[Any, Value] = self.heap[value]
         return content
+
+    def _entry(self, mapping: External, key: Any) -> Value:
+        cell = self.outside.field(mapping, key)
+        return self.heap[cell] if cell else self.inputs.child(mapping, key)
+
+    def outside_item(self, holder: External, key: Value) -> Value:
+        """An item that the guard reads, unless the region has changed it; or UNSET."""
+        if tail := self.outside.tail(holder):
+            if type(key) is int and key == -1:
+                last = self.inputs.fetch(holder, key)
+                newest = functools.partial(self.container_item, tail, key)
+                if last is UNSET:
+                    self.inputs.require_keys(holder)
+                    return newest()
+                return self.branch(self.truth(tail), newest, lambda: last)
+        elif type(holder.live) is dict and is_constant(key):
+            if cell := self.outside.field(holder, key):
+                return self.heap[cell]
+            return self.inputs.fetch(holder, key)
+        if type(holder.live) in (list, dict) and not (type(key) is int and key >= -1):
+            self.outside.note_reading(holder)
+        return self.inputs.fetch(holder, key)
 
     def key(self, value: Value) -> Any:
         key = self.fixed(value)
@@ -177,15 +202,19 @@ class Containers(Control):
     def length(self, value: Value) -> Operand:
         if self.is_dict(value):
             return len(self.entries(value))
-        if isinstance(value, External) and value.path and self._is_long(value.live, value.path):
+        if isinstance(value, External):
+            tail, before = self.outside.tail(value), self._length_before(value)
+            return self.apply(operator.add, before, self.length(tail)) if tail else before
+        items = columns[0] if (columns := self.columns(value)) else self.elements(value)
+        return self.apply(len, items) if isinstance(items, Var) else len(items)
+
+    def _length_before(self, value: External) -> Operand:
+        if value.path and self._is_long(value.live, value.path):
             path = self.inputs.reach(f"len({value.path.local})", None, "length")
             path.spelling = value.path.spelling and f"len({value.path.spelling})"
             return self.inputs.load(len(value.live), path)
-        if isinstance(value, External):
-            self.inputs.require_keys(value)
-            return len(value.live)
-        items = columns[0] if (columns := self.columns(value)) else self.elements(value)
-        return self.apply(len, items) if isinstance(items, Var) else len(items)
+        self.inputs.require_keys(value)
+        return len(value.live)
 
     def _is_long(self, live: Any, path: Path) -> bool:
         return len(live) > MOST_SEPARATE_INPUTS or self.inputs.is_loose(path)
@@ -196,7 +225,7 @@ class Containers(Control):
             if not self.has_key(value, key):
                 raise Unsupported(f"the dict has no key {key!r}")
             outside = isinstance(value, External)
-            return self.inputs.child(value, key) if outside else self.heap[value][key]
+            return self._entry(value, key) if outside else self.heap[value][key]
         if isinstance(value, External) and isinstance(key, int):
             self.evaluate_now(operator.getitem, value.live, key)
             return self.inputs.child(value, key)
@@ -238,6 +267,11 @@ class Containers(Control):
         self.overwrite(container, content)
 
     def store_in_container(self, value: Value, key: Value, item: Value) -> None:
+        if isinstance(value, External) and type(value.live) is dict and is_constant(key):
+            if self.has_key(value, key):  # so that its keys stay as they are
+                load = functools.partial(self.inputs.child, value, key)
+                self.heap[self.outside.open_field(value, key, load)] = item
+                return
         container = self.own(value)
         content = self.heap[container]
         if container.cls in DICTS:
@@ -251,7 +285,9 @@ class Containers(Control):
             self._edit(container, operator.setitem, key, item)
 
     def append(self, value: Value, item: Value) -> None:
-        content = self.heap[self.own(value)]
+        if isinstance(value, External):
+            value = self.outside.open_tail(value)
+        content = self.heap[value]
         if isinstance(content, Columns):
             self._append_row(value, content, item)
         elif isinstance(content, Var):

@@ -18,6 +18,7 @@ from adcompiler.errors import Unsupported
 from adcompiler.frontend import emptiness, merging
 from adcompiler.frontend.inputs import Inputs
 from adcompiler.frontend.merging import Layout, Link
+from adcompiler.frontend.outside import Outside
 from adcompiler.frontend.values import Array, Cell, Flag, Frame, Heap, Maybe, Stale, Value, clock
 from adcompiler.ir import lengths
 from adcompiler.ir import primitives as p
@@ -57,7 +58,7 @@ class Control(ABC):
         self.builder = builder
         self.apply = builder.apply
         self.inputs = inputs
-        self.heap = Heap()
+        self.heap, self.outside = Heap(), Outside(inputs)
         self.truths: dict[tuple[Block, Var], bool] = {}  # of tests, for the rest of a block
 
     @abstractmethod

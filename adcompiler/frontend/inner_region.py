@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from adcompiler import devices, table
 from adcompiler.errors import Unsupported
 from adcompiler.frontend.inputs import Inputs
 from adcompiler.frontend.lowering import Lowering
+from adcompiler.frontend.outside import Changes
 from adcompiler.frontend.values import (
     UNSET,
     Array,
@@ -24,6 +27,7 @@ from adcompiler.frontend.values import (
 )
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block, Var
+from adcompiler.ir.types import FLOAT, Form
 from adcompiler.trees import structure
 
 
@@ -34,6 +38,8 @@ class Region:
     inputs: Inputs = field(default_factory=lambda: Inputs(Block(), shared=True))
     watched: bool = False  # whether a handler is waiting for what it raises
     result: str = ""  # in terms of `o`, the outputs, and `k`, the objects in `kept`
+    # It may also call `unstacked`, which the runtime provides.
+    changes_objects: bool = False  # whether putting the result together does
     kept: list[str] = field(default_factory=list)  # the guard's names for what passes through
     written: dict[Var, int] = field(default_factory=dict)  # the output that is an input's new state
     views: dict[int, list[Var]] = field(
@@ -114,10 +120,30 @@ class Exits:
 
     def finish(self, text: str) -> str:
         """The text of the result, once the writes to what is outside have been added."""
+        outside = self.lowering.outside
+        stores = [store for changes in outside.changes.values() for store in self._made(changes)]
+        outside.require_same_sharing()
+        self.region.changes_objects = bool(stores)
+        text = f"({text}, {', '.join(stores)})[0]" if stores else text
         for buffer, var in self.changed.items():
             self.region.written[var] = len(self.region.body.yields)
             self.region.body.yields.append(self.lowering.heap[buffer])
         return text
+
+    def _made(self, changes: Changes) -> Iterator[str]:
+        """Expressions that make these changes."""
+        heap, constant = self.lowering.heap, self.inputs.constant
+        owner = self.spell(changes.owner)
+        if changes.tail:
+            yield f"{owner}.extend({self.spell(changes.tail)})"
+        store = dict.__setitem__ if type(changes.owner.live) is dict else object.__setattr__
+        for name, cell in changes.fields.items():
+            value, test = self.lowering.narrowed(heap[cell]), "True"
+            if isinstance(value, Maybe) and value.absent is UNSET:
+                value, test = value.value, self.spell(value.is_there)
+            if value is not UNSET:
+                arguments = f"{owner}, {constant(name)}, {self.spell(value)}"
+                yield f"{test} and {constant(store)}({arguments})"
 
     def spell(self, value: Value) -> str:
         if is_constant(value := self.lowering.narrowed(value)) or value is UNSET:
@@ -180,13 +206,19 @@ class Exits:
 
     def _container(self, container: Container) -> str:
         content = self.lowering.heap[container]
-        if isinstance(content, Var | Columns):
-            raise Unsupported("a list of unknown length outlives the region")
         if container.listed:
             raise Unsupported("an item of a list of unknown length outlives the region")
         self._claim(container)  # which also ends a cycle
         name, cls = f"object_{len(self.cells)}", self.inputs.constant(container.cls)
-        if container.cls is list:
+        if isinstance(content, Var):
+            text = self._numbers(content)
+        elif isinstance(content, Columns):
+            if not issubclass(content.row, tuple):
+                raise Unsupported("a list of unknown length outlives the region")
+            make = getattr(content.row, "_make", tuple)
+            columns = ", ".join(map(self._numbers, content))
+            text = f"list(map({self.inputs.constant(make)}, zip({columns})))"
+        elif container.cls is list:
             text = f"[{', '.join(map(self.spell, content))}]"
         else:
             pairs = (f"{self.inputs.constant(k)}: {self.spell(v)}" for k, v in content.items())
@@ -199,6 +231,18 @@ class Exits:
             text = f"{maker}({text})"
         self.spelt[container] = name
         return f"({name} := {text})"
+
+    def _numbers(self, items: Var) -> str:
+        """A list of unknown length leaves as an array, which the runtime takes apart again."""
+        kind = items.type.item
+        assert kind
+        is_exact = kind.form is not Form.SCALAR or kind.dtype == FLOAT.dtype
+        if not (kind.is_scalar and is_exact) or kind.narrowest is not None or items.type.unset:
+            raise Unsupported("a list of unknown length outlives the region")
+        if kind.form is Form.PYTHON and kind.is_int:  # they may be too large for an array
+            return f"list({self.spell(items)})"
+        array = self.lowering.wrap(self.lowering.apply(np.array, items))
+        return f"unstacked({self.spell(array)}, {kind.form is Form.PYTHON})"
 
 
 def _instance(cls: type) -> Callable[[dict[str, Any]], Any]:

@@ -216,6 +216,9 @@ class Inputs:
             self._loaded[path] = self._load(live, path)
         return self._loaded[path]
 
+    def externals(self) -> list[External]:
+        return [x for x in self._loaded.values() if isinstance(x, External) and x.path]
+
     def _load(self, live: Any, path: Path) -> Value:
         v = path.local
         if type(live) is not bool and (kind := type_of_live(live)):

@@ -170,6 +170,13 @@ class Objects(Arrays):
             return own
         if not isinstance(value, External):
             return UNSET
+        if not (cell := self.outside.field(value, name)):
+            return self._attribute_before(value, name, in_slot)
+        if isinstance(own := self.narrowed(self.heap[cell]), Maybe) and own.absent is UNSET:
+            raise Unsupported(f"the attribute {name} is not set on every path")
+        return own
+
+    def _attribute_before(self, value: External, name: str, in_slot: bool) -> Value:
         live, path = value.live, value.path
         if in_slot and not hasattr(live, name):
             raise Unsupported(f"the slot {name} is empty")
@@ -216,7 +223,6 @@ class Objects(Arrays):
                 inputs.require_no_rule_for_method(receiver, name)
             return function if receiver is UNSET else Bound(function, (receiver,))
         if type(member) is functools.cached_property and receiver is not UNSET:
-            self.own(receiver)
             self.set_attribute(receiver, name, found := self.call(part("func"), receiver), True)
             return found
         if name == "__new__" and member is object.__new__:
@@ -283,7 +289,22 @@ class Objects(Arrays):
             raise Unsupported(f"{name} is set through a descriptor")
         else:
             self.label(item, name)
-            self.change(self.own(value), self.heap[value] | {name: item})
+            self._set_own_attribute(value, name, item)
+
+    def _set_own_attribute(self, value: Value, name: str, item: Value) -> None:
+        if isinstance(value, Container):
+            self.change(value, self.heap[value] | {name: item})
+            return
+        cls = self.class_of(value)
+        in_slot = isinstance(find(cls, name)[1], types.MemberDescriptorType)
+        is_plain = find(cls, "__new__")[0] is object or cls is types.SimpleNamespace
+        if not is_plain or not (in_slot or hasattr(value.live, "__dict__")):
+            raise Unsupported(f"it changes a {cls.__name__} from outside")
+        if not in_slot:  # a class that gained a property would no longer store it plainly
+            owner = find(cls, name)[0]
+            self._require_absent(cls.__mro__[: cls.__mro__.index(owner) if owner else None], name)
+        load = functools.partial(self._attribute_before, value, name, in_slot)
+        self.heap[self.outside.open_field(value, name, load)] = item
 
     def label(self, value: Value, name: str, firmly: bool = True) -> None:
         """Let generated code call this value what the author calls it."""
@@ -302,7 +323,7 @@ class Objects(Arrays):
     def item(self, value: Value, key: Value) -> Value:
         if is_numeric(value):
             return self.array_item(value, key)
-        if isinstance(value, External) and (found := self.inputs.fetch(value, key)) is not UNSET:
+        if isinstance(value, External) and (found := self.outside_item(value, key)) is not UNSET:
             return found
         if (method := self.special(value, "__getitem__")) is not None:
             return self.call(method, key)

@@ -12,6 +12,7 @@ import numpy as np
 from adcompiler import table
 from adcompiler.parallel.backward import Derivatives, Trace
 from adcompiler.runtime.levels import ReverseLevel, state
+from adcompiler.runtime.pullbacks import RegionPullback
 from adcompiler.runtime.shadows import Shadows
 from adcompiler.runtime.sites import MISS
 from adcompiler.twin import dispatch
@@ -62,14 +63,15 @@ class Repeats:
         level = state.level
         assert isinstance(level, ReverseLevel)
         site = dispatch.site_for((Repeats, code_of(f)), "task")
-        may_be_region = self.is_pure and site.is_open and not table.user_rule(f)
+        may_be_region = self.is_pure and not table.user_rule(f)
         if may_be_region and type(found := site.match(f, args, {})) is tuple:
             (region, inputs, *_), length = found, len(level.tape)
-            if not (region.has_effects or region.written):
+            if region.is_pure:
                 result = site.attempt(level, f, args, {})
                 if result is not MISS:
                     for entry in level.tape[length:]:
                         self.inputs[entry] = inputs
+                        self.is_pure &= isinstance(entry, RegionPullback)
                     return result
         self.is_pure = False
         return dispatch.call(f, *args)
@@ -79,8 +81,8 @@ class Repeats:
         inputs = {id(x): x for found in self.inputs.values() for x in found}
         for value in order:
             inputs.pop(id(value), None)
-        saved = tuple(tuple(entry.saved) for entry in self.inputs)
-        if not self.is_pure or _size(tuple(inputs.values())) > _size(saved):
+        saved = (tuple(entry.saved) for entry in self.inputs)
+        if not self.is_pure or _size(tuple(inputs.values())) > _size(tuple(saved)):
             return False
         for entry in self.inputs:
             entry.saved = ()

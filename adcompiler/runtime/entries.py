@@ -25,12 +25,14 @@ from adcompiler.runtime.levels import call_directly, settled, state
 from adcompiler.runtime.pullbacks import RegionPullback
 from adcompiler.runtime.registry import Slot, root_of
 from adcompiler.runtime.shadows import Shadows
+from adcompiler.runtime.unstacking import unstacked
 
 _NAMES = {
     "Method": types.MethodType, "Shadows": Shadows, "Slot": Slot, "ndarray": np.ndarray,
     "ORIGIN": support.ORIGIN, "call_directly": call_directly, "claim_origin": claim_origin,
     "may_share_memory": np.may_share_memory, "note_pass": note_pass, "root_of": root_of,
     "settled": settled, "state": state, "Location": Location, "RegionPullback": RegionPullback,
+    "unstacked": unstacked,
 }  # fmt: skip
 
 
@@ -151,7 +153,7 @@ class _Writer:
     def run(self, failed: str) -> list[str]:
         found, variant, region = self.found, self.variant, self.region
         given = _listed(found.inputs)
-        lines = ["level.is_pure = False"] if region.written else []
+        lines = [] if region.is_pure else ["level.is_pure = False"]
         lines += ["try:", f"    o = run({given})", "except Exception:", f"    {failed}"]
         lines += [f"k = ({_listed(found.kept)})"] if found.kept else []
         if unusual := self._unusual():

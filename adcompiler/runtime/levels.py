@@ -130,8 +130,7 @@ class Level(Registry):
                     "active values are overwritten through a view of their bits",
                     advice="Write to the float array itself.",
                 )
-        if region.written or region.has_effects:
-            self.is_pure = False
+        self.is_pure &= region.is_pure
         if self.outer and not any(refs):
             return self.outer.prepare(region, inputs)
         variant = self.variant_for(region, refs)

@@ -20,6 +20,7 @@ from adcompiler.runtime import entries
 from adcompiler.runtime.entries import Entry, Specialisation, strictly
 from adcompiler.runtime.levels import Level, ReverseLevel, state
 from adcompiler.runtime.reports import annotate, current_location, refusal
+from adcompiler.runtime.unstacking import unstacked
 
 MISS: Any = type("Miss", (), {})()
 Outcome = tuple[Region, CompiledRegion | Unsupported]
@@ -94,8 +95,9 @@ class Place:
                 return compiled
             inputs = [region.inputs.paths[var].local for var in compiled.body.params]
             found = Specialisation(compiled, checks, inputs, region.kept, region.result)
-            finish = Finish(eval(f"lambda o, k: {region.result}", dict(checks.constants)), found)
-            values, kept = ("".join(f"{x}, " for x in names) for names in (inputs, region.kept))
+            names = {**checks.constants, "unstacked": unstacked}
+            finish = Finish(eval(f"lambda o, k: {region.result}", names), found)
+            values, kept = ("".join(f"{x}, " for x in part) for part in (inputs, region.kept))
             result = f"region, ({values}), finish, ({kept})"
             guard = checks.guard(self.parameters, result, MISS, region=compiled, finish=finish)
             guard.succeeds = self.has_succeeded = True
@@ -151,7 +153,6 @@ class Site(Place):
         self, name: str, parameters: str, lower: Callable[..., None], miss: Any = MISS
     ) -> None:
         super().__init__(name, parameters, lower, miss)
-        self.is_open = True
         self.is_brief = True  # so that the test of a guard that fails costs more than it may gain
         self.failures = self.rest = 0
         self.variety = Variety()

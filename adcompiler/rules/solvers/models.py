@@ -50,7 +50,7 @@ class Model(Snapshot):
     def region(self, *examples: Any) -> tuple[Any, tuple[Any, ...]] | None:
         """The region and its inputs, if the call is one that changes nothing."""
         site = dispatch.site_for(self.key, "model")
-        found = site.match(self.function, examples, {}) if self.is_region and site.is_open else None
+        found = site.match(self.function, examples, {}) if self.is_region else None
         if type(found) is not tuple:
             return None
         region, inputs, _, kept = found
