@@ -13,8 +13,8 @@ from adcompiler.api.derivatives import grad, jvp
 from adcompiler.errors import DifferentiationError
 from adcompiler.modes.gradient import Argnums, Gradient, each
 from adcompiler.runtime import outlines
-from adcompiler.runtime.levels import call_directly
 from adcompiler.runtime.outlines import Outline
+from adcompiler.runtime.shadows import call_directly
 from adcompiler.trees import structure
 
 # As multiples of a leaf's size. One that agrees is enough: the others may meet a kink or noise.

@@ -11,9 +11,10 @@ from adcompiler import devices, table
 from adcompiler.ir import primitives as p
 from adcompiler.modes.user_rules import UserRule
 from adcompiler.runtime import outlines
-from adcompiler.runtime.levels import call_directly, entered, state
+from adcompiler.runtime.levels import entered, state
 from adcompiler.runtime.reach import is_active, reachable, reaches_active
 from adcompiler.runtime.reports import refusal
+from adcompiler.runtime.shadows import call_directly
 from adcompiler.runtime.snapshots import require_unchanged, snapshot
 from adcompiler.transform import nested
 from adcompiler.trees import structure

@@ -17,13 +17,16 @@ from adcompiler.driver.tangents import tangent_program
 from adcompiler.driver.whole import AsAux, Whole, numbers_in
 from adcompiler.errors import DifferentiationError, Location, Unsupported
 from adcompiler.frontend import gradient_call
+from adcompiler.frontend.variety import Leeway
+from adcompiler.ir import analysis
 from adcompiler.ir.nodes import Block, operations
 from adcompiler.ir.printing import show
 from adcompiler.modes import calls
 from adcompiler.modes.gradient import Argnums, Gradient, compile_whole, each
 from adcompiler.modes.products import differentiated
 from adcompiler.runtime import outlines
-from adcompiler.runtime.levels import Observer, call_directly, state
+from adcompiler.runtime.levels import Observer, state
+from adcompiler.runtime.shadows import call_directly
 from adcompiler.transform import partials
 from adcompiler.transform.adjoint import tidy
 from adcompiler.transform.batching.jacobians import seed_for
@@ -32,6 +35,7 @@ from adcompiler.trees import structure
 STAGES = ("gradient", "backward", "tangent", "ir")
 BACKENDS = ("numpy", "cupy")
 NEEDS_EXAMPLES = "Give example arguments, and its regions are found by running it once."
+USUAL_PATH = "Only its usual path is compiled. Should that raise, the call runs again as Python."
 NEEDS_DEVICE = "Give CuPy arrays as examples, and its regions are found by running it once."
 
 
@@ -75,7 +79,7 @@ class _Subject:
         gradient = grad(f, argnums, has_aux=has_aux, jit=jit)
         assert isinstance(gradient, Gradient)
         self.can_run, self.has_aux, self.jit = bool(examples), has_aux, jit
-        self.for_device = backend == "cupy"
+        self.for_device, self.may_speculate = backend == "cupy", True
         if self.for_device and not devices.any_device(structure.leaves(examples)):
             self.can_run = False  # it would run on the host
         if examples:
@@ -94,7 +98,7 @@ class _Subject:
         self.name = title_of(gradient_call.innermost(self.f))
 
     def new_whole(self) -> gradient_call.GradientCall:
-        new = gradient_call.new_whole(self.f)
+        new = gradient_call.new_whole(self.f, Leeway(may_speculate=self.may_speculate))
         new.inputs.for_device = self.for_device
         return new
 
@@ -105,6 +109,9 @@ class _Subject:
         gradient_call.lower_whole(lowered, self.args, self.kwargs, each(self.argnums), self.has_aux)
         lowered.inputs.block.yields = [lowered.value]
         tidy(lowered.inputs.block)
+        if lowered.inputs.speculates and analysis.has_side_effects(lowered.inputs.block.statements):
+            self.may_speculate = False  # it could not be run again
+            return self.lowered()
         return lowered
 
     def standalone(self) -> Standalone:
@@ -230,13 +237,14 @@ def explained(
         refusals = list(partials.refusals(body.statements, lowered.leaves, lowered.value))
         where = _lines(body, gradient_call.location_of(subject.f))
         lines = [f"{subject.name} compiles as one region: {where}."]
+        lines += [USUAL_PATH] if lowered.inputs.speculates else []
         lines += [] if refusals else getattr(subject.standalone(), "notes", [])
     except DifferentiationError as error:
         lines, refusals = [f"{subject.name} cannot be differentiated."], [error]
     except Unsupported as error:
         lines = [f"{subject.name} is not one region: {error.reason}"]
         lines += [error.location.render()] if error.location else []
-        lines += ["Numba compiles only a function that is one region."] if jit else []
+        lines += ["Numba compiles the hot loops of its regions."] if jit else []
         if not subject.can_run:
             return "\n".join([*lines, NEEDS_EXAMPLES]) + "\n", False
         observer = subject.observed()

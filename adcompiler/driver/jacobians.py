@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from adcompiler.caches import Recent
+from adcompiler.driver.lock import COMPILING
 from adcompiler.driver.tangents import floats_in
-from adcompiler.driver.variants import COMPILING
 from adcompiler.driver.whole import Program, Whole
 from adcompiler.errors import DifferentiationError, Unsupported, contained
 from adcompiler.ir import primitives as p

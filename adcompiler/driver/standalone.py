@@ -24,6 +24,10 @@ from adcompiler.optimise.unboxing import has_only_doubles
 from adcompiler.transform.adjoint import Adjoint, adjoint, tidy
 
 _CAREFUL = "# The same, but zero wins over an infinity or a NaN. It runs only if one turns up."
+_USUAL_PATH = """
+
+Only the usual path is compiled. This module raises where the function would handle an exception.
+"""
 _DEVICE_CHECKS = device_support.device_finite, device_support.device_warn_unless_finite
 
 
@@ -52,6 +56,7 @@ class _Writer:
         self.name = title_of(whole.named).rstrip("_") or "f"
         types = ", ".join(f"{path.label}: {var.type}" for var, path in whole.inputs.paths.items())
         summary = f"Value and gradient of {whole.named.__qualname__}({types}), by adcompiler."
+        summary += _USUAL_PATH * whole.inputs.speculates
         self.module = Module(f"gradient of {self.name}", summary)
         self.notes: list[str] = []
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
-import threading
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -15,6 +14,7 @@ from adcompiler.backend import jit as numba_backend
 from adcompiler.backend.emit import Style, emit
 from adcompiler.backend.module import Module
 from adcompiler.backend.spelling import tuple_of
+from adcompiler.driver.lock import COMPILING
 from adcompiler.errors import RULE_ADVICE, DifferentiationError, Unsupported, contained
 from adcompiler.frontend.inner_region import Region
 from adcompiler.ir import analysis, placement
@@ -43,7 +43,6 @@ from adcompiler.transform.partials import derivative_type, name_after
 from adcompiler.transform.ranks import settle_ranks
 
 HOT = 200  # passes through loops, from which on a kernel is worth compiling
-COMPILING = threading.RLock()
 Pattern = tuple[bool, ...]
 # The result of any other operation might be its operand, the very same object.
 _MAKE_NEW_SCALARS = (operator.add, operator.sub, operator.mul, operator.truediv, operator.neg)

@@ -15,8 +15,8 @@ from adcompiler.backend import jit as numba_backend
 from adcompiler.backend.emit import Style, emit
 from adcompiler.backend.module import Module
 from adcompiler.backend.spelling import tuple_of
+from adcompiler.driver.lock import COMPILING
 from adcompiler.driver.standalone import title_of
-from adcompiler.driver.variants import COMPILING
 from adcompiler.errors import Unsupported, contained
 from adcompiler.frontend import gradient_call
 from adcompiler.frontend.inputs import Inputs

@@ -116,7 +116,7 @@ class Control(ABC):
         self.truths[self.builder.block, var] = truth == agrees
 
     def narrowed(self, value: Value) -> Value:
-        if not isinstance(value, Maybe) or isinstance(there := self.known(value.is_there), Var):
+        if type(value) is not Maybe or isinstance(there := self.known(value.is_there), Var):
             return value
         return self.narrowed(value.value) if there else value.absent
 

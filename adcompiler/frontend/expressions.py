@@ -14,7 +14,6 @@ import gast
 from adcompiler import origins
 from adcompiler.errors import Location, Unsupported
 from adcompiler.frontend.calls import Calls
-from adcompiler.frontend.inputs import TEXT
 from adcompiler.frontend.values import (
     UNSET,
     Cell,
@@ -33,7 +32,7 @@ from adcompiler.frontend.values import (
     is_number,
 )
 from adcompiler.ir.nodes import type_of
-from adcompiler.ir.types import Form
+from adcompiler.ir.types import TEXT, Form
 from adcompiler.python import scopes
 from adcompiler.python.definitions import Node
 from adcompiler.python.protocols import OPERATORS

@@ -34,12 +34,11 @@ from adcompiler.ir import lengths
 from adcompiler.ir.inference import SAMPLE_OBJECTS
 from adcompiler.ir.lengths import Facts
 from adcompiler.ir.nodes import Block, Var
-from adcompiler.ir.types import Form, Type, list_of, type_of_value
+from adcompiler.ir.types import TEXT, Form, Type, list_of, type_of_value
 from adcompiler.python import definitions
 
 MOST_SEPARATE_INPUTS = 16  # a longer list of like items is one input, not one input per item
 MOST_ITEMS = 128
-TEXT = Type(Form.OBJECT, cls=str)
 _INDEXED = (list, tuple, deque, dict, OrderedDict, defaultdict)
 _KEY_ARITHMETIC: dict[Any, str] = {
     operator.add: "({} + {})", operator.sub: "({} - {})", operator.mul: "({} * {})",

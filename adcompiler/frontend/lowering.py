@@ -12,7 +12,7 @@ import gast
 
 from adcompiler import table
 from adcompiler.errors import Unsupported
-from adcompiler.frontend import patterns, speculation
+from adcompiler.frontend import dead_ends, patterns, speculation
 from adcompiler.frontend.control import Raises
 from adcompiler.frontend.expressions import Expressions
 from adcompiler.frontend.inputs import Inputs
@@ -56,6 +56,8 @@ class Lowering(Expressions):
             raise Unsupported("the code nests too deeply", self.builder.location) from None
         except Unsupported as error:
             error.location = error.location or self.builder.location
+            if error.location and self.inputs.shared and self.steps > dead_ends.LONG:
+                dead_ends.note(error.location)
             raise
 
     def run_function(self, node: Node) -> Value:

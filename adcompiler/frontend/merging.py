@@ -27,7 +27,7 @@ from adcompiler.frontend.values import (
     is_number,
 )
 from adcompiler.ir.nodes import Operand, Var, key_of, type_of
-from adcompiler.ir.types import BOOL, Form, Type, join, join_all, list_of, unknown
+from adcompiler.ir.types import BOOL, TEXT, Form, Type, join, join_all, list_of, unknown
 
 VARIES = Marker("varies")
 DEEPEST = 12
@@ -93,7 +93,7 @@ def describe(value: Value, now: Moment, depth: int = 0) -> Layout:
             return group((type(value), len(value)), value)
         if isinstance(value, dict):
             return group((dict, tuple(value)), value.values())
-    return Layout(value)
+    return Layout(value, atom=value if type(value) is str else None)
 
 
 def _same(a: Value, b: Value) -> bool:
@@ -133,6 +133,8 @@ def _combined(a: Layout, b: Layout, name: str | None) -> Layout | None:
         items = [t for side in (a, b) for t in _item_types(side)]
         item = join_all(items)
         return Layout(VARIES, ATOM, type=list_of(item)) if item and item.is_numeric else None
+    if all(_is_text(side) for side in (a, b)):
+        return Layout(VARIES, ATOM, type=join(a.type or TEXT, b.type or TEXT))
     joined = join(a.type, b.type) if a.type and b.type else None
     return Layout(VARIES, ATOM, type=joined, cell=a.cell or b.cell) if joined else None
 
@@ -146,6 +148,10 @@ def _as_maybe(layout: Layout, absent: Marker | None) -> Layout:
         return layout
     parts = (_NO, _NOTHING) if layout.value is absent else (_YES, layout)
     return Layout(VARIES, (Maybe, absent), parts)
+
+
+def _is_text(layout: Layout) -> bool:
+    return layout.type.cls is str if layout.type else type(layout.value) is str
 
 
 def _is_list(layout: Layout) -> bool:

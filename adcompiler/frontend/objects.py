@@ -15,7 +15,6 @@ from adcompiler import devices, origins, table
 from adcompiler.errors import Unsupported
 from adcompiler.frontend.arrays import Arrays
 from adcompiler.frontend.control import for_truth
-from adcompiler.frontend.inputs import TEXT
 from adcompiler.frontend.values import (
     TRANSPOSED,
     UNSET,
@@ -33,7 +32,7 @@ from adcompiler.frontend.values import (
     is_numeric,
 )
 from adcompiler.ir.nodes import Operand, Var, type_of
-from adcompiler.ir.types import BOOL, Form
+from adcompiler.ir.types import BOOL, TEXT, Form
 from adcompiler.python import protocols
 from adcompiler.python.dataclass_init import initialiser
 from adcompiler.python.protocols import FIELD, MISSING, find, method_names
@@ -131,6 +130,8 @@ class Objects(Arrays):
         if name == "dtype":
             self.require_one_kind(value)
             return kind.dtype
+        if name == "__class__":
+            return self.call(type, value)
         if name == "T" and isinstance(value, Array):
             return Array(value.buffer, (*value.steps, TRANSPOSED)) if kind.rank != 1 else value
         if name in table.ATTRIBUTES:
@@ -361,7 +362,7 @@ class Objects(Arrays):
         if isinstance(value, Walk):
             raise Unsupported("it tests a range or a view of a dict")
         if self.class_of(value) is str:
-            raise Unsupported("it tests text that is made at run time")
+            return self.builder.typed(bool, BOOL, value)
         return True
 
     def unary(self, op: Callable[..., Any], value: Value) -> Value:
@@ -385,6 +386,8 @@ class Objects(Arrays):
             return self.operate(op, a, b)
         if is_constant(a) and is_constant(b):
             return self.evaluate_now(op, a, b)
+        if op in (operator.eq, operator.ne) and self.class_of(a) is self.class_of(b) is str:
+            return self.builder.typed(op, BOOL, a, b)
         if isinstance(a, str) and op is operator.mod:
             return self.builder.typed(op, TEXT, a, self.operand(b))
         if any(isinstance(x, Array) for x in (a, b)):

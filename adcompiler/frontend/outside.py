@@ -63,7 +63,7 @@ class Outside:
     def _changes_to(self, owner: External) -> Changes:
         inputs, live = self.inputs, owner.live
         reason = f"it changes a {_kind(owner)} from outside"
-        is_plain = owner.path and not hasattr(live, "__del__") and not callable(live)
+        is_plain = owner.path and not hasattr(live, "__del__")
         if not (inputs.shared and is_plain and inputs.leeway.may_speculate):
             raise Unsupported(reason)
         if id(live) in self.read_whole:

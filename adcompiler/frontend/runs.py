@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from adcompiler.errors import Unsupported
+from adcompiler.frontend import dead_ends
 from adcompiler.frontend.inner_region import Exits, Region, lowering_for
 from adcompiler.frontend.lowering import Lowering
 from adcompiler.frontend.values import UNSET, Cell, Flag, Frame, Value
@@ -50,8 +51,14 @@ class Run:
     statements: list[TwinStatement]
     inputs: list[str]
 
+    def is_unpromising(self, at: int = 0) -> bool:
+        node = self.statements[at].node
+        span = range(node.lineno, (node.end_lineno or node.lineno) + 1)
+        return dead_ends.lie_in(self.scope.filename, span, hasattr(node, "body"))
+
     def lower(self, region: Region, variables: tuple[Any, ...]) -> None:
         count = len(self.statements)
+        count = next(filter(self.is_unpromising, range(1, count)), count)
         while True:
             done: list[TwinStatement] = []
             try:

@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 
 from adcompiler import support
+from adcompiler.caches import Recent
 from adcompiler.devices.transfers import to_device, to_host
 from adcompiler.errors import Unsupported
 from adcompiler.ir import primitives as p
 from adcompiler.ir import shapes
-from adcompiler.ir.nodes import Nest, Operand, Var, map_leaves, replaced, type_of, variables
+from adcompiler.ir.nodes import Nest, Operand, Var, key_of, map_leaves, replaced, type_of, variables
 from adcompiler.ir.types import INT, Form, Type, join_all, list_of, type_of_value, unknown
 from adcompiler.table import Kind, Rule
 
@@ -33,6 +34,10 @@ SAMPLE_OBJECTS: dict[type | None, Callable[[], Any]] = {
     logging.Logger: lambda: logging.Logger("sample"),
     logging.RootLogger: lambda: logging.Logger("sample"),
 }
+
+# The types of the results, the places of the variables that they may share, and their packing.
+Observed = tuple[list[Type], set[int], Any]
+_seen: Recent[object, tuple[Observed, object]] = Recent()
 
 
 @dataclass
@@ -84,20 +89,44 @@ def _infer(rule: Rule, args: tuple[Operand, ...], kwargs: dict[str, Operand]) ->
     if rule.target in _DIRECT:
         found = _DIRECT[rule.target](*args, **kwargs)
         return found if isinstance(found, Inferred) else Inferred([replace(found, unset=False)])
+    order = {var: at for at, var in enumerate(dict.fromkeys(variables((args, kwargs))))}
+    likeness = map_leaves(lambda x: _likeness(rule, x, order), (args, tuple(kwargs.values())))
+    key = rule.target, rule.typed_as, key_of(likeness), *kwargs
+    if not (seen := _seen.get(key)):
+        seen = _seen[key] = _observe(rule, args, kwargs, order), likeness  # which holds on to ids
+    kinds, shared, packing = seen[0]
+    types = [
+        replace(t, dims=shapes.result_dims(rule, args, kwargs, t.rank)) if t.is_array else t
+        for t in kinds
+    ]
+    return Inferred(types, tuple(var for var, at in order.items() if at in shared), packing)
+
+
+def _likeness(rule: Rule, x: Operand, order: dict[Var, int]) -> Operand:
+    """All that the types of the results can depend on."""
+    if type(x) is float and rule.kind is Kind.ELEMENTWISE:
+        return float(np.sign(x))
+    if not isinstance(x, Var):
+        return x
+    t = x.type.item or x.type
+    units = [dim == 1 for dim in t.dims] if isinstance(t.dims, tuple) else None
+    return f"\0{order[x]} {x.type.form.name} {t.form.name} {t.dtype.str} {units} {t.cls}"
+
+
+def _observe(rule: Rule, args: Any, kwargs: Any, order: dict[Var, int]) -> Observed:
     trials = list(_trials(rule, args, kwargs))
     results = [r if isinstance(r, tuple) else () if r is None else (r,) for r, _ in trials]
     if len(set(map(len, results))) > 1:
         raise Unsupported(f"the number of results of {rule.name} is not known in advance")
-    types = [_observed(rule, column, args, kwargs) for column in zip(*results, strict=True)]
-    shares = {
-        var: None
+    shared = {
+        order[var]
         for parts, (_, samples) in zip(results, trials, strict=True)
         for var, sample in samples.items()
         if var.type.is_mutable and _overlap(parts, sample)
     }
     first = trials[0][0]
     packing = getattr(first, "_make", tuple) if isinstance(first, tuple) else None
-    return Inferred(types, tuple(shares), packing)
+    return [_common_type(rule, column) for column in zip(*results, strict=True)], shared, packing
 
 
 def answer(
@@ -126,15 +155,13 @@ def _overlap(results: tuple[Any, ...], sample: Any) -> bool:
     )
 
 
-def _observed(rule: Rule, results: tuple[Any, ...], args: Any, kwargs: Any) -> Type:
+def _common_type(rule: Rule, results: tuple[Any, ...]) -> Type:
     if type(results[0]) in SAMPLE_OBJECTS:
         return Type(Form.OBJECT, cls=type(results[0]))
     found = join_all(map(type_of_value, results))
     if found is None:
         raise Unsupported(f"{rule.name} does not give a number or an array of one type")
-    if not found.is_array:
-        return found
-    return replace(found, dims=shapes.result_dims(rule, args, kwargs, found.rank))
+    return found
 
 
 def _trials(rule: Rule, args: Any, kwargs: Any) -> Iterator[tuple[Any, dict[Var, Any]]]:

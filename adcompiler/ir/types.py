@@ -132,6 +132,7 @@ class Type:
 _PYTHON_TYPES = {kind: Type(Form.PYTHON, dtype) for kind, dtype in PYTHON_DTYPES.items()}
 BOOL, INT, FLOAT = (_PYTHON_TYPES[kind] for kind in (bool, int, float))
 OPAQUE = Type(Form.OBJECT)
+TEXT = Type(Form.OBJECT, cls=str)
 FLOAT_ARRAY = Type(Form.ARRAY, FLOAT.dtype, frozenset())
 
 

@@ -15,20 +15,12 @@ from adcompiler.modes import jit_warnings
 from adcompiler.modes.stack import room_to_recurse
 from adcompiler.runtime import outlines, ties
 from adcompiler.runtime.by_value import Sharing
-from adcompiler.runtime.levels import (
-    ForwardLevel,
-    Level,
-    ReverseLevel,
-    call_directly,
-    entered,
-    restoring,
-    state,
-)
+from adcompiler.runtime.levels import ForwardLevel, Level, ReverseLevel, entered, restoring, state
 from adcompiler.runtime.outlines import Mismatch, Outline
 from adcompiler.runtime.reach import reaches
 from adcompiler.runtime.registry import Ref
 from adcompiler.runtime.reports import annotate, drop_own_frames, refusal
-from adcompiler.runtime.shadows import Shadows
+from adcompiler.runtime.shadows import Shadows, call_directly
 from adcompiler.runtime.snapshots import confirmed
 from adcompiler.trees import promotion, structure, validation
 from adcompiler.twin.dispatch import call

@@ -14,7 +14,7 @@ import numpy as np
 
 from adcompiler import table
 from adcompiler.caches import Recent
-from adcompiler.driver.variants import COMPILING
+from adcompiler.driver.lock import COMPILING
 from adcompiler.driver.whole import AsAux, Whole
 from adcompiler.errors import DifferentiationError, Unsupported, contained
 from adcompiler.frontend.gradient_call import innermost

@@ -10,8 +10,8 @@ from typing import Any
 
 from adcompiler import table
 from adcompiler.caches import Recent
+from adcompiler.driver.lock import COMPILING
 from adcompiler.driver.standalone import Standalone, standalone
-from adcompiler.driver.variants import COMPILING
 from adcompiler.errors import DifferentiationError, Unsupported, contained
 from adcompiler.frontend import gradient_call
 from adcompiler.frontend.variety import Leeway, Variety

@@ -17,9 +17,10 @@ from adcompiler.ir.nodes import Operand, Var, operations, type_of
 from adcompiler.ir.types import Form, type_of_value
 from adcompiler.modes.entries import Entry
 from adcompiler.runtime import outlines
-from adcompiler.runtime.levels import call_directly, state
+from adcompiler.runtime.levels import state
 from adcompiler.runtime.outlines import Mismatch, Outline
 from adcompiler.runtime.reports import annotate
+from adcompiler.runtime.shadows import call_directly
 from adcompiler.runtime.sites import MISS
 from adcompiler.transform.partials import name_after
 from adcompiler.trees import structure

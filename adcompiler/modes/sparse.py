@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from adcompiler.driver.colouring import Colourings
+from adcompiler.driver.lock import COMPILING
 from adcompiler.driver.sparse import Sparse, grounds_of, ignores, outline_of, patterns_over
-from adcompiler.driver.variants import COMPILING
 from adcompiler.driver.whole import Program, Whole
 from adcompiler.errors import Unsupported, contained
 from adcompiler.ir import primitives as p

@@ -9,8 +9,9 @@ import numpy as np
 
 from adcompiler.modes import calls
 from adcompiler.runtime import outlines
-from adcompiler.runtime.levels import call_directly, entered
+from adcompiler.runtime.levels import entered
 from adcompiler.runtime.outlines import Outline
+from adcompiler.runtime.shadows import call_directly
 from adcompiler.trees import structure
 
 # Solvers inside a rule are linear only to their tolerance, so the checks are loose.

@@ -13,9 +13,9 @@ from typing import Any
 
 from adcompiler import table
 from adcompiler.modes.calls import run_backward
-from adcompiler.runtime.levels import call_directly, state
+from adcompiler.runtime.levels import state
 from adcompiler.runtime.registry import Ref, Slot
-from adcompiler.runtime.shadows import Shadows
+from adcompiler.runtime.shadows import Shadows, call_directly
 from adcompiler.twin.dispatch import call
 
 Derivatives = list[Any]  # one for each reference of a list; None stands for zero

@@ -13,7 +13,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecu
 from dataclasses import dataclass
 from typing import Any
 
-from adcompiler.driver.variants import COMPILING
+from adcompiler.driver.lock import COMPILING
 
 Job = Callable[[], Any]
 Send = Callable[[Job], Any]  # gives a future

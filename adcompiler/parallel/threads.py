@@ -47,6 +47,9 @@ class Branch(Level):
         self.trespass: DifferentiationError | None = None
 
     def find(self, value: Any) -> Ref:
+        if type(value) is list:
+            refs = list(map(self.find, value))
+            return refs if any(refs) else None
         ref = super().find(value)
         if ref and type(ref) is not list and _slot(ref) not in self.known:
             reason = "a task reads an active value that another thread made while it ran"

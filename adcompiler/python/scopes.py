@@ -1,6 +1,8 @@
 """Questions about names and exits that syntax alone answers."""
 
+import functools
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import gast
 
@@ -8,6 +10,10 @@ from adcompiler.python.definitions import Node
 
 FUNCTIONS = (gast.FunctionDef, gast.AsyncFunctionDef, gast.Lambda)
 LOOPS = (gast.For, gast.While)
+_HIDING = (*FUNCTIONS, gast.ClassDef, gast.comprehension)  # they have names of their own
+_OPERATIONS = (
+    gast.BinOp, gast.UnaryOp, gast.Call, gast.Subscript, gast.AugAssign, gast.comprehension,
+)  # fmt: skip
 
 
 def body_of(function: Node) -> list[Node]:
@@ -33,16 +39,42 @@ def own_nodes(nodes: Iterable[Node]) -> Iterator[Node]:
             pending += gast.iter_child_nodes(node)
 
 
-def assigned(nodes: Iterable[Node]) -> set[str]:
+class _Facts(NamedTuple):
+    """Of one node with all below it. A twin asks again and again, at every depth."""
+
+    kinds: frozenset[type]
+    assigned: frozenset[str]
+    mentioned: frozenset[str]
+    operations: int
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _facts(top: Node) -> _Facts:
+    own = list(own_nodes([top]))
     names = set()
-    for node in own_nodes(nodes):
-        if isinstance(node, gast.Name) and not isinstance(node.ctx, gast.Load):
-            names.add(node.id)
+    for node in own:
+        if isinstance(node, gast.Name):
+            names |= set() if isinstance(node.ctx, gast.Load) else {node.id}
         elif isinstance(node, gast.alias):
             names.add(node.asname or node.name.partition(".")[0])
         elif isinstance(name := getattr(node, "name", getattr(node, "rest", None)), str):
             names.add(name)
-    return names
+    hiding = (node for node in own if isinstance(node, _HIDING))
+    every = (*own, *(part for node in hiding for part in gast.walk(node)))
+    return _Facts(
+        frozenset(map(type, own)),
+        frozenset(names),
+        frozenset(node.id for node in every if isinstance(node, gast.Name)),
+        sum(isinstance(node, _OPERATIONS) for node in own),
+    )
+
+
+def assigned(nodes: Iterable[Node]) -> set[str]:
+    return set().union(*(_facts(node).assigned for node in nodes))
+
+
+def operations(nodes: Iterable[Node]) -> int:
+    return sum(_facts(node).operations for node in nodes)
 
 
 def declared(nodes: Iterable[Node], kind: type) -> set[str]:
@@ -50,7 +82,7 @@ def declared(nodes: Iterable[Node], kind: type) -> set[str]:
 
 
 def mentioned(nodes: Iterable[Node]) -> set[str]:
-    return {n.id for node in nodes for n in gast.walk(node) if isinstance(n, gast.Name)}
+    return set().union(*(_facts(node).mentioned for node in nodes))
 
 
 def captured(nodes: Iterable[Node]) -> set[str]:
@@ -65,41 +97,38 @@ def exposed(statements: Iterable[Node], after: Iterable[str] = ()) -> set[str]:
     """Names that may be read before they are assigned, given those for what comes `after`."""
     found = set(after)
     for statement in reversed(list(statements)):
-        if isinstance(statement, gast.Assign):
-            plain = {target.id for target in statement.targets if isinstance(target, gast.Name)}
-            others = [target for target in statement.targets if not isinstance(target, gast.Name)]
-            stored = {
-                n.id for t in others for n in getattr(t, "elts", ()) if isinstance(n, gast.Name)
-            }
-            others = [
-                n for t in others for n in getattr(t, "elts", [t]) if not isinstance(n, gast.Name)
-            ]
-            found = (found - plain - stored) | mentioned([statement.value, *others])
-        elif isinstance(statement, gast.For):
-            names = assigned([statement.target])
-            inside = (exposed(statement.body) | mentioned([statement.target])) - names
-            found |= mentioned([statement.iter]) | inside | exposed(statement.orelse)
-        elif isinstance(statement, gast.If | gast.While):
-            found -= always_assigned([statement])
-            found |= mentioned([statement.test]) | exposed(statement.body)
-            found |= exposed(statement.orelse)
-        else:
-            found |= mentioned([statement])
+        found = (found - _always_assigned(statement)) | _exposed(statement)
     return found
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _exposed(node: Node) -> set[str]:
+    if isinstance(node, gast.Assign):
+        parts = (part for target in node.targets for part in getattr(target, "elts", [target]))
+        return mentioned([node.value, *(x for x in parts if not isinstance(x, gast.Name))])
+    if isinstance(node, gast.For):
+        inside = (exposed(node.body) | mentioned([node.target])) - assigned([node.target])
+        return mentioned([node.iter]) | inside | exposed(node.orelse)
+    if isinstance(node, gast.If | gast.While):
+        return mentioned([node.test]) | exposed(node.body) | exposed(node.orelse)
+    return mentioned([node])
 
 
 def always_assigned(statements: Iterable[Node]) -> set[str]:
     """Names that are assigned on every path that leads through all these statements."""
-    names: set[str] = set()
-    for node in statements:
-        if isinstance(node, gast.Assign):
-            parts = (part for target in node.targets for part in getattr(target, "elts", [target]))
-            names |= {part.id for part in parts if isinstance(part, gast.Name)}
-        elif isinstance(node, gast.AugAssign | gast.AnnAssign) and node.value:
-            names |= {node.target.id} if isinstance(node.target, gast.Name) else set()
-        elif isinstance(node, gast.If) and not any(jumps([node])):
-            names |= always_assigned(node.body) & always_assigned(node.orelse)
-    return names
+    return set().union(*map(_always_assigned, statements))
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _always_assigned(node: Node) -> set[str]:
+    if isinstance(node, gast.Assign):
+        parts = (part for target in node.targets for part in getattr(target, "elts", [target]))
+        return {part.id for part in parts if isinstance(part, gast.Name)}
+    if isinstance(node, gast.AugAssign | gast.AnnAssign) and node.value:
+        return {node.target.id} if isinstance(node.target, gast.Name) else set()
+    if isinstance(node, gast.If) and not any(jumps([node])):
+        return always_assigned(node.body) & always_assigned(node.orelse)
+    return set()
 
 
 def always_exits(statements: list[Node]) -> bool:
@@ -116,9 +145,9 @@ def jumps(statements: Iterable[Node]) -> Iterator[Node]:
             yield node
         elif isinstance(node, LOOPS):
             yield from jumps(node.orelse)
-        elif not isinstance(node, (*FUNCTIONS, gast.expr)):
+        elif not isinstance(node, gast.expr) and contains([node], gast.Break, gast.Continue):
             yield from jumps(gast.iter_child_nodes(node))
 
 
 def contains(nodes: Iterable[Node], *kinds: type) -> bool:
-    return any(isinstance(node, kinds) for node in own_nodes(nodes))
+    return any(not _facts(node).kinds.isdisjoint(kinds) for node in nodes)

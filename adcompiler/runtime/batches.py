@@ -13,10 +13,10 @@ import numpy as np
 from adcompiler.driver.batched import BatchedForward, batched_backward, batched_transpose
 from adcompiler.driver.variants import CompiledRegion
 from adcompiler.errors import Unsupported
-from adcompiler.runtime.levels import ForwardLevel, call_directly
+from adcompiler.runtime.levels import ForwardLevel
 from adcompiler.runtime.pullbacks import RegionPullback
 from adcompiler.runtime.registry import Ref, Slot, View
-from adcompiler.runtime.shadows import Shadows
+from adcompiler.runtime.shadows import Shadows, call_directly
 from adcompiler.trees import structure
 
 

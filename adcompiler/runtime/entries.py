@@ -21,10 +21,10 @@ from adcompiler.frontend.guards import Checks
 from adcompiler.ir.nodes import type_of
 from adcompiler.ir.types import Form, Type
 from adcompiler.runtime.blame import claim_origin
-from adcompiler.runtime.levels import call_directly, settled, state
+from adcompiler.runtime.levels import settled, state
 from adcompiler.runtime.pullbacks import RegionPullback
 from adcompiler.runtime.registry import Slot, root_of
-from adcompiler.runtime.shadows import Shadows
+from adcompiler.runtime.shadows import Shadows, call_directly
 from adcompiler.runtime.unstacking import unstacked
 
 _NAMES = {
@@ -70,7 +70,7 @@ def can_enter(variant: Primal, catching: bool) -> bool:
 
 
 def _is_definite(kind: Type) -> bool:
-    return (kind.is_scalar or kind.form is Form.ARRAY) and not kind.unset and not kind.narrowest
+    return (kind.is_scalar or kind.form is Form.ARRAY) and kind.narrowest is None
 
 
 class Entry:
@@ -182,10 +182,11 @@ class _Writer:
         return [*lines, f"level.tape.append(Method(pull, ({fields})))", f"return {found.result}"]
 
     def _unusual(self) -> str:
-        """A test for outputs that are not simply new arrays, or the inputs that were written to."""
+        """A test for outputs that are not simply new values, or the inputs that were written to."""
         region, names = self.region, self.found.inputs
         tests = [f"o[{out}] is not {names[at]}" for at, out in region.written.items()]
         tests += [f"not {names[at]}.size" for at in region.written]
+        tests += [f"o[{at}] is None" for at in self.variant.outputs if self.made[at].unset]
         others = [names[at] for at in self.arrays]
         for at in region.views:
             tests += [f"type(o[{at}]) is not ndarray", f"o[{at}].base is not None"]

@@ -22,7 +22,7 @@ from adcompiler.errors import DifferentiationError, Location, Unsupported, note_
 from adcompiler.runtime.blame import Place, claim_origin
 from adcompiler.runtime.pullbacks import RegionPullback
 from adcompiler.runtime.registry import Ref, Registry, overlaps_itself, root_of
-from adcompiler.runtime.shadows import Perform, Shadows
+from adcompiler.runtime.shadows import Perform, Shadows, call_directly
 from adcompiler.trees import structure
 
 
@@ -71,10 +71,6 @@ def restoring() -> Iterator[None]:
         yield
     finally:
         state.catching, state.place = before
-
-
-def call_directly(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    return fn(*args, **kwargs)
 
 
 class Level(Registry):

@@ -110,7 +110,9 @@ class Registry:
             unchanged = value is root and value.shape == entry[1].shape
             return entry[2] if unchanged else _view(entry[1], value, root)
         if type(value) is list:
-            refs = [self.find(item) for item in value]
+            has_numbers = value and isinstance(value[0], float)  # and its items are all alike
+            find = self.scalars.get if has_numbers else self.find
+            refs = list(map(find, map(id, value) if has_numbers else value))
             return refs if any(refs) else None
         return self.scalars.get(id(value))
 

@@ -18,6 +18,11 @@ from adcompiler.ir import primitives as p
 from adcompiler.runtime.registry import Ref, Slot, View
 
 Perform = Callable[..., Any]  # calls a function, in sight of the derivatives being taken outside
+_REAL = {float, np.float64}
+
+
+def call_directly(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    return fn(*args, **kwargs)
 
 
 class Shadows:
@@ -81,6 +86,10 @@ class Shadows:
             if ref in values or is_device(value):  # there it may be a view of another shadow
                 value = self.perform(operator.add, values.get(ref, 0.0), value)
             values[ref] = value
+        elif type(ref) is list and self.perform is call_directly and set(map(type, value)) <= _REAL:
+            for part, item in zip(ref, value, strict=True):
+                if part:
+                    values[part] = values[part] + item if part in values else item
         elif type(ref) is list:
             for part, item in zip(ref, value, strict=True):
                 self.add(part, item)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from adcompiler import devices, table
-from adcompiler.driver.variants import COMPILING, CompiledRegion
+from adcompiler.driver.lock import COMPILING
+from adcompiler.driver.variants import CompiledRegion
 from adcompiler.errors import DifferentiationError, Unsupported, contained
 from adcompiler.frontend.inner_region import Region
 from adcompiler.frontend.inputs import Inputs
@@ -26,6 +27,7 @@ MISS: Any = type("Miss", (), {})()
 Outcome = tuple[Region, CompiledRegion | Unsupported]
 MOST_VARIANTS = 12
 RUNS_BEFORE_AN_ENTRY = 1  # code that runs only once is not worth writing one for
+PATIENCE = 32  # visits before code is tried in which a larger region has failed
 LONGEST_REST = 1024  # visits for which brief code that has never been a region is not tried
 
 
@@ -155,9 +157,12 @@ class Site(Place):
         super().__init__(name, parameters, lower, miss)
         self.is_brief = True  # so that the test of a guard that fails costs more than it may gain
         self.failures = self.rest = 0
+        self.is_unpromising: Callable[[], bool] | None = None  # asked at the first visit
         self.variety = Variety()
 
     def without_an_entry(self, *context: Any) -> Any:
+        if ask := self.is_unpromising:
+            self.is_unpromising, self.rest = None, PATIENCE if ask() else 0
         if self.rest and not state.observer:
             self.rest -= 1
             return self.miss

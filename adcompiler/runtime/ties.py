@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from adcompiler.errors import DifferentiationError
-from adcompiler.runtime.levels import Level, ReverseLevel, call_directly, entered, state
+from adcompiler.runtime.levels import Level, ReverseLevel, entered, state
 from adcompiler.runtime.registry import Ref
 from adcompiler.runtime.reports import current_location, refusal
-from adcompiler.runtime.shadows import Shadows
+from adcompiler.runtime.shadows import Shadows, call_directly
 
 TIE = (
     "a cache or a dict takes two equal floats for one key, although their derivatives differ",

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler import devices
 from adcompiler.runtime.levels import ReverseLevel, state
 from adcompiler.runtime.reach import is_active
-from adcompiler.runtime.registry import Slot
 from adcompiler.runtime.shadows import Shadows
 
 
@@ -18,12 +18,12 @@ def unstacked(vector: Any, as_python: bool) -> list[Any]:
     if level.outer or not isinstance(level, ReverseLevel):
         taken = [level.call(operator.getitem, vector, at) for at in range(len(items))]
         return [level.call(type(items[0]), item) for item in taken] if as_python else taken
-    ref, slots = level.find(vector), [Slot() for _ in items]
-    level.scalars.update(zip(map(id, items), slots, strict=True))
-    level.held += items
+    ref, slots = level.find(vector), list(map(level.activate, items))
 
     def pull(shadows: Shadows, careful: bool) -> None:
-        shadows.add(ref, shadows.perform(np.array, list(map(shadows.get, slots))), mine=True)
+        is_simple = type(shadows) is Shadows and not devices.cupy()
+        parts = [shadows.values.get(s, 0.0) if is_simple else shadows.get(s) for s in slots]
+        shadows.add(ref, shadows.perform(np.array, parts), mine=True)
 
     level.tape.append(pull)
     return items

@@ -14,8 +14,9 @@ from typing import Any
 
 from adcompiler import origins
 from adcompiler.caches import Recent
-from adcompiler.driver.variants import COMPILING
+from adcompiler.driver.lock import COMPILING
 from adcompiler.errors import Unsupported
+from adcompiler.frontend import dead_ends
 from adcompiler.frontend.inner_region import lower_call
 from adcompiler.frontend.runs import Run
 from adcompiler.runtime.levels import Level, state
@@ -52,6 +53,7 @@ class Callee:
         is_worth_it = origins.is_library(code.co_filename) or _has_loop(code)
         self.budget = LONG_LOOK if is_worth_it else QUICK_LOOK
         self.site = Site(code.co_name, CALL, lower_call)
+        self.site.is_unpromising = lambda: dead_ends.lie_in(code.co_filename, _span(code))
         self.bind: Callable[[types.FunctionType], Any] | None = None
 
     def make_twin(self, f: types.FunctionType) -> Callable[[types.FunctionType], Any]:
@@ -79,7 +81,12 @@ def _site_of(function: str, run: Run) -> Site:
     first = run.statements[0].node
     site = Site(f"{function}_line_{first.lineno}", "variables", run.lower, miss=None)
     site.is_brief = not rewrite.has_loop(first)
+    site.is_unpromising = run.is_unpromising if site.is_brief else None
     return site
+
+
+def _span(code: types.CodeType) -> range:
+    return range(code.co_firstlineno, max(line or 0 for *_, line in code.co_lines()) + 1)
 
 
 def _has_loop(code: types.CodeType) -> bool:

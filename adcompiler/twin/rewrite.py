@@ -37,14 +37,6 @@ _IN_A_RUN = (
 )  # fmt: skip
 _READING_PATTERNS = (gast.MatchClass, gast.MatchSequence, gast.MatchMapping)
 _FRAME_READERS = ("locals", "globals", "vars", "breakpoint", "set_trace")
-_OPERATIONS = (
-    gast.BinOp,
-    gast.UnaryOp,
-    gast.Call,
-    gast.Subscript,
-    gast.AugAssign,
-    gast.comprehension,
-)
 
 
 @dataclass
@@ -143,17 +135,9 @@ def _parsed(place: Node, *lines: str) -> list[Node]:
     return [_at(node, place) for node in gast.parse("\n".join(lines)).body]
 
 
-def _reading(names: list[str]) -> Node:
-    return gast.Expr(gast.Tuple(list(map(_name, names)), gast.Load()))
-
-
 def _header(statement: Node) -> list[Node]:
     """Its expressions, without the blocks that it holds."""
     return [n for n in gast.iter_child_nodes(statement) if isinstance(n, gast.expr | gast.withitem)]
-
-
-def _operations(nodes: list[Node]) -> int:
-    return sum(isinstance(part, _OPERATIONS) for part in scopes.own_nodes(nodes))
 
 
 def _has_arithmetic(node: Node) -> bool:
@@ -231,7 +215,7 @@ class _Rewriter:
         """The statement, one operation at a time."""
         method = getattr(self, f"_{type(node).__name__}", None)
         slow: list[Node] = method(node, later) if method else [self.rewrite(node, later)]
-        is_idle = not isinstance(node, gast.AugAssign) and not _operations(_header(node))
+        is_idle = not isinstance(node, gast.AugAssign) and not scopes.operations(_header(node))
         if self.scope.hidden or self.in_class or is_idle:
             return slow
         if self.scope.filename.startswith(origins.GENERATED):
@@ -242,26 +226,28 @@ class _Rewriter:
     def can_join_a_run(self, node: Node) -> bool:
         if not isinstance(node, _IN_A_RUN) or scopes.assigned([node]) & self.globals:
             return False
-        if _may_leave(node) and not has_loop(node) and _operations([node]) > LONGEST_RUN:
+        if _may_leave(node) and not has_loop(node) and scopes.operations([node]) > LONGEST_RUN:
             return False  # it joins only if it turns out not to, which is not worth a long try
         # A function defined here could assign to variables that are not the statement's outputs.
-        return self.may_compile(node) and not any(type(n) is gast.Nonlocal for n in gast.walk(node))
+        inner = gast.walk(node) if scopes.contains([node], gast.FunctionDef) else ()
+        return self.may_compile(node) and not any(type(n) is gast.Nonlocal for n in inner)
 
     def may_compile(self, node: Node) -> bool:
         return not self.in_class and not scopes.contains([node], *_NEVER_IN_A_REGION)
 
     def computes(self, value: Node) -> bool:
-        return bool(value) and self.may_compile(value) and _operations([value]) > 0
+        return bool(value) and self.may_compile(value) and scopes.operations([value]) > 0
 
     def tried(self, run: list[TwinStatement], slow: list[Node]) -> list[Node]:
         """The first statement of a run. A region may have run it already, or may start with it."""
         first, nodes = run[0], [statement.node for statement in run]
         lines = []
-        if has_loop(first.node) or (_operations(nodes[:1]) and _operations(nodes) > 1):
+        if has_loop(first.node) or (scopes.operations(nodes[:1]) and scopes.operations(nodes) > 1):
             # What a statement may leave as it was, the region has to have too.
-            kept = [sorted(s.assigned & s.later - s.certain) for s in run]
-            reading = [[_reading(names), s.node] for names, s in zip(kept, run, strict=True)]
-            names = sorted(scopes.exposed(sum(reading, [])) & self.variables)
+            read: set[str] = set()
+            for s in reversed(run):
+                read = scopes.exposed([s.node], read) | (s.assigned & s.later - s.certain)
+            names = sorted(read & self.variables)
             site = f"{SITES}[{len(self.runs)}]"
             self.runs.append(Run(self.scope, run, names))
             lines = [
@@ -282,7 +268,7 @@ class _Rewriter:
 
     def apart(self, statement: Node, value: Node, later: set[str]) -> tuple[list[Node], Node]:
         """A value that is computed in the midst of its statement, and may be a region."""
-        if not self.computes(value) or _operations([value]) < 2:
+        if not self.computes(value) or scopes.operations([value]) < 2:
             return [], self.rewrite(value)
         later = later | {"_ad_result"} | scopes.mentioned([statement])
         return self.block([_assign("_ad_result", value, statement)], later), _name("_ad_result")
