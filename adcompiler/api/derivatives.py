@@ -122,7 +122,7 @@ def inside_a_derivative(entry: Callable[..., Any]) -> Callable[..., Any]:
     def handler(*args: Any, **kwargs: Any) -> Any:
         named = getattr(innermost(args[0]), "__code__", None) if args else None
         site = dispatch.site_for((entry, named), "derivative")
-        result = site.attempt(state.level, entry, args, kwargs) if site.is_open else MISS
+        result = site.attempt(state.level, entry, args, kwargs)
         return entry(*args, **kwargs) if result is MISS else result
 
     return handler
