@@ -21,6 +21,7 @@ import random
 import re
 
 PRELUDE = """\
+import collections
 import contextlib
 import functools
 import itertools
@@ -46,6 +47,37 @@ class Box:
     def push(self, value):
         self.v[1] = np.sin(self.s * value)
         self.s = np.cos(value + self.v[0])
+
+
+class Ledger:
+    def __init__(self):
+        self.items, self.totals = [], {}
+
+    def clear(self):
+        self.s, self.count, self.last, self.items[:] = 0.2, 0, None, [0.3]
+        self.totals.update(s=0.4)
+        return self
+
+    def summary(self):
+        last = 0.1 if self.last is None else score(self.last)
+        return self.s * self.totals["s"] + self.count + last + np.sum(np.sin(self.items))
+
+
+LEDGER = Ledger()
+
+
+@contextlib.contextmanager
+def counted(box):
+    box.s = np.sin(box.s + 0.1)
+    try:
+        yield box.v
+    finally:
+        box.s = np.cos(box.s)
+
+
+def positive(s):
+    if s > 0.123:
+        return s
 
 
 def score(v):
@@ -216,6 +248,34 @@ STATEMENTS = {
         "for <+v> in <$L>[:3]:\n<loop>", "if len(<$l>) > 1:\n    <+s> = <^>.pop()",
         "<$d>.update(s=<S>)", "<$l>.reverse()",
     ],
+    "guesses": [
+        "try:\n<block>\n    <=s> = math.sqrt(<S> + 0.456)\n<block>\nexcept ValueError:\n<block>",
+        "try:\n<block>\n    1 // (<$i> - 1)\nexcept ZeroDivisionError:\n<block>\nelse:\n<block>",
+        "try:\n    for e in range(n):\n        <=s> += <@v>[2 * e]\nexcept IndexError:\n<block>",
+        "try:\n    assert <t>, 'no'\n<block>\nexcept AssertionError:\n<block>\nfinally:\n<final>",
+        "if <t>:\n    unsure = <S>\ntry:\n    <=s> = 1.0 * unsure\nexcept NameError:\n<block>",
+        "with counted(Box(<S>, <V>)) as <+v>:\n<block>", "with counted(<$o>):\n<block>",
+        "with np.errstate(all='ignore'):\n    <=v> = np.where(TABLE > 0, np.log(TABLE), 0.5) * <V>",
+        "match <$i> % 3:\n    case 0:\n        <=s> = <S>\n    case 1 if <t>:\n        <=v> = <V>",
+        "match (<S>, <$i>):\n    case (e, 1 | 2):\n        <=s> = e\n    case _:\n        pass",
+        "<+N> = None", "<+N> = <S> if <t> else None", "<+N> = positive(<S>)", "<$N> = <S>",
+        "<$N> = None", "<=s> = <S> if <$N> is None else np.sin(<$N> or 0.7)",
+        "if <$N> is not None:\n    <=s> = 0.5 * <^>\n<block>", "<+P> = None", "<$P> = <@v>",
+        "if <$P> is not None:\n    <^>[<i>] = <S>", "if <$P> is None:\n    <^> = <V>",
+        "try:\n    <=s> = 0.5 * <$N>\nexcept TypeError:\n<block>",
+        "<+T> = 'up' if <t> else 'down'", "if <$T> == 'up':\n    <^> = 'flat'\n<block>",
+        "<+D> = collections.deque([<S>, <S>], maxlen=3)", "<$D>.append(<S>)", "<=s> = <$D>[0]",
+        "<=s> = np.sum(np.array([<V> for _ in range(<$i>)]) * 0.1)",
+        "<=s> = np.concatenate([np.array([1 for _ in range(<$i>)]), [2]]).dtype.itemsize * <S> / 8",
+    ],
+    "outside": [
+        "<$E>.s = <S>", "<$E>.s += <S>", "<$E>.count += 1", "<$E>.items.append(<S>)",
+        "<$E>.items.append(np.sin(<^>.items[-1] * <s>))", "<=s> = len(<$E>.items) * <S> / 9",
+        "<$E>.totals['s'] *= <S>", "<=s> = <$E>.totals['s']", "<=s> = np.sin(<$E>.s)",
+        "<$E>.last = <@v>", "<$E>.last = None", "if <$E>.last is not None:\n    <^>.last[0] = <S>",
+        "<+E> = LEDGER", "<=s> = np.sin(<$E>.summary())", "<=s> = <$E>.items[0]",
+        "for <+i> in range(n):\n    LEDGER.items.append(<S>)\n    LEDGER.count += 1\n<loop>",
+    ],
     "glue": [
         "try:\n<block>\n    fail_after_write(<@v>, <S>, <t>)\n<block>\nexcept ValueError:\n<block>",
         "try:\n<block>\nfinally:\n<final>", "with np.errstate(all='ignore'):\n<block>",
@@ -230,10 +290,13 @@ RESULTS = {
     "L": "sum(score(e) for e in %s)", "d": "score(%s['s'] * %s['v'])", "o": "score(%s.scaled)",
     "z": "score(%s)", "r": "np.sum(np.sin(%s))", "f": "%s(a)", "g": "score(%s(x))",
     "R": "sum(score(p * q) for p, q in %s)", "Q": "np.sum(np.sin(%s) * TABLE[:2])",
+    "N": "(0.3 if %s is None else %s)", "P": "(0.3 if %s is None else score(%s))",
+    "T": "len(%s) * a", "D": "sum(%s) * a", "E": "%s.summary()",
 }
 # fmt: on
 HOLE = re.compile(r"<([@=$+]?\w+|\^)>")
 DEEPEST_BLOCK = 3
+RARER = {"glue": 0.3, "outside": 0.25, "guesses": 0.4}  # they may end a region
 
 
 class Writer:
@@ -242,7 +305,7 @@ class Writer:
     def __init__(self, seed):
         self.random = rng = random.Random(seed)
         # Each program leaves some subjects out, so that the rest meet each other more often.
-        subjects = [name for name in STATEMENTS if rng.random() < (0.3 if name == "glue" else 0.6)]
+        subjects = [name for name in STATEMENTS if rng.random() < RARER.get(name, 0.6)]
         self.subjects = ["assignments", *subjects, *subjects]
         self.scope = [("x", "v"), ("w", "m"), ("a", "s"), ("n", "i")]
         self.numbers = itertools.count()
@@ -352,10 +415,15 @@ class Writer:
         if "shapes" in self.subjects:
             starts += STATEMENTS["shapes"][:2] * 3
         lines = [self.fill(self.random.choice(starts), 1) for _ in range(self.random.randint(1, 3))]
+        if "guesses" in self.subjects:
+            lines += [self.fill(f"<+{kind}> = None") for kind in self.random.sample("NP", 1)]
+        if "outside" in self.subjects:
+            lines.append(self.fill("<+E> = LEDGER.clear()"))
         while self.budget > 0:
             lines.append(self.statement())
         terms = [RESULTS[kind].replace("%s", name) for name, kind in self.scope if kind in RESULTS]
         chosen = self.random.sample(terms, self.random.randint(2, min(len(terms), 4)))
+        chosen += ["LEDGER.summary()"] if "outside" in self.subjects else []
         lines.append(f"return {' + '.join(chosen)}")
         return "def f(x, w, a, c, n):\n" + indented("\n".join(lines)) + "\n"
 

@@ -39,6 +39,7 @@ def smooth(x):
 def guarded(x):
     try:
         y = np.sin(x) * x
+        sys.stdout.flush()
     except ValueError:
         y = x
     return np.sum(y)
@@ -93,7 +94,7 @@ def test_what_is_shown_is_what_runs():
 def test_explain_says_where_regions_end():
     assert re.search(r"one region: test_source.py:\d+-\d+ in smooth", ad.explain(smooth, X))
     text = ad.explain(guarded, X)
-    for words in ("not one region", "try:", "around these regions", "Nothing is refused"):
+    for words in ("not one region", "flush()", "around these regions", "Nothing is refused"):
         assert words in text
 
 
