@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ from adcompiler.runtime import outlines
 from adcompiler.runtime.levels import ReverseLevel, entered, state
 from adcompiler.runtime.outlines import Outline
 from adcompiler.runtime.reach import reaches
+from adcompiler.runtime.reports import current_location
 from adcompiler.runtime.sites import MISS
 from adcompiler.runtime.snapshots import require_unchanged, snapshot
 from adcompiler.twin import dispatch
@@ -72,6 +74,20 @@ def _lower_recompute(ctx: Calls, f: Value, /, *args: Value, **kwargs: Value) -> 
     return ctx.heap[result]
 
 
+def _run_checkpoint(target: Any) -> Any:
+    """A loop comes here only if it is not one region."""
+    made = checkpoint(target)
+    if not callable(target):
+        _warn("this loop runs as Python, as `explain` shows. Checkpoint a function of its body")
+    return made
+
+
+def _warn(cause: str) -> None:
+    if isinstance(state.level, ReverseLevel) and not state.observer:
+        place = f" at {location.label}" if (location := current_location()) else ""
+        warnings.warn(f"the checkpoint{place} saves no memory: {cause}.", stacklevel=2)
+
+
 def _run_recompute(f: Any, /, *args: Any, **kwargs: Any) -> Any:
     level = state.level
     if not isinstance(level, ReverseLevel):
@@ -82,6 +98,7 @@ def _run_recompute(f: Any, /, *args: Any, **kwargs: Any) -> Any:
     given = (f, args, kwargs)
     copies = outlines.by_value(given, level.perform, keep_sharing=True)
     if reaches([copies], level.is_active):  # through a global, so a second run could not be traced
+        _warn("the function reads an active value from a global. Pass that as an argument")
         return dispatch.call(f, *args, **kwargs)
     refs = [[level.find(leaf) for leaf in Outline.of(given).leaves()]]
     before = snapshot(Outline.of(given).leaves())
@@ -107,4 +124,4 @@ def _invoke(call: Any) -> Any:
 
 
 table.intrinsics({checkpoint: _lower_checkpoint, _recompute: _lower_recompute})
-table.stand_ins({checkpoint: checkpoint, _recompute: _run_recompute})
+table.stand_ins({checkpoint: _run_checkpoint, _recompute: _run_recompute})

@@ -26,7 +26,6 @@ from adcompiler.modes.gradient import Argnums, Gradient, compile_whole, each
 from adcompiler.modes.products import differentiated
 from adcompiler.runtime import outlines
 from adcompiler.runtime.levels import Observer, state
-from adcompiler.runtime.shadows import call_directly
 from adcompiler.transform import partials
 from adcompiler.transform.adjoint import tidy
 from adcompiler.transform.batching.jacobians import seed_for
@@ -131,7 +130,7 @@ class _Subject:
 
     def observed(self, forward: bool = False) -> Observer:
         """Run it once, on copies of the examples, and see which regions it meets."""
-        args = outlines.by_value(list(self.args), call_directly, keep_sharing=True)
+        args = outlines.example_copy(list(self.args))
         state.observer = observer = Observer()
         try:
             if forward:

@@ -265,7 +265,7 @@ class Control(ABC):
             if isinstance(maybe := self.heap.peek(cell), Maybe):
                 if entry[cell].value is maybe.absent and not merging.may_be(layout, maybe.absent):
                     if (has_run := self._has_run(loop)) is not None:
-                        self.heap[cell] = replace(maybe, is_there=has_run)
+                        self.heap[cell] = self.narrowed(replace(maybe, is_there=has_run))
 
     def _has_run(self, loop: Loop) -> Operand:
         """Whether it makes a first pass; None if that is not simple to say."""

@@ -14,7 +14,7 @@ import numpy as np
 
 from adcompiler import devices
 from adcompiler.errors import DifferentiationError
-from adcompiler.runtime.shadows import Perform
+from adcompiler.runtime.shadows import Perform, call_directly
 from adcompiler.trees import structure
 from adcompiler.trees.structure import COLLECTIONS, Tangent, Tree, children, is_leaf
 
@@ -118,6 +118,16 @@ def by_value(tree: Tree, perform: Perform, keep_sharing: bool = False) -> Tree:
     A node that is reached twice becomes two, unless sharing is kept.
     """
     return _copy(tree, functools.partial(_copy_leaf, perform), {}, keep_sharing)
+
+
+def example_copy(tree: Tree) -> Tree:
+    """A copy outside any derivative. It keeps sharing, and arrays keep their classes."""
+
+    def copied(leaf: Any) -> Any:
+        is_special = devices.is_array(leaf) and not devices.is_plain_array(leaf)
+        return leaf.copy() if is_special else _copy_leaf(call_directly, leaf)
+
+    return _copy(tree, copied, {}, keep_sharing=True)
 
 
 def _copy_leaf(perform: Perform, leaf: Any) -> Any:

@@ -72,7 +72,7 @@ def binary(op: Any, a: Any, b: Any) -> Any:
     computes = any(is_array(x) or isinstance(x, np.generic) for x in (a, b))
     if not (reaches_active(a, b) if computes else is_active(a) or is_active(b)):
         return op(a, b)
-    if op is operator.mul and (_repeats(a, b) or _repeats(b, a)):
+    if op in (operator.mul, operator.matmul) and (_repeats(a, b) or _repeats(b, a)):
         return op(a, b)
     if not computes:
         return _operate(op, a, b)

@@ -134,3 +134,15 @@ def test_a_loop_with_a_gradient_inside_is_run_again():
         return x
 
     check(descend, 0.7, order=1)
+
+
+def test_a_loop_that_cannot_save_memory_says_so():
+    def simulate(u):
+        seen = set()
+        for step in ad.checkpoint(range(3)):
+            seen.add(step)
+            u = u * u
+        return u
+
+    with pytest.warns(UserWarning, match=r"test_checkpoint.py:\d+.* saves no memory"):
+        assert ad.grad(simulate)(1.0) == 8.0

@@ -278,7 +278,7 @@ def above(v):
         lambda x: np.sum(np.pad([above(0.1 * v) for v in x], 1, constant_values=3 * x[1])) * x[0],
         lambda x: np.sum(np.full_like([above(v / 9) for v in x], 3 * x[1]) * x),
         lambda x: np.sum(np.insert([above(v / 9) for v in x], 1, 3 * x[1])) * x[0],
-        lambda x: np.sum(np.piecewise(np.array([above(v / 9) for v in x]), [x > 1], [3 * x[1]])),
+        lambda x: np.piecewise(np.array([above(v / 9) for v in x]), [x > 1], [3 * x[1]]) @ x,
     ],
 )
 def test_a_dtype_that_depends_on_the_path(f):
