@@ -20,11 +20,12 @@ samples.load()
 
 
 def cases():
-    """The first sample of each function with a rule of its own in these passes is always run."""
-    quick = {*RULES, *patterns._MIXERS}
+    """The first sample that reaches each rule of these passes is always run."""
+    quick = {target: rule for target, (rule, *_) in RULES.items()} | patterns._MIXERS
+    seen = {None}
     for one in samples.SAMPLES:
-        marks = () if one.target in quick else pytest.mark.slow
-        quick.discard(one.target)
+        marks = pytest.mark.slow if (rule := quick.get(one.target)) in seen else ()
+        seen.add(rule)
         yield pytest.param(one, id=f"{one.topic}-{table.name_of(one.target)}", marks=marks)
 
 
