@@ -241,7 +241,8 @@ class Lowering(Expressions):
         if isinstance(target, gast.Attribute):
             current = self.sure(self.attribute(owner, target.attr))
             result = combined(current, self.evaluate(node.value))
-            if result is not current or isinstance(owner, Container):
+            is_set_here = not isinstance(owner, External) or self.outside.field(owner, target.attr)
+            if result is not current or is_set_here:
                 self.set_attribute(owner, target.attr, result)
             else:
                 self._require_plain_attribute(owner, target.attr)
@@ -260,7 +261,8 @@ class Lowering(Expressions):
         # Storing an array back where it came from changes nothing.
         in_place = result is current and isinstance(current, Array)
         viewed = version and in_place and current.buffer is owner.buffer
-        if not viewed and not (in_place and self.class_of(owner) in (list, dict)):
+        is_held = in_place and self.class_of(owner) in (list, dict)
+        if not viewed and not (is_held and self.item(owner, key) is current):
             self.set_item(owner, key, result)
 
     def _require_plain_attribute(self, owner: Value, name: str) -> None:

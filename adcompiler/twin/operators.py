@@ -72,8 +72,11 @@ def binary(op: Any, a: Any, b: Any) -> Any:
     computes = any(is_array(x) or isinstance(x, np.generic) for x in (a, b))
     if not (reaches_active(a, b) if computes else is_active(a) or is_active(b)):
         return op(a, b)
-    if op in (operator.mul, operator.matmul) and (_repeats(a, b) or _repeats(b, a)):
+    if op is operator.mul and (_repeats(a, b) or _repeats(b, a)):
         return op(a, b)
+    if op is operator.matmul and isinstance(a, _ARRAY_LIKE) != isinstance(b, _ARRAY_LIKE):
+        if isinstance(a, np.generic) or isinstance(b, np.generic):
+            return op(a, b)  # which raises
     if not computes:
         return _operate(op, a, b)
     return _operate(op, *(call(np.array, x) if isinstance(x, _ARRAY_LIKE) else x for x in (a, b)))

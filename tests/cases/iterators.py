@@ -387,6 +387,17 @@ def values_are_computed_in_order_beside_outside_objects(x):
     return total
 
 
+@case(vector)
+def an_item_is_replaced_while_it_is_being_updated(x):
+    def swapped():
+        held["u"] = held["u"] * x[0]
+        return x[:3] ** 2
+
+    held = {"u": np.ones(3)}
+    held["u"] += swapped()
+    return np.sum(held["u"] ** 2)
+
+
 class Weighted(Point):
     weight = 1.0
 
