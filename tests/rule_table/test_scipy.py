@@ -155,7 +155,7 @@ def test_a_shape_keeps_its_slope_where_scipy_switches_formulas(f, slope, shape):
     ],
 )
 def test_other_limiting_shapes_are_refused_unless_constant(f, limit):
-    with pytest.raises(ad.DifferentiationError, match="use a value nearby"):
+    with pytest.raises(ad.DifferentiationError, match="Use a value nearby"):
         ad.grad(f)(limit)
     assert ad.grad(lambda y: y * f(limit))(2.0) == pytest.approx(f(limit))
 

@@ -208,7 +208,13 @@ def lu_jvp(t: Any, y: Any, a: Any, *, check_finite: bool = True) -> Any:
     return left @ np.tril(inner, -1) + np.triu(inner) @ right, None
 
 
-general(scipy.linalg.lu_factor, {"a": (lu_vjp, lu_jvp)})
+def like_factors(a: Any, **options: Any) -> Any:
+    if np.ndim(a) != 2:
+        raise TypeError("it is differentiated one matrix at a time")
+    return scipy.linalg.lu_factor(a, **options)
+
+
+general(scipy.linalg.lu_factor, {"a": (lu_vjp, lu_jvp)}, typed_as=like_factors)
 
 
 @restate(scipy.linalg.lu_solve)
