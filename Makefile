@@ -44,6 +44,8 @@ bench: $(BENCH)/ready
 	$(BENCH)/$(BIN)/python benchmarks/run.py
 	$(BENCH)/$(BIN)/python benchmarks/second_order.py
 	$(BENCH)/$(BIN)/python benchmarks/jacobians.py
+	$(BENCH)/$(BIN)/python benchmarks/fits.py
+	$(BENCH)/$(BIN)/python benchmarks/adjoint.py
 	$(BENCH)/$(BIN)/python benchmarks/memory.py
 	$(BENCH)/$(BIN)/python benchmarks/growth.py
 	$(BENCH)/$(BIN)/python benchmarks/parallel.py

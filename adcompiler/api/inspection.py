@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from adcompiler import devices
+from adcompiler.api import convergence
 from adcompiler.api.derivatives import grad
 from adcompiler.api.highlighting import Report, Source
 from adcompiler.api.placeholders import FLOAT_VECTOR, stand_ins
@@ -238,6 +239,7 @@ def explained(
         lines = [f"{subject.name} compiles as one region: {where}."]
         lines += [USUAL_PATH] if lowered.inputs.speculates else []
         lines += [] if refusals else getattr(subject.standalone(), "notes", [])
+        lines += convergence.hint(convergence.active_places(body, lowered.leaves))
     except DifferentiationError as error:
         lines, refusals = [f"{subject.name} cannot be differentiated."], [error]
     except Unsupported as error:
@@ -263,9 +265,17 @@ def explained(
             f"  {end.location.label}: {end.reason}" for end in ends if end.location
         )
         lines += ["", "Regions also end at:", *reasons] if reasons else []
+        lines += convergence.hint(_active_places(observer))
         refusals = observer.refusals
     texts = dict.fromkeys(f"\nRefused: {error}" for error in refusals)
     return "\n".join([*lines, *(texts or ["Nothing is refused."])]) + "\n", bool(refusals)
+
+
+def _active_places(observer: Observer) -> Iterator[Location]:
+    for variant, place in observer.regions.items():
+        body = variant.region.body
+        yield from convergence.active_places(body, [body.params[at] for at in variant.inputs])
+        yield from place.chain() if place else ()
 
 
 def _lines(body: Block, fallback: Location | None) -> str:

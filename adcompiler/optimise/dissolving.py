@@ -175,17 +175,20 @@ class _Dissolver:
             arm.yields = [x for items in found[-1] for x in items.flat]
         if [items.shape for items in found[0]] != [items.shape for items in found[1]]:
             raise Unsupported("the arms of a branch give different shapes")
+        rest = iter(self.merged(self.packed(test), arms))
+        return [
+            _cells(itertools.islice(rest, x.size), x.shape) if x.ndim else next(rest)
+            for x in found[0]
+        ]
+
+    def merged(self, test: Operand, arms: tuple[Block, Block]) -> list[Var]:
         results = []
         for pair in zip(arms[0].yields, arms[1].yields, strict=True):
             if not (kind := join(*map(type_of, pair))) or not kind.is_scalar:
                 raise Unsupported("a branch gives more than numbers")
             results.append(Var(kind, self.b.block))
-        self.b.add(If(self.packed(test), arms, results, branch.location))
-        rest = iter(results)
-        return [
-            _cells(itertools.islice(rest, x.size), x.shape) if x.ndim else next(rest)
-            for x in found[0]
-        ]
+        self.b.add(If(test, arms, results, self.b.location))
+        return results
 
     def operation(self, op: Op) -> Any:
         args, kwargs, rule = self.read(op.args), self.read(op.kwargs), table.lookup(op.fn)
@@ -222,7 +225,11 @@ class _Dissolver:
         found = [self.element(op.fn, parts) for parts in each]
         return _cells(found, each.shape) if each.shape else found[0]
 
-    def element(self, fn: Any, args: Any) -> Operand:
+    def element(self, fn: Any, args: Any) -> Any:
+        if fn is np.where:
+            arms = self.b.child(), self.b.child()
+            arms[0].yields, arms[1].yields = [args[1]], [args[2]]
+            return self.merged(args[0], arms)[0]
         is_real = type_of(args[0]).is_inexact
         result = self.apply(_ON_FLOATS.get(fn, fn) if is_real else fn, *args)
         return self.apply(operator.getitem, result, ()) if type_of(result).is_array else result
@@ -249,7 +256,7 @@ class _Dissolver:
                 call.arguments.update({name: map_leaves(unit, given[name]) for name in group})
             weights = np.asarray(_tried(rule.target, call.args, call.kwargs))
             factors = [among[at] for among, at in zip(operands, places, strict=True)]
-            for at in np.flatnonzero(weights) if 0.0 not in factors else ():
+            for at in np.flatnonzero(weights).tolist() if 0.0 not in factors else ():
                 weight = float(weights.flat[at])
                 scaled = factors if weight == 1 else [weight, *factors]
                 terms.setdefault(at, []).append(self.chain(operator.mul, scaled))

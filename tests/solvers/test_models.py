@@ -226,6 +226,30 @@ def conjugate_gradients_stopped_early(d):
     return linalg.cg(np.diag(d) + 0.3, np.arange(5.0), maxiter=2)[0][1]
 
 
+@model(np.linspace(1, 2, 5), order=1)
+def gmres_stopped_early(d):
+    return linalg.gmres(np.diag(d) + np.eye(5, k=1), np.ones(5), restart=2, maxiter=1)[0][1]
+
+
+@model(0.5, 0.2, order=1)
+def stable_age_distribution(survival, births):
+    leslie = survival * np.eye(8, k=-1)
+    leslie[0] = births * np.arange(8) + 0.3
+    values, vectors = linalg.eigs(leslie, 3, v0=np.ones(8))
+    ages = vectors[:, np.argmax(values.real)].real
+    return np.sum(abs(values)) + ages[0] / ages.sum()
+
+
+@model(0.5, 0.3, order=1, tolerance=1e-5)
+def equation_inside_a_right_hand_side(k, m):
+    def rate(t, y):
+        return (
+            -k * integrate.solve_ivp(lambda s, z: -m * z * z, (0, 1), y, "DOP853", **TIGHT).y[:, -1]
+        )
+
+    return integrate.solve_ivp(rate, (0, 0.3), [2.0], "DOP853", rtol=1e-8).y[0, -1]
+
+
 @model(np.array([0.1, 0.25, 0.02]), 0.15, tolerance=1e-4)
 def portfolio(returns, target):
     risk = np.diag([0.2, 0.5, 0.9]) + 0.05

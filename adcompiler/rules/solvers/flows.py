@@ -1,7 +1,7 @@
 """How the solution of an initial value problem moves with its start and its parameters.
 
-Forward sensitivities are integrated beside the state, and the adjoint backwards along a stored
-solution. Either way they are under the solver's error control themselves.
+Forward sensitivities are integrated beside the state, and the adjoint backwards. Either way they
+are under the solver's error control themselves.
 """
 
 from __future__ import annotations
@@ -10,51 +10,26 @@ import functools
 import itertools
 import threading
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import integrate, sparse
 
-from adcompiler.api.derivatives import grad, jvp
+from adcompiler.api.derivatives import jvp
 from adcompiler.api.jacobians import jacobian
 from adcompiler.api.linearisation import Function
 from adcompiler.api.vmap import vmap
-from adcompiler.rules.solvers.jumps import may_jump, moving_jump
+from adcompiler.rules.solvers.adjoints import Adjoint
+from adcompiler.rules.solvers.jumps import may_jump, moving_jump, pieces
 from adcompiler.rules.solvers.maps import Map
 from adcompiler.rules.solvers.models import Model
+from adcompiler.rules.solvers.problems import MOST_DENSE, TIGHTEST, Problem
 from adcompiler.rules.solvers.stored import Stored
 from adcompiler.runtime.reports import refusal
 
-MOST_BANDED = 64  # states, up to which the compiled stepper's dense blocks are cheap
-LOOSEST, TIGHTEST = 1e-5, 1e-13
-FINE = 1e-6  # from this tolerance down, a method of high order takes fewer calls
 SHORT_STEPS = 2000
 _LSODA = threading.Lock()  # in older releases of SciPy, all its runs share their state
-
-
-@dataclass(eq=False)
-class Problem:
-    """`y' = model(inputs, t, y)`. The states at `rows` start as the inputs at `columns`."""
-
-    name: str
-    model: Model
-    t0: float
-    start: Any
-    rows: Any
-    columns: Any
-    rtol: float
-    atol: Any  # for each state
-    method: str  # one of `solve_ivp`'s that suits it
-    max_step: float = np.inf
-    stops: Any = ()  # times that no step may cross
-    jit: bool = False
-    solution: Any = field(default=None, init=False)  # SciPy's own interpolant, if there is one
-    checked_span: float = field(default=0.0, init=False)  # in which no jump moves
-
-    @property
-    def is_stiff(self) -> bool:
-        return self.method in ("BDF", "Radau")
 
 
 class Flow(Map):
@@ -78,6 +53,12 @@ class Flow(Map):
     @property
     def examples(self) -> tuple[Any, float, Any]:
         return self.inputs, self.problem.t0 + 0.0, self.problem.start.copy()
+
+    @functools.cached_property
+    def _stride(self) -> float:
+        """The longest step that misses no part of a schedule."""
+        count = pieces(self.problem.model, *self.examples)
+        return float(abs(self.grid[-1] - self.grid[0]) / count) if count else np.inf
 
     def extended(self, direction: Any) -> Flow:
         old, count = self.problem, len(self.inputs)
@@ -117,10 +98,10 @@ class Flow(Map):
     def _side_by_side(self, rate: Function, start: Any, max_step: float) -> tuple[Any, Any]:
         """The state and its sensitivities on the grid. Newton's method needs only their blocks."""
         problem, (count, n) = self.problem, start.shape
-        rtol = min(max(problem.rtol, TIGHTEST), LOOSEST)
-        atol = np.tile(problem.atol * min(1.0, rtol / problem.rtol), count)
-        found = None
-        if n <= MOST_BANDED and _LSODA.acquire(blocking=False):
+        rtol, atol = problem.tightened()
+        atol = np.tile(atol, count)
+        found, max_step = None, min(max_step, self._stride / 4)
+        if n <= MOST_DENSE and _LSODA.acquire(blocking=False):
             try:
                 found = self._by_lsoda(rate, start, rtol, atol, max_step)
             finally:
@@ -130,7 +111,7 @@ class Flow(Map):
             found = self._by_solve_ivp(
                 rate,
                 start.ravel(),
-                lambda t, z: sparse.kron(blocks, self._slopes(t, z[:n]), "csc"),
+                lambda t, z: sparse.kron(blocks, self.problem.slopes(self.inputs, t, z[:n]), "csc"),
                 t_eval=self.grid, rtol=rtol, atol=atol, max_step=max_step,
             ).y.T  # fmt: skip
         found = found.reshape(-1, count, n)
@@ -142,7 +123,7 @@ class Flow(Map):
 
         def bands(t: float, z: Any) -> Any:
             block, (i, j) = np.zeros((2 * n - 1, n)), np.indices((n, n))
-            block[i - j + n - 1, j] = self._slopes(t, z[:n])
+            block[i - j + n - 1, j] = self.problem.slopes(self.inputs, t, z[:n])
             return np.tile(block, count)
 
         with warnings.catch_warnings():
@@ -171,22 +152,7 @@ class Flow(Map):
             run = integrate.solve_ivp(rate, self.grid[[0, -1]], start, problem.method, **options)
             if run.success:
                 return run
-        raise self._failure()
-
-    def _failure(self) -> Exception:
-        return refusal(
-            f"the derivative of what {self.problem.name} found cannot be integrated",
-            "Check that the solution and the slopes of the right-hand side stay finite.",
-        )
-
-    def _slopes(self, t: float, y: Any) -> Any:
-        """Of the rate in the state. They only steer Newton's method, so they need not be exact."""
-        is_large = len(y) > MOST_BANDED
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", RuntimeWarning)
-            matrix = jacobian(self.problem.model.function, 2, sparse=is_large)(self.inputs, t, y)
-        np.nan_to_num(matrix.data if is_large else matrix, False, 0.0, 0.0, 0.0)
-        return matrix if matrix.shape[0] == len(y) else np.ones((len(y), 1)) @ matrix
+        raise problem.failure()
 
     def _like_scipys(self, attempt: Function) -> Any:
         """What an integration gives, once its states are those of the user's own."""
@@ -210,26 +176,34 @@ class Flow(Map):
 
     @functools.cached_property
     def _stored(self) -> Stored:
-        problem = self.problem
+        """Along a schedule SciPy's own solution may be coarser than its tolerances say."""
+        problem, is_smooth = self.problem, self._stride == np.inf
+        rtol, atol = (
+            (max(problem.rtol, TIGHTEST), problem.atol) if is_smooth else problem.tightened(0.1)
+        )
 
         def attempt(max_step: float) -> tuple[Any, Any]:
             solution = self._by_solve_ivp(
                 functools.partial(self._rate, self.inputs),
                 problem.start,
-                self._slopes,
-                rtol=max(problem.rtol, TIGHTEST),
-                atol=problem.atol,
-                max_step=max_step,
+                functools.partial(problem.slopes, self.inputs),
+                rtol=rtol,
+                atol=atol,
+                max_step=min(max_step, self._stride),
                 dense_output=True,
             ).sol
             return solution, solution(self.times).T
 
-        return Stored(problem.solution or self._like_scipys(attempt), self.grid[-1])
+        return Stored((is_smooth and problem.solution) or self._like_scipys(attempt), self.grid[-1])
 
     def require_no_moving_jump(self) -> None:
         span = abs(self.grid[-1] - self.grid[0])
         if span > self.problem.checked_span and may_jump(self.problem.model, *self.examples):
-            points, rate = self._stored.points(), self._rate
+            own = self.problem.solution
+            points, rate = (
+                (Stored(own, self.grid[-1]) if own else self._stored).points(),
+                self._rate,
+            )
             time = moving_jump(lambda w, at: rate(w, float(at[0]), at[1:]), self.inputs, points)
             if time is not None:
                 what = (
@@ -249,13 +223,14 @@ class Flow(Map):
         problem, n = self.problem, len(self.problem.start)
         weights, kicks = weights.reshape(-1, self.shown), np.zeros((len(self.grid), n))
         np.add.at(kicks[:, -self.shown :], self.places, weights)
-        z, step = np.zeros(n + len(self.inputs)), None
-        atol = self._adjoint_tolerances(weights)
+        z, adjoint = np.zeros(n + len(self.inputs)), None
         halts = kicks.any(axis=1) | np.isin(self.grid, (problem.t0, *problem.stops))
         for at, before in itertools.pairwise(np.flatnonzero(halts)[::-1]):
             z[:n] += kicks[at]
-            if z[:n].any():
-                z, step = self._back(z, self.grid[at], self.grid[before], step, atol)
+            adjoint = adjoint or Adjoint(
+                problem, self.inputs, self._stored, self._stride, self._adjoint_tolerances(weights)
+            )
+            z = adjoint.carried(z, self.grid[at], self.grid[before]) if z[:n].any() else z
         gradient = z[n:]
         gradient[problem.columns] += (z[:n] + kicks[0])[problem.rows]
         return gradient
@@ -269,39 +244,6 @@ class Flow(Map):
         reach = np.maximum(np.max(sizes, axis=0), abs(problem.start))
         reach[problem.rows] = np.maximum(reach[problem.rows], self.scales[problem.columns])
         return np.concatenate((np.fmin(allowed / reach, problem.rtol), allowed / self.scales))
-
-    @functools.cached_property
-    def _adjoint_rate(self) -> Function:
-        problem, stored, n = self.problem, self._stored, len(self.problem.start)
-        model = problem.model.derived(_adjoint(problem.model.function, self.inputs))
-        rate = model.compiled(*self.examples[1:], np.zeros(n), jit=problem.jit)
-        return lambda t, z: rate(t := float(t), stored.at(t), z[:n])
-
-    def _back(
-        self, z: Any, t: float, end: float, step: float | None, atol: Any
-    ) -> tuple[Any, float]:
-        """The adjoint and the gradient so far, carried back to the time before."""
-        problem, stored, rate = self.problem, self._stored, self._adjoint_rate
-        rtol, first = max(problem.rtol, TIGHTEST), min(step or stored.stride(t) / 3, abs(t - end))
-        options = {"rtol": rtol, "atol": atol, "first_step": first}
-        # A method of one step loses nothing by starting afresh at each kick.
-        method = integrate.RK45
-        if problem.is_stiff:
-            method, rest = integrate.Radau, sparse.csc_array((len(self.inputs),) * 2)
-            options["jac"] = lambda t, z: sparse.block_diag(
-                (-sparse.csc_array(self._slopes(t, stored.at(t))).T, rest), "csc"
-            )
-        elif rtol <= FINE and (problem.method == "DOP853" or abs(t - end) > stored.stride(t) / 2):
-            method = integrate.DOP853
-        solver = method(rate, t, z, end, **options)
-        if not np.isfinite(solver.f).all():
-            raise self._failure()
-        while solver.status == "running":
-            solver.max_step = stored.stride(solver.t)
-            solver.step()
-        if solver.status == "failed":
-            raise self._failure()
-        return solver.y.copy(), solver.h_abs
 
 
 def _sensitivities(model: Model, theta: Any, directions: Any, jit: bool) -> Model:
@@ -339,15 +281,3 @@ def _sensitivities(model: Model, theta: Any, directions: Any, jit: bool) -> Mode
     if len(directions) == 1 or (jit and model.is_region):
         return model.derived(one_by_one)
     return model.derived(batched if model.is_region else in_one_run)
-
-
-def _adjoint(f: Function, theta: Any) -> Function:
-    def weighted(y: Any, theta: Any, t: float, weights: Any) -> Any:
-        return np.sum(weights * f(theta, t, y))
-
-    slopes = grad(weighted, (0, 1))
-
-    def rate(t: float, y: Any, adjoint: Any) -> Any:
-        return np.concatenate(slopes(y, theta, t, -adjoint))
-
-    return rate

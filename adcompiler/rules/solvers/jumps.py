@@ -16,7 +16,7 @@ import numpy as np
 from adcompiler import table
 from adcompiler.api.linearisation import Function, generic
 from adcompiler.ir import analysis
-from adcompiler.ir.nodes import Op, operations
+from adcompiler.ir.nodes import Op, operations, variables
 from adcompiler.rules.solvers.models import Model
 
 # These have slopes, and jumps besides.
@@ -28,6 +28,7 @@ JUMPING = {
 MEASURING = {len, np.shape, np.size, np.zeros_like, np.ones_like, np.empty_like}
 SMALLEST = 1e-6  # the size of a jump that is noticed, relative to the function nearby
 NUDGE = 1e-6
+FEW_PIECES = 16
 HALVINGS, MOST_TRIES = 40, 400
 FOURTH_DIFFERENCE = np.array([1.0, -4.0, 6.0, -4.0, 1.0])
 _verdicts: weakref.WeakKeyDictionary[Any, dict[Any, bool]] = weakref.WeakKeyDictionary()
@@ -45,6 +46,24 @@ def may_jump(model: Model, theta: Any, t: float, *state: Any) -> bool:
         steps = [_stepping(op) for op in operations(body.statements)]
         verdicts[varying] = bool(analysis.active(body.statements, sources, steps))
     return verdicts[varying]
+
+
+def pieces(model: Model, theta: Any, t: float, state: Any) -> int:
+    """How many stretches of time to look into, if the code switches or reads a table by the time.
+
+    An input may act in one of them alone, and leave no mark on the solution to shorten its steps.
+    """
+    table_length = max(FEW_PIECES, len(theta) // 2)
+    if not (found := model.region(theta, t, state)):
+        return table_length
+    body = found[0].body
+    times = [var for var, x in zip(body.params, found[1], strict=True) if x is t]
+    ops = [op for op in operations(body.statements) if op.fn is np.interp or _stepping(op)]
+    timed = analysis.active(body.statements, times, [op.args for op in ops]) if times else set()
+    kinds = [op.results[0].type for op in ops if op.results and timed & {*variables(op.args)}]
+    if not kinds:
+        return 0
+    return FEW_PIECES if all(x.is_scalar and x.dtype == bool for x in kinds) else table_length
 
 
 def _stepping(op: Op) -> Any:

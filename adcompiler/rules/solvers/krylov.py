@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 from scipy.sparse import linalg
 
 from adcompiler import table
 from adcompiler.api.coordinates import number, pinned
 from adcompiler.api.linearisation import Function, change_of, followed, generic, linear
 from adcompiler.api.side_outputs import aside, withheld
+from adcompiler.rules.shared.scipy_private import present
 from adcompiler.rules.solvers.operators import (
     adjoint_times,
     constant,
@@ -161,6 +164,13 @@ def _incomplete(value: Any) -> Any:
 @solves(linalg, "spilu")
 def spilu(run: Run) -> Any:
     return IncompleteFactors(run.solve(A=spared(run["A"])), run["A"])
+
+
+@table.restate(*present(scipy.linalg.lapack, "dlartg"))
+def rotation(f: float, g: float) -> tuple[Any, Any, Any]:
+    """For `gmres` when it is differentiated as it ran."""
+    r = math.copysign(math.hypot(f, g), f or 1.0)
+    return (f / r, g / r, r) if r else (1.0, 0.0, 0.0)
 
 
 table.native(IncompleteFactors.solve, IncompleteFactors.__getattr__)

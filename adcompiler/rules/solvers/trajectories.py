@@ -12,10 +12,11 @@ from adcompiler.api.coordinates import flat, flat_like, inexact, number, pinned,
 from adcompiler.api.linearisation import Function, order
 from adcompiler.api.side_outputs import failed
 from adcompiler.ir import primitives as p
-from adcompiler.rules.solvers.flows import Flow, Problem
+from adcompiler.rules.solvers.flows import Flow
 from adcompiler.rules.solvers.maps import FEW, outputs
 from adcompiler.rules.solvers.memory import MEMORY_ADVICE, Calls
 from adcompiler.rules.solvers.models import joined, lifted
+from adcompiler.rules.solvers.problems import Problem
 from adcompiler.runtime.levels import state
 from adcompiler.runtime.reach import reaches_active
 from adcompiler.twin.dispatch import call

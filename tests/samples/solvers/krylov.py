@@ -1,5 +1,6 @@
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
 from scipy.sparse import linalg
 
 from samples import positive, real, sample
@@ -31,3 +32,4 @@ sample(
     via=lambda a, b: linalg.lsmr(a, b, 0, 1e-14, 1e-14, maxiter=9)[0],
 )
 sample(linalg.spilu, positive(4), via=preconditioned)
+sample(lapack.dlartg, -0.7, 1.3, via=lambda f, g: lapack.dlartg(f, g))
