@@ -17,7 +17,7 @@ from adcompiler.modes.transposition import transposed
 from adcompiler.runtime import outlines
 from adcompiler.runtime.levels import ForwardLevel, Level, ReverseLevel, entered
 from adcompiler.runtime.outlines import Mismatch, Outline
-from adcompiler.runtime.reach import reaches
+from adcompiler.runtime.reach import captures_active, reaches
 from adcompiler.runtime.reports import refusal
 from adcompiler.runtime.shadows import Shadows
 from adcompiler.runtime.snapshots import require_unchanged, snapshot
@@ -30,22 +30,24 @@ class UserRule:
     vjp: Callable[..., Any] | None = None
     jvp: Callable[..., Any] | None = None
 
+    @functools.cached_property
+    def name(self) -> str:
+        return table.name_of(self.target)
+
     def apply(self, level: Level, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         arguments = [Outline.of(arg) for arg in args]
         refs = [[level.find(leaf) for leaf in outline.leaves()] for outline in arguments]
-        name = table.name_of(self.target)
-        if reaches([kwargs], level.is_active):
-            raise refusal(
-                f"the rule for {name} is given an active keyword argument", "Pass it by position."
-            )
+        if kwargs and reaches([kwargs], level.is_active):
+            reason = f"the rule for {self.name} is given an active keyword argument"
+            raise refusal(reason, "Pass it by position.")
         # The rule gets copies, so that its pullback is safe from the caller's later writes.
         copies = (
             tuple(outlines.by_value(arg, level.perform) for arg in args)
             if any(map(any, refs))
             else args
         )
-        if reaches([self.target, self.vjp, self.jvp, copies], level.is_active):
-            reason = f"{name} can reach an active value that its rule has no cotangent for"
+        if captures_active(level, [self.target, self.vjp, self.jvp, copies]):
+            reason = f"{self.name} can reach an active value that its rule has no cotangent for"
             raise refusal(reason, "Pass that value as an argument of its own.")
         trial = next((f for f in level.roots if type(f) is _Trial and f.rule is self), None)
         if trial and copies is args:
@@ -62,7 +64,7 @@ class UserRule:
             else:
                 assert isinstance(level, ForwardLevel)
                 y = level.in_each_direction(self._push, level, copies, kwargs, refs)
-        fault = f"{name} or its rule changes an argument", "Return a new value instead."
+        fault = f"{self.name} or its rule changes an argument", "Return a new value instead."
         require_unchanged(level, before, Outline.of(copies).leaves(), *fault)
         return y
 

@@ -40,7 +40,7 @@ class Branch(Level):
 
     def __init__(self, parent: Level, shared: Shared) -> None:
         super().__init__(parent.call, parent.jit)
-        self.parent, self.shared = parent, shared
+        self.parent, self.shared, self.cleanups = parent, shared, parent.cleanups
         self.scalars, self.buffers, self.roots = parent.scalars, parent.buffers, parent.roots
         self.inputs = [ref for ref in map(parent.find, shared.values()) if ref]
         self.known = weakref.WeakSet(map(_slot, self.inputs))

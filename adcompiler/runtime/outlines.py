@@ -183,6 +183,8 @@ def like(leaf: Any, value: Any, perform: Perform) -> Any:
     """A new value of the leaf's kind and dtype. None gives zero."""
     if value is None:
         return np.zeros_like(leaf) if devices.is_array(leaf) else type(leaf)(0)
+    if perform is call_directly and isinstance(leaf, float) and isinstance(value, float):
+        return type(leaf)(value * 1)
     if np.iscomplexobj(value) and not np.iscomplexobj(leaf):
         value = perform(np.real, value)
     if devices.is_device(value) and not devices.is_device(leaf):

@@ -8,7 +8,7 @@ import math
 import sys
 import types
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,17 @@ from adcompiler.runtime.levels import Level, state
 from adcompiler.trees.validation import behind
 
 _INERT = frozenset({int, bool, str, bytes, type(None), range, types.CodeType, types.FrameType})
+_FLAT = _INERT | NUMBERS
 # Code that names one of these can make an iterator.
 _ITERATORS = frozenset({"enumerate", "zip", "map", "filter", "iter", "reversed"})
 # Code that names one of these can read a global, or a module's attribute, without naming that.
 _ANY_GLOBAL = frozenset({"globals", "eval", "exec"})
 BY_COMPUTED_NAME = _ANY_GLOBAL | {"getattr", "vars", "__dict__", "attrgetter"}
 _TOO_MANY = object()
+LONG = 32  # items
+# By id: long lists that a level has seen to hold only inactive numbers, each with that level and
+# its length. Twins forget a list here when they call its methods or set its items.
+CLEARED: dict[int, tuple[Sequence[Any], Level, int]] = {}
 _NUMBERS = (float, complex, np.generic)
 
 
@@ -47,7 +52,7 @@ def reaches_active(*roots: Any, budget: float = math.inf) -> bool:
             return True
         if kind not in NUMBERS and (kind is not np.ndarray or value.dtype.hasobject):
             deeper.append(value)
-    return bool(deeper) and reaches(deeper, _may_be_active, budget)
+    return bool(deeper) and reaches(deeper, _may_be_active, budget, _is_plain_data)
 
 
 def is_idle(level: Level, f: Any, args: Any, kwargs: Any, budget: int, ahead: bool) -> bool:
@@ -63,12 +68,40 @@ def is_idle(level: Level, f: Any, args: Any, kwargs: Any, budget: int, ahead: bo
             return False
         if kind not in NUMBERS and (kind is not np.ndarray or value.dtype.hasobject):
             deeper.append(value)
+    test = _may_meet_active if ahead else _may_be_active
     for value in deeper:
-        if reaches((value,), _may_meet_active if ahead else _may_be_active, budget):
+        if reaches((value,), test, budget, _is_plain_data):
             if type(value) not in BUILT_IN:  # whose ids are soon used again
                 holders.add(id(value))
             return False
     return True
+
+
+def _is_plain_data(items: Sequence[Any]) -> bool:
+    """Whether they are all inactive numbers or text, without a look at each in Python."""
+    if not _FLAT.issuperset(map(type, items)):
+        return False
+    chain = state.level.chain if state.level else ()
+    return all(level.scalars.keys().isdisjoint(map(id, items)) for level in chain)
+
+
+def captures_active(level: Level, roots: Iterable[Any]) -> bool:
+    """For code that is called again and again. Its tables of numbers are searched only once."""
+
+    def is_cleared(items: Sequence[Any]) -> bool:
+        if CLEARED.get(id(items), ())[1:] != (level, len(items)):
+            if not _is_plain_data(items):
+                return False
+            CLEARED[id(items)] = items, level, len(items)
+            level.cleanups.append(functools.partial(forget, items))
+        return True
+
+    return reaches(roots, level.is_active, skip=is_cleared)
+
+
+def forget(*containers: Any) -> None:
+    for container in containers:
+        CLEARED.pop(id(container), None)
 
 
 def _may_meet_active(value: Any) -> bool:
@@ -91,15 +124,25 @@ def _may_be_active(value: Any) -> bool:
     return is_active(value)
 
 
-def reaches(roots: Iterable[Any], test: Callable[[Any], bool], budget: float = math.inf) -> bool:
+def reaches(
+    roots: Iterable[Any],
+    test: Callable[[Any], bool],
+    budget: float = math.inf,
+    skip: Callable[[Sequence[Any]], bool] | None = None,
+) -> bool:
     """Whether something that passes the test is reachable. True also if the budget runs out."""
-    for value in reachable(roots, budget):  # noqa: SIM110 - it is twice as quick as `any`
+    for value in reachable(roots, budget, skip):  # noqa: SIM110 - it is twice as quick as `any`
         if value is _TOO_MANY or test(value):
             return True
     return False
 
 
-def reachable(roots: Iterable[Any], budget: float = math.inf) -> Iterator[Any]:
+def reachable(
+    roots: Iterable[Any],
+    budget: float = math.inf,
+    skip: Callable[[Sequence[Any]], bool] | None = None,
+) -> Iterator[Any]:
+    """`skip` is asked of each long list or tuple, whether its items can be passed over."""
     pending = list(roots)
     seen: dict[int, Any] = {}
     while pending:
@@ -111,7 +154,9 @@ def reachable(roots: Iterable[Any], budget: float = math.inf) -> Iterator[Any]:
             yield _TOO_MANY if len(seen) + len(pending) > budget else value
             if not isinstance(value, _NUMBERS):
                 seen[id(value)] = value
-                pending += referents(value)
+                is_long = skip and type(value) in (list, tuple) and len(value) > LONG
+                if not (is_long and skip and skip(value)):
+                    pending += referents(value)
 
 
 def referents(value: Any) -> Iterable[Any]:

@@ -20,7 +20,7 @@ from adcompiler.python.dataclass_init import initialiser
 from adcompiler.python.protocols import BUILT_IN, find
 from adcompiler.runtime.by_value import compared
 from adcompiler.runtime.levels import Level, state
-from adcompiler.runtime.reach import reaches_active
+from adcompiler.runtime.reach import CLEARED, forget, reaches_active
 from adcompiler.runtime.reports import refusal
 from adcompiler.runtime.sites import MISS
 from adcompiler.twin import allow_list, device_calls, finalisers, keys
@@ -33,6 +33,7 @@ __all__ = ["ON_DEVICE", "RUNNING", "RUNTIME", "call", "iterable", "run_twin", "s
 
 _C_METHODS = (types.BuiltinFunctionType, types.MethodWrapperType)
 _C_DESCRIPTORS = (types.MethodDescriptorType, types.WrapperDescriptorType)
+_COMPILED = frozenset({*_C_METHODS, *_C_DESCRIPTORS})
 _UNSEEN_ITERABLES = (
     np.flatiter, np.nditer, np.ndenumerate, np.broadcast, memoryview, itertools.accumulate,
 )  # fmt: skip
@@ -64,6 +65,8 @@ def call(f: Any, /, *args: Any, **kwargs: Any) -> Any:
     if _routes.modules_seen != len(modules) or _routes.version != table.version:
         _routes.refresh()
     kind = type(f)
+    if CLEARED and kind in _COMPILED:
+        forget(getattr(f, "__self__", None), *args)
     if kind is weakref.ref:  # hashing it would hash its target
         return f(*args, **kwargs)
     if "cupy" in modules and (result := ON_DEVICE.route(f, args, kwargs)) is not MISS:
@@ -230,7 +233,8 @@ def _by_next(iterator: Any) -> Iterator[Any]:
 
 def _call_opaque(level: Level, f: Any, args: Any, kwargs: Any) -> Any:
     is_of_a_local_cache = id(getattr(f, "__self__", None)) in level.local_keys
-    if not is_of_a_local_cache and reaches_active(*args, *kwargs.values(), f):
+    code = getattr(f, "__wrapped__", f) if type(f) is _CACHE else f  # its results are only moved
+    if not is_of_a_local_cache and reaches_active(*args, *kwargs.values(), code):
         cached = hasattr(f, "cache_info")
         reason = "its cache would outlive the call" if cached else ""
         return refuse(no_derivative(f, args, kwargs, reason), f, args, kwargs)

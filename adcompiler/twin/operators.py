@@ -16,7 +16,7 @@ from adcompiler.python import protocols
 from adcompiler.python.protocols import BUILT_IN, NUMBERS, method_names
 from adcompiler.runtime.by_value import compared
 from adcompiler.runtime.levels import state
-from adcompiler.runtime.reach import is_active, reaches_active
+from adcompiler.runtime.reach import CLEARED, forget, is_active, reaches_active
 from adcompiler.runtime.reports import refusal
 from adcompiler.runtime.sites import MISS, Operation
 from adcompiler.twin import allow_list
@@ -214,6 +214,8 @@ def item(owner: Any, index: Any) -> Any:
 
 
 def set_item(owner: Any, index: Any, value: Any) -> None:
+    if CLEARED:
+        forget(owner)
     if type(owner) is list and type(index) is int or type(owner) in _DICTS and is_simple_key(index):
         owner[index] = value
     elif is_plain_array(owner):

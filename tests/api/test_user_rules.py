@@ -1,6 +1,7 @@
 """Gradients of closures and objects, and rules that call back into the compiler."""
 
 import functools
+import heapq
 import operator
 
 import numpy as np
@@ -488,3 +489,29 @@ def test_forward_rule_that_applies_its_target_to_the_tangent():
     assert slope_by_jvp(double)(1.0) == 2.0
     with pytest.raises(ad.DifferentiationError, match="defvjp"):
         ad.grad(double)(1.0)
+
+
+@pytest.mark.parametrize(
+    "put",
+    [
+        lambda table, x: operator.setitem(table, 3, x),
+        lambda table, x: table.__setitem__(slice(3, 4), [x]),
+        lambda table, x: (table.pop(), table.insert(3, x)),
+        lambda table, x: heapq.heapreplace(table, x),
+    ],
+)
+def test_an_active_value_that_enters_a_long_table_between_two_calls_of_a_rule(put):
+    table = [0.5] * 100
+
+    def weighted(x):
+        return x * sum(table)
+
+    ad.defvjp(weighted)(lambda x: (weighted(x), lambda g: (g * sum(table),)))
+
+    def f(x):
+        y = weighted(x)
+        put(table, x)
+        return weighted(y)
+
+    with pytest.raises(ad.DifferentiationError, match="can reach an active value"):
+        ad.grad(f)(0.5)
