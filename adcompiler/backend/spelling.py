@@ -156,6 +156,8 @@ class Speller:
                 return self.method(args[0], _METHODS[fn], *args[1:], **op.kwargs)
             if fn in _ATTRIBUTES and len(args) == 1 and not op.kwargs:
                 return ast.Attribute(self.operand(args[0]), _ATTRIBUTES[fn], ast.Load())
+        if first and first.is_scalar and fn in (np.real, np.imag) and isinstance(args[0], Var):
+            return ast.Attribute(self.operand(args[0]), _ATTRIBUTES[fn], ast.Load())
         if hasattr(fn, "__objclass__") or (
             first
             and first.cls

@@ -90,14 +90,15 @@ class _Writer:
             for at, var in enumerate(backward.body.params, passes.outputs)
             if var.type.form is Form.OBJECT or at in first.unshared
         }
-        # Side effects rule out a second attempt, so then the one attempt is the careful one.
         once = analysis.has_side_effects(forward.body.statements)
-        faster = pipeline.for_cotangents(doubles, once)
-        second = emit(backward, module, Style(once, private, None, once, faster), saved)
         careful = None
-        if not once and any(map(can_be_careful, operations(backward.body.statements))):
+        if any(map(can_be_careful, operations(backward.body.statements))):
             name = module.claim(f"{self.name}_careful_backward")
             careful = Function(name, backward.body, backward.owned)
+            if once:  # the forward pass cannot run again, so what it saved has to last
+                backward.owned = set()
+        faster = pipeline.for_cotangents(doubles, careful=False)
+        second = emit(backward, module, Style(False, private, None, False, faster), saved)
         entry_text, call = self.entry(interface, entry, passes, extras, careful, jit, once)
         module.functions += [first.text, second.text, entry_text]
         if careful:
@@ -130,10 +131,8 @@ class _Writer:
                 f"if {reference(np.ndim)}({value}):",
                 '    raise TypeError("the result is not a scalar")',
             ]
-        first = f"{targets} = {passes.backward.name}(*{saved})"
-        if not once:
-            quiet = self.module.shared(support, "QUIET")
-            first = f"{targets} = {quiet}.copy().run({passes.backward.name}, *{saved})"
+        quiet = self.module.shared(support, "QUIET")
+        first = f"{targets} = {quiet}.copy().run({passes.backward.name}, *{saved})"
         if careful and _can_raise(passes.backward):
             failed = f"    {' = '.join(gradients.values())} = {literal(float('nan'), self.module)}"
             lines += ["try:", f"    {first}", "except (ArithmeticError, ValueError):", failed]
@@ -144,7 +143,7 @@ class _Writer:
         finite, warn = _DEVICE_CHECKS if on_device else (support.finite, support.warn_unless_finite)
         lines.append(f"if not {reference(finite)}({targets}):")
         if careful:
-            lines.append(f"    {targets} = {careful.name}(*{run}[-1])")
+            lines.append(f"    {targets} = {careful.name}(*{saved if once else f'{run}[-1]'})")
         lines.append(f"    {reference(warn)}({value}, {targets})")
         if jit and on_device:
             self.notes = ["The whole function stays in CuPy, since Numba compiles for the host."]

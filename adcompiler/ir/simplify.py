@@ -62,6 +62,9 @@ def simplified(
         return _sum_along(b, args[0], kwargs["axis"])
     if kwargs:
         return KEEP
+    if b.derived and fn in _COMMUTE_WITH_CONJUGATION:
+        if (moved := _past_conjugation(b, fn, args)) is not KEEP:
+            return moved
     if fn in _ALWAYS:
         return _ALWAYS[fn](b, *args)
     if not b.derived:
@@ -192,6 +195,22 @@ def _past_spread(b: Target, fn: Any, args: tuple[Operand, ...]) -> Operand:
                 covered = type_of(result).dims == whole
                 return result if covered else b.apply(support.spread, result, inner[1])
     return KEEP
+
+
+def _past_conjugation(b: Target, fn: Any, args: tuple[Operand, ...]) -> Operand:
+    """Conjugate last, where the next rule's own conjugation undoes it."""
+    inner = [derived_by(x, np.conjugate) for x in args]
+    pairs = list(zip(inner, args, strict=True))
+    if not any(inner) or not all(was or _is_real(x) for was, x in pairs):
+        return KEEP
+    plain = [was[0] if was else x for was, x in pairs]
+    if fn is np.conjugate:
+        return plain[0]
+    return b.apply(fn, *plain) if fn is np.real else b.apply(np.conjugate, b.apply(fn, *plain))
+
+
+def _is_real(x: Operand) -> bool:
+    return type_of(x).is_numeric and not type_of(x).is_complex
 
 
 def _multiply(b: Target, x: Operand, y: Operand) -> Operand:
@@ -400,6 +419,7 @@ def _to_device(b: Target, x: Operand) -> Operand:
     return x if type_of(x).device and type_of(x).form is Form.ARRAY else KEEP
 
 
+_COMMUTE_WITH_CONJUGATION = frozenset({np.conjugate, np.real, neg, add, sub, mul, operator.iadd})
 _ALWAYS: dict[Any, Callable[..., Operand]] = {
     to_device: _to_device,
     np.shape: _shape,

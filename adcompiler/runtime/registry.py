@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
 from collections.abc import MutableMapping
 from typing import Any
@@ -14,6 +15,7 @@ from adcompiler.devices import address, is_device
 from adcompiler.errors import DifferentiationError
 
 Layout = tuple[tuple[int, ...], np.dtype[Any], int, tuple[int, ...]]  # offset and strides are last
+MOST_VIEWS = 64
 # The active device arrays, by the id of their allocation.
 _DEVICE_ROOTS: MutableMapping[int, Any] = weakref.WeakValueDictionary()
 
@@ -30,8 +32,12 @@ def root_of(array: ndarray) -> Any:
 
 def overlaps_itself(array: ndarray) -> bool:
     """Whether two elements may be the same memory, as in a broadcast or a sliding window."""
-    reach = array.itemsize
-    for stride, length in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+    return _overlaps(array.shape, array.strides, array.itemsize)
+
+
+@functools.lru_cache(maxsize=256)
+def _overlaps(shape: tuple[int, ...], strides: tuple[int, ...], reach: int) -> bool:
+    for stride, length in sorted(zip(map(abs, strides), shape, strict=True)):
         if length > 1 and stride < reach:
             return True
         reach += stride * (length - 1)
@@ -73,6 +79,7 @@ class Registry:
     def __init__(self) -> None:
         self.scalars: dict[int, Slot] = {}
         self.held: list[object] = []  # the scalars, so that their ids stay their own
+        self.views: dict[int, tuple[weakref.ref[Any], View, Any]] = {}
         self.buffers: dict[int, tuple[Any, Slot, View]] = {}
 
     def is_active(self, value: Any) -> bool:
@@ -108,13 +115,26 @@ class Registry:
             if entry is None or not value.size or value.dtype.kind not in "fc":
                 return None
             unchanged = value is root and value.shape == entry[1].shape
-            return entry[2] if unchanged else _view(entry[1], value, root)
+            return entry[2] if unchanged else self._recent_view(entry[1], value, root)
         if type(value) is list:
             has_numbers = value and isinstance(value[0], float)  # and its items are all alike
             find = self.scalars.get if has_numbers else self.find
             refs = list(map(find, map(id, value) if has_numbers else value))
             return refs if any(refs) else None
         return self.scalars.get(id(value))
+
+    def _recent_view(self, slot: Slot, array: Any, root: Any) -> View:
+        """Finding the address of a view is slow, and a loop often uses the same few."""
+        if (found := self.views.get(id(array))) and found[0]() is array:
+            if found[1].slot is slot and found[2] == (array.shape, array.dtype, array.strides):
+                return found[1]
+        view = _view(slot, array, root)
+        if type(array) is ndarray:
+            if len(self.views) > MOST_VIEWS:
+                self.views.clear()
+            form = array.shape, array.dtype, array.strides
+            self.views[id(array)] = weakref.ref(array), view, form
+        return view
 
     def activate(self, value: Any) -> Ref:
         if type(value) is float or not devices.is_array(value):
