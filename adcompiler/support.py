@@ -116,7 +116,9 @@ def last_writes(shape: Any, index: Any) -> Any:
 
 def zeros_like_items(items: Any) -> Any:
     return [
-        type(x)() if isinstance(x, float) else np.zeros(np.shape(x), np.result_type(x, 0.0))[()]
+        type(x * 0.0)()
+        if isinstance(x, (float, int))
+        else np.zeros(np.shape(x), np.result_type(x, 0.0))[()]
         for x in items
     ]
 

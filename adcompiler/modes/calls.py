@@ -171,7 +171,7 @@ def pull(
         for leaf in outline.leaves():
             level.activate(leaf)
     y, aux = made.run(has_aux)
-    _require_visible(level, made, y)
+    require_visible(level, made, y)
     if level.jit:
         jit_warnings.of_level(level)
     return y, Pullback(level, made, y), aux
@@ -198,7 +198,7 @@ def push(
                 )
     support.ORIGIN.set(None)
     y, aux = made.run(has_aux)
-    _require_visible(level, made, y)
+    require_visible(level, made, y)
     outline = Outline.of(y)
     found = [read(level.shadows, level.find(leaf), leaf) for leaf in outline.leaves()]
     if level.withheld and not devices.finite(*found):
@@ -219,7 +219,7 @@ def _real_where(primal: Any, tangent: Any) -> Any:
     return primal if all(new[key] is old[key] for key in old) else structure.rebuild(primal, new)
 
 
-def _require_visible(level: Level, made: Call, y: Any) -> None:
+def require_visible(level: Level, made: Call, y: Any) -> None:
     """A result that hides active values, such as a generator, would get a derivative of zero."""
     pending, seen = [y], set()
     while pending:

@@ -149,7 +149,7 @@ def all_columns(
         level.batched.add(level.activate(leaf), seed, mine=True)
     support.ORIGIN.set(None)
     result, _ = made.run(False)
-    calls._require_visible(level, made, result)
+    calls.require_visible(level, made, result)
     ys = list((y := Outline.of(result)).leaves())
     found = _read(level.batched, [level.find(leaf) for leaf in ys], ys)
     if (withheld := getattr(level, "withheld", None)) and not support.finite(*found):

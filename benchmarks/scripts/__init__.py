@@ -1,0 +1,1 @@
+"""Research scripts, written with no thought of differentiation."""
