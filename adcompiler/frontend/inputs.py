@@ -446,6 +446,8 @@ class Inputs:
             self.require(f"({text} in {holder.path.local}) is {found}")
             if text in self.constants:
                 self._note(holder.path, "KEY in {}" if found else "KEY not in {}", key)
+        elif text not in self.constants:  # a library's table stays as it is, but the key may not
+            self.require(f"({text} in {self.constant(holder.live)}) is {found}")
         return found
 
     def pin(self, var: Var) -> Any:

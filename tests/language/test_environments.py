@@ -130,6 +130,19 @@ def test_numpy_and_scipy_are_stock_wherever_they_lie(tmp_path, monkeypatch):
     assert not origins.is_library(str(tmp_path / "numpy_model.py"))
 
 
+def test_a_changing_key_is_looked_up_afresh_in_a_table_of_numpys(tmp_path, monkeypatch):
+    monkeypatch.setattr(np, "__path__", [*np.__path__, str(tmp_path)])
+    (tmp_path / "modes.py").write_text(
+        "from adcompiler import hook\n"
+        "DOUBLED = dict.fromkeys('abcdefgh')\n"
+        "def f(x, mode):\n"
+        "    y = 2 * x if mode in DOUBLED else x\n"
+        "    return hook(lambda g: 3 * g, y)\n"
+    )
+    gradient = ad.grad(runpy.run_path(str(tmp_path / "modes.py"))["f"])
+    assert [gradient(1.0, mode) for mode in "abcdefghz"] == [6.0] * 8 + [3.0]
+
+
 def test_a_private_name_that_has_gone_costs_only_its_own_rules():
     script = """if True:
         import sys, warnings, numpy as np, scipy.interpolate as ip, adcompiler as ad
