@@ -86,7 +86,7 @@ class Shadows:
             if ref in values or is_device(value):  # there it may be a view of another shadow
                 value = self.perform(operator.add, values.get(ref, 0.0), value)
             values[ref] = value
-        elif type(ref) is list and self.perform is call_directly and set(map(type, value)) <= _REAL:
+        elif type(ref) is list and self.perform is call_directly and _are_numbers(ref, value):
             for part, item in zip(ref, value, strict=True):
                 if part:
                     values[part] = values[part] + item if part in values else item
@@ -120,6 +120,11 @@ class Shadows:
     def replace(self, ref: Ref, value: Any) -> None:
         if value is not (shadow := self.get(ref)):
             self.perform(operator.setitem, shadow, ..., value)
+
+
+def _are_numbers(refs: list[Ref], values: Any) -> bool:
+    """An array without axes gets a number as its cotangent too, but has a buffer."""
+    return set(map(type, values)) <= _REAL and View not in map(type, refs)
 
 
 def _can_stand_for(value: Any, slot: Slot) -> bool:

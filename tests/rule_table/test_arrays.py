@@ -251,3 +251,11 @@ def test_a_mistake_raises_what_numpy_raises(name, regions):
         f(A)
     with pytest.raises(plain.type):
         ad.grad(f)(A)
+
+
+def test_a_long_list_of_arrays_without_axes():
+    def f(x):
+        return np.sum(np.array([np.array(k * x) for k in range(20)]))
+
+    with one_operation_regions():
+        assert ad.grad(f)(1.0) == sum(range(20))
