@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from adcompiler import table
-from adcompiler.frontend.calls import Calls
+from adcompiler.frontend.state import Lowering
 from adcompiler.frontend.values import Builtin, Cell, OneShot, Value
 from adcompiler.modes import calls
 from adcompiler.modes.user_rules import UserRule
@@ -57,13 +57,13 @@ def _recompute(f: Any, /, *args: Any, **kwargs: Any) -> Any:
     return f(*args, **kwargs)
 
 
-def _lower_checkpoint(ctx: Calls, target: Value) -> Value:
+def _lower_checkpoint(ctx: Lowering, target: Value) -> Value:
     if ctx.call(callable, target):
         return Builtin(functools.partial(_lower_recompute, ctx, target))
-    return OneShot(replace(ctx.walk(target), in_segments=True))
+    return OneShot(replace(ctx.kind(target).walk(), in_segments=True))
 
 
-def _lower_recompute(ctx: Calls, f: Value, /, *args: Value, **kwargs: Value) -> Value:
+def _lower_recompute(ctx: Lowering, f: Value, /, *args: Value, **kwargs: Value) -> Value:
     """As a loop of one pass, which is the unit that the reverse transform recomputes."""
     result = Cell(name="result")
 

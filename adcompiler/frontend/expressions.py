@@ -1,10 +1,7 @@
-"""Lowering expressions."""
-
-from __future__ import annotations
+"""Lowering expressions, and the targets of assignments."""
 
 import functools
 import operator
-from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,28 +10,32 @@ import gast
 
 from adcompiler import origins
 from adcompiler.errors import Location, Unsupported
-from adcompiler.frontend.calls import Calls
+from adcompiler.frontend import iteration, operators, sequences
+from adcompiler.frontend.state import Lowering
 from adcompiler.frontend.values import (
     UNSET,
     Cell,
     Closure,
     Consumer,
     Container,
+    Entries,
     External,
     Frame,
+    Keywords,
     Maybe,
     OneShot,
     Stream,
     Super,
     Value,
     Walk,
+    evaluate_now,
     is_constant,
     is_number,
 )
 from adcompiler.ir.nodes import type_of
 from adcompiler.ir.types import TEXT, Form
 from adcompiler.python import scopes
-from adcompiler.python.definitions import Node
+from adcompiler.python.definitions import FunctionNode
 from adcompiler.python.protocols import OPERATORS
 
 MOST_STEPS = 400_000
@@ -42,297 +43,331 @@ _UNBOUND = {
     UnboundLocalError: "cannot access local variable {!r} where it is not associated with a value",
     NameError: "cannot access free variable {!r} where it is not associated with a value",
 }
+Runner = Callable[[Lowering, list[gast.stmt]], None]  # lowers the statements that others hold
+Comprehension = gast.ListComp | gast.DictComp | gast.GeneratorExp
 
 
-class Expressions(Calls):
-    steps = 0
+def locate(ctx: Lowering, node: gast.expr | gast.stmt | gast.pattern) -> None:
+    frame = ctx.frame
+    if not frame.hidden:
+        if isinstance(node, gast.stmt):
+            header: gast.expr = getattr(node, "test", None) or getattr(node, "iter", node)
+            last = node.lineno if isinstance(node, gast.FunctionDef) else header.end_lineno
+            frame.statement = range(node.lineno, last + 1)
+        end = node.end_col_offset if node.end_lineno == node.lineno else 10_000
+        place = frame.filename, node.lineno, frame.function, (node.col_offset, end)
+        ctx.builder.location = Location(*place, frame.caller, frame.statement)
 
-    @abstractmethod
-    def assign(self, target: Node, value: Value) -> None: ...
 
-    @abstractmethod
-    def run(self, statements: list[Node]) -> None: ...
+def evaluate(ctx: Lowering, node: gast.expr) -> Value:
+    return ctx.sure(evaluate_maybe(ctx, node))
 
-    def locate(self, node: Node) -> None:
-        frame = self.frame
-        if not frame.hidden:
-            if isinstance(node, gast.stmt):
-                header: Node = getattr(node, "test", None) or getattr(node, "iter", node)
-                last = node.lineno if isinstance(node, gast.FunctionDef) else header.end_lineno
-                frame.statement = range(node.lineno, last + 1)
-            end = node.end_col_offset if node.end_lineno == node.lineno else 10_000
-            place = frame.filename, node.lineno, frame.function, (node.col_offset, end)
-            self.builder.location = Location(*place, frame.caller, frame.statement)
 
-    def evaluate(self, node: Node) -> Value:
-        return self.sure(self.evaluate_maybe(node))
+def evaluate_maybe(ctx: Lowering, node: gast.expr) -> Value:
+    """For a value that is only moved or tested, and so may be None on some paths."""
+    ctx.steps += 1
+    if ctx.steps > MOST_STEPS:
+        raise Unsupported("the code is too large to compile as one region")
+    return ctx.narrowed(_value_of(ctx, node))
 
-    def evaluate_maybe(self, node: Node) -> Value:
-        """For a value that is only moved or tested, and so may be None on some paths."""
-        self.steps += 1
-        if self.steps > MOST_STEPS:
-            raise Unsupported("the code is too large to compile as one region")
-        method = getattr(self, f"_{type(node).__name__}", None)
-        if method is None:
-            self.locate(node)
-            raise Unsupported(f"a {type(node).__name__} expression is not compiled")
-        return self.narrowed(method(node))
 
-    def evaluate_all(self, nodes: list[Node]) -> list[Value]:
-        values = []
-        for node in nodes:
-            if isinstance(node, gast.Starred):
-                values += self.listed(self.evaluate(node.value))
-            else:
-                values.append(self.evaluate_maybe(node))
-        return values
+def _value_of(ctx: Lowering, node: gast.expr) -> Value:
+    match node:
+        case gast.Name():
+            try:
+                return variable(ctx, node.id)
+            except Unsupported:
+                locate(ctx, node)
+                raise
+        case gast.Constant():
+            return node.value
+        case gast.Call():
+            return _call(ctx, node)
+        case gast.Attribute():
+            value = evaluate(ctx, node.value)
+            locate(ctx, node)
+            return ctx.attribute(value, node.attr)
+        case gast.BinOp():
+            a, b = evaluate(ctx, node.left), evaluate(ctx, node.right)
+            locate(ctx, node)
+            return operators.binary(ctx, OPERATORS[type(node.op)], a, b)
+        case gast.Subscript():
+            value, key = evaluate(ctx, node.value), evaluate(ctx, node.slice)
+            locate(ctx, node)
+            return ctx.kind(value).item(key)
+        case gast.Slice():
+            return slice(*(x and evaluate(ctx, x) for x in (node.lower, node.upper, node.step)))
+        case gast.UnaryOp():
+            value = evaluate_maybe(ctx, node.operand)
+            value = value if isinstance(node.op, gast.Not) else ctx.sure(value)
+            locate(ctx, node)
+            return operators.unary(ctx, OPERATORS[type(node.op)], value)
+        case gast.Compare():
+            return _compare(ctx, node)
+        case gast.BoolOp():
+            steps = [functools.partial(evaluate_maybe, ctx, part) for part in node.values]
+            return _short_circuit(ctx, isinstance(node.op, gast.And), steps)
+        case gast.IfExp():
+            arms = (functools.partial(evaluate_maybe, ctx, x) for x in (node.body, node.orelse))
+            return ctx.branch(condition(ctx, node.test), *arms)
+        case gast.Tuple():
+            return tuple(evaluate_all(ctx, node.elts))
+        case gast.List():
+            return Container(list, evaluate_all(ctx, node.elts))
+        case gast.Dict():
+            return _dict(ctx, node)
+        case gast.ListComp():
+            items = Container(list, [])
+            append = functools.partial(sequences.append, ctx, items)
+            _comprehension(ctx, node, [node.elt])(Consumer(append, None))
+            return items
+        case gast.DictComp():
+            mapping = ctx.kind(Container(dict, {}))
+            consumer = Consumer(lambda entry: mapping.set_item(*ctx.static_items(entry)), None)
+            _comprehension(ctx, node, [node.key, node.value])(consumer)
+            return mapping.value
+        case gast.GeneratorExp():
+            return OneShot(Stream(_comprehension(ctx, node, [node.elt])))
+        case gast.NamedExpr():
+            assign(ctx, node.target, value := evaluate_maybe(ctx, node.value))
+            return value
+        case gast.Lambda():
+            return closure(ctx, node)
+        case gast.JoinedStr():
+            return _formatted(ctx, node)
+    locate(ctx, node)
+    raise Unsupported(f"a {type(node).__name__} expression is not compiled")
 
-    def cell(self, name: str) -> Cell | External | None:
-        """Where a variable lives: in a cell, in the closure of a live function, or in a module."""
-        scope: Frame | External | None = self.frame
-        while isinstance(scope, Frame):
-            if name in scope.globals:
-                return None
-            if name in scope.cells:
-                return scope.cells[name]
-            scope = scope.outer
-        return scope if scope and name in scope.live.__code__.co_freevars else None
 
-    def variable(self, name: str) -> Value:
-        home = self.cell(name)
-        if isinstance(home, Cell):
-            value = self.heap[home]
-        elif home:
-            value = self.inputs.captured(home, name)
+def evaluate_all(ctx: Lowering, nodes: list[gast.expr]) -> list[Value]:
+    values = []
+    for node in nodes:
+        if isinstance(node, gast.Starred):
+            values += iteration.listed(ctx, evaluate(ctx, node.value))
         else:
-            trusted = self.frame.hidden or origins.is_stock(self.frame.filename)
-            value = self.inputs.global_value(self.frame.namespace, name, trusted)
-        if isinstance(value, Maybe) and value.absent is UNSET:
-            if not self.frame.hidden:
-                error = UnboundLocalError if name in self.frame.cells else NameError
-                missing = self.apply(operator.not_, value.is_there)
-                self.raise_if(missing, error, _UNBOUND[error].format(name))
-            value = value.value
-        if value is UNSET:
-            raise Unsupported(f"{name} has no value here")
-        return value
+            values.append(evaluate_maybe(ctx, node))
+    return values
 
-    def _Name(self, node: Node) -> Value:
-        try:
-            return self.variable(node.id)
-        except Unsupported:
-            self.locate(node)
-            raise
 
-    def _Constant(self, node: Node) -> Value:
-        return node.value
+def home_of(ctx: Lowering, name: str) -> Cell | External | None:
+    """Where a variable lives: in a cell, in the closure of a live function, or in a module."""
+    scope: Frame | External | None = ctx.frame
+    while isinstance(scope, Frame):
+        if name in scope.globals:
+            return None
+        if name in scope.cells:
+            return scope.cells[name]
+        scope = scope.outer
+    return scope if scope and name in scope.live.__code__.co_freevars else None
 
-    def _Tuple(self, node: Node) -> Value:
-        return tuple(self.evaluate_all(node.elts))
 
-    def _List(self, node: Node) -> Value:
-        return Container(list, self.evaluate_all(node.elts))
+def variable(ctx: Lowering, name: str) -> Value:
+    home = home_of(ctx, name)
+    if isinstance(home, Cell):
+        value = ctx.heap[home]
+    elif home:
+        value = ctx.inputs.captured(home, name)
+    else:
+        trusted = ctx.frame.hidden or origins.is_stock(ctx.frame.filename)
+        value = ctx.inputs.global_value(ctx.frame.namespace, name, trusted)
+    if isinstance(value, Maybe) and value.absent is UNSET:
+        if not ctx.frame.hidden:
+            error = UnboundLocalError if name in ctx.frame.cells else NameError
+            missing = ctx.apply(operator.not_, value.is_there)
+            ctx.raise_if(missing, error, _UNBOUND[error].format(name))
+        value = value.value
+    if value is UNSET:
+        raise Unsupported(f"{name} has no value here")
+    return value
 
-    def _Dict(self, node: Node) -> Value:
-        entries: dict[Any, Value] = {}
-        for key, value in zip(node.keys, node.values, strict=True):
-            if key is None:
-                entries |= self._mapping(value)
+
+def bind(ctx: Lowering, name: str, value: Value) -> None:
+    cell = home_of(ctx, name)
+    if not isinstance(cell, Cell):
+        raise Unsupported(f"it assigns to {name}, which lives outside the region")
+    ctx.label(value, name.removeprefix("_ad_"))  # a twin has variables of its own
+    ctx.heap[cell] = value
+
+
+def assign(ctx: Lowering, target: gast.expr, value: Value) -> None:
+    if isinstance(target, gast.Name):
+        bind(ctx, target.id, value)
+    elif isinstance(target, gast.Attribute):
+        owner = evaluate(ctx, target.value)
+        locate(ctx, target)
+        ctx.kind(owner).set_attribute(target.attr, value)
+    elif isinstance(target, gast.Subscript):
+        owner, key = evaluate(ctx, target.value), evaluate(ctx, target.slice)
+        locate(ctx, target)
+        ctx.kind(owner).set_item(key, value)
+    else:
+        locate(ctx, target)
+        for part, item in zip(target.elts, _spread_over(ctx, target.elts, value), strict=True):
+            assign(ctx, part.value if isinstance(part, gast.Starred) else part, item)
+
+
+def _spread_over(ctx: Lowering, targets: list[gast.expr], value: Value) -> list[Value]:
+    value = ctx.sure(value)
+    stars = [at for at, part in enumerate(targets) if isinstance(part, gast.Starred)]
+    if not stars:
+        return iteration.unpacked(ctx, value, len(targets))
+    before, after = stars[0], len(targets) - stars[0] - 1
+    whole = iteration.collect(ctx, value)
+    short = ctx.apply(operator.lt, ctx.kind(whole).length(), before + after)
+    ctx.raise_if(short, ValueError, "not enough values to unpack")
+    keys = [*range(before), slice(before, -after or None), *range(-after, 0)]
+    return [ctx.kind(whole).item(key) for key in keys]
+
+
+def _dict(ctx: Lowering, node: gast.Dict) -> Value:
+    entries: Entries = {}
+    for key, value in zip(node.keys, node.values, strict=True):
+        if key is None:
+            entries |= ctx.kind(evaluate(ctx, value)).entries()
+        else:
+            name = ctx.key(evaluate(ctx, key))
+            entries[name] = evaluate_maybe(ctx, value)
+    return Container(dict, entries)
+
+
+def condition(ctx: Lowering, node: gast.expr) -> Value:
+    """Evaluate for truth alone, so that `a and b` need not give `a` and `b` one type."""
+    if isinstance(node, gast.BoolOp):
+        steps = [functools.partial(condition, ctx, value) for value in node.values]
+        return ctx.truth(_short_circuit(ctx, isinstance(node.op, gast.And), steps, True))
+    is_comparison = isinstance(node, gast.Compare)
+    value = _compare(ctx, node, True) if is_comparison else evaluate_maybe(ctx, node)
+    locate(ctx, node)
+    return ctx.truth(value)
+
+
+def _short_circuit(
+    ctx: Lowering, is_and: bool, steps: Sequence[Callable[[], Value]], is_test: bool = False
+) -> Value:
+    first = steps[0]()
+    if len(steps) == 1:
+        return first
+    is_bool = is_number(first) and type_of(first).dtype == bool
+    is_known = is_bool and (is_test or type_of(first).form is Form.PYTHON)
+    arms = [
+        lambda: _short_circuit(ctx, is_and, steps[1:], is_test),
+        lambda: not is_and if is_known else first if is_and else _if_there(first),
+    ]
+    return ctx.branch(ctx.truth(first), *(arms if is_and else arms[::-1]))
+
+
+def _compare(ctx: Lowering, node: gast.Compare, is_test: bool = False) -> Value:
+    operands = [evaluate_maybe(ctx, node.left)]
+
+    def compare(at: int) -> Value:
+        op, right = node.ops[at], node.comparators[at]
+        is_choice = isinstance(op, gast.In | gast.NotIn) and isinstance(right, gast.Set)
+        operands[at + 1 :] = [_choices(ctx, right) if is_choice else evaluate(ctx, right)]
+        a, b = operands[at:]
+        locate(ctx, node)
+        if isinstance(op, gast.Is | gast.IsNot):
+            same = operators.identical(ctx, a, b)
+            return same if isinstance(op, gast.Is) else ctx.apply(operator.not_, same)
+        a = ctx.sure(a)
+        if isinstance(op, gast.In | gast.NotIn):
+            found = operators.contains(ctx, b, a)
+            return found if isinstance(op, gast.In) else operators.unary(ctx, operator.not_, found)
+        return operators.binary(ctx, OPERATORS[type(op)], a, b)
+
+    return _short_circuit(
+        ctx, True, [functools.partial(compare, at) for at in range(len(node.ops))], is_test
+    )
+
+
+def _choices(ctx: Lowering, node: gast.Set) -> frozenset[Any]:
+    """A set that is made only to be searched."""
+    return frozenset(map(ctx.key, evaluate_all(ctx, node.elts)))
+
+
+def closure(ctx: Lowering, node: FunctionNode) -> Value:
+    spec = node.args
+    positional = [*spec.posonlyargs, *spec.args]
+    pairs = [
+        *zip(positional[len(positional) - len(spec.defaults) :], spec.defaults, strict=True),
+        *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
+    ]
+    return Closure(node, ctx.frame, {p.id: evaluate(ctx, value) for p, value in pairs if value})
+
+
+def _call(ctx: Lowering, node: gast.Call) -> Value:
+    function = evaluate(ctx, node.func)
+    if function is super and not node.args:
+        return Super(variable(ctx, "__class__"), ctx.frame.receiver)
+    args = evaluate_all(ctx, node.args)
+    kwargs: Keywords = {}
+    for keyword in node.keywords:
+        more = (
+            {keyword.arg: evaluate_maybe(ctx, keyword.value)}
+            if keyword.arg
+            else ctx.kind(evaluate(ctx, keyword.value)).entries()
+        )
+        if any(name in kwargs or not isinstance(name, str) for name in more):
+            raise Unsupported("a keyword is repeated, or is not a string")
+        kwargs |= more
+    locate(ctx, node)
+    return ctx.call(function, *args, **kwargs)
+
+
+def _formatted(ctx: Lowering, node: gast.JoinedStr) -> Value:
+    template, fields = "", []
+    for part in node.values:
+        if isinstance(part, gast.Constant):
+            template += part.value.replace("{", "{{").replace("}", "}}")
+            continue
+        fields.append(ctx.operand(evaluate(ctx, part.value)))
+        spec = evaluate(ctx, part.format_spec) if part.format_spec else ""
+        if not isinstance(spec, str):
+            raise Unsupported("the format is known only at run time")
+        template += "{" + (f"!{chr(part.conversion)}" if part.conversion > 0 else "")
+        template += (spec and f":{spec}") + "}"
+    if is_constant(tuple(fields)):
+        return evaluate_now(template.format, *fields)
+    return ctx.builder.typed(str.format, TEXT, template, *fields)
+
+
+def _comprehension(
+    ctx: Lowering, node: Comprehension, parts: list[gast.expr]
+) -> Callable[[Consumer], None]:
+    """Start on the outermost iterable now, as Python does, and leave the rest for later."""
+
+    def clause(at: int, items: Walk | Stream, consumer: Consumer) -> None:
+        generator = node.generators[at]
+
+        def filtered(tests: list[gast.expr]) -> None:
+            if tests:
+                ctx.branch(condition(ctx, tests[0]), lambda: filtered(tests[1:]), lambda: None)
+            elif at + 1 < len(node.generators):
+                clause(at + 1, start(node.generators[at + 1]), consumer)
             else:
-                name = self.key(self.evaluate(key))
-                entries[name] = self.evaluate_maybe(value)
-        return Container(dict, entries)
+                values = tuple(map(functools.partial(evaluate, ctx), parts))
+                consumer.take(values if len(values) > 1 else values[0])
 
-    def _mapping(self, node: Node) -> dict[str, Value]:
-        mapping = self.evaluate(node)
-        if not self.is_dict(mapping):
-            raise Unsupported("** is applied to something other than a dict")
-        return self.entries(mapping)
+        def body(item: Value) -> None:
+            assign(ctx, generator.target, item)
+            filtered(generator.ifs)
 
-    def _Slice(self, node: Node) -> Value:
-        return slice(
-            *(part and self.evaluate(part) for part in (node.lower, node.upper, node.step))
-        )
+        locate(ctx, generator.iter)
+        iteration.repeat(ctx, items, body, consumer.going, brief=True)
 
-    def _Attribute(self, node: Node) -> Value:
-        value = self.evaluate(node.value)
-        self.locate(node)
-        return self.attribute(value, node.attr)
+    def start(generator: gast.comprehension) -> Walk | Stream:
+        iterable = evaluate(ctx, generator.iter)
+        locate(ctx, generator.iter)
+        return iteration.iterate(ctx, iterable)
 
-    def _Subscript(self, node: Node) -> Value:
-        value, key = self.evaluate(node.value), self.evaluate(node.slice)
-        self.locate(node)
-        return self.item(value, key)
+    def feed(consumer: Consumer) -> None:
+        names = scopes.assigned(generator.target for generator in node.generators)
+        cells = {name: Cell(name=name) for name in sorted(names)}
+        frame = replace(outer, cells=cells, outer=outer, globals=set())
+        with ctx.entered(frame, ctx.active_calls):
+            clause(0, outermost, consumer)
 
-    def _UnaryOp(self, node: Node) -> Value:
-        value = self.evaluate_maybe(node.operand)
-        value = value if isinstance(node.op, gast.Not) else self.sure(value)
-        self.locate(node)
-        return self.unary(OPERATORS[type(node.op)], value)
-
-    def _BinOp(self, node: Node) -> Value:
-        a, b = self.evaluate(node.left), self.evaluate(node.right)
-        self.locate(node)
-        return self.binary(OPERATORS[type(node.op)], a, b)
-
-    def _BoolOp(self, node: Node) -> Value:
-        steps = [functools.partial(self.evaluate_maybe, value) for value in node.values]
-        return self._short_circuit(isinstance(node.op, gast.And), steps)
-
-    def test(self, node: Node) -> Value:
-        """Evaluate for truth alone, so that `a and b` need not give `a` and `b` one type."""
-        if isinstance(node, gast.BoolOp):
-            steps = [functools.partial(self.test, value) for value in node.values]
-            return self.truth(self._short_circuit(isinstance(node.op, gast.And), steps, True))
-        is_comparison = isinstance(node, gast.Compare)
-        value = self._Compare(node, True) if is_comparison else self.evaluate_maybe(node)
-        self.locate(node)
-        return self.truth(value)
-
-    def _short_circuit(
-        self, is_and: bool, steps: Sequence[Callable[[], Value]], is_test: bool = False
-    ) -> Value:
-        first = steps[0]()
-        if len(steps) == 1:
-            return first
-        is_bool = is_number(first) and type_of(first).dtype == bool
-        is_known = is_bool and (is_test or type_of(first).form is Form.PYTHON)
-        arms = [
-            lambda: self._short_circuit(is_and, steps[1:], is_test),
-            lambda: not is_and if is_known else first if is_and else _if_there(first),
-        ]
-        return self.branch(self.truth(first), *(arms if is_and else arms[::-1]))
-
-    def _Compare(self, node: Node, is_test: bool = False) -> Value:
-        operands = [self.evaluate_maybe(node.left)]
-
-        def compare(at: int) -> Value:
-            op, right = node.ops[at], node.comparators[at]
-            is_choice = isinstance(op, gast.In | gast.NotIn) and isinstance(right, gast.Set)
-            operands[at + 1 :] = [self._choices(right) if is_choice else self.evaluate(right)]
-            a, b = operands[at:]
-            self.locate(node)
-            if isinstance(op, gast.Is | gast.IsNot):
-                same = self.identical(a, b)
-                return same if isinstance(op, gast.Is) else self.apply(operator.not_, same)
-            a = self.sure(a)
-            if isinstance(op, gast.In | gast.NotIn):
-                found = self.contains(b, a)
-                return found if isinstance(op, gast.In) else self.unary(operator.not_, found)
-            return self.binary(OPERATORS[type(op)], a, b)
-
-        return self._short_circuit(
-            True, [functools.partial(compare, at) for at in range(len(node.ops))], is_test
-        )
-
-    def _choices(self, node: Node) -> frozenset[Any]:
-        """A set that is made only to be searched."""
-        return frozenset(map(self.key, self.evaluate_all(node.elts)))
-
-    def _IfExp(self, node: Node) -> Value:
-        arms = (functools.partial(self.evaluate_maybe, arm) for arm in (node.body, node.orelse))
-        return self.branch(self.test(node.test), *arms)
-
-    def _NamedExpr(self, node: Node) -> Value:
-        value = self.evaluate_maybe(node.value)
-        self.assign(node.target, value)
-        return value
-
-    def _Lambda(self, node: Node) -> Value:
-        spec = node.args
-        positional = [*spec.posonlyargs, *spec.args]
-        pairs = [
-            *zip(positional[len(positional) - len(spec.defaults) :], spec.defaults, strict=True),
-            *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
-        ]
-        return Closure(
-            node, self.frame, {p.id: self.evaluate(value) for p, value in pairs if value}
-        )
-
-    def _Call(self, node: Node) -> Value:
-        function = self.evaluate(node.func)
-        if function is super and not node.args:
-            return Super(self.variable("__class__"), self.frame.receiver)
-        args = self.evaluate_all(node.args)
-        kwargs: dict[str, Value] = {}
-        for keyword in node.keywords:
-            more = (
-                {keyword.arg: self.evaluate_maybe(keyword.value)}
-                if keyword.arg
-                else self._mapping(keyword.value)
-            )
-            if any(name in kwargs or not isinstance(name, str) for name in more):
-                raise Unsupported("a keyword is repeated, or is not a string")
-            kwargs |= more
-        self.locate(node)
-        return self.call(function, *args, **kwargs)
-
-    def _JoinedStr(self, node: Node) -> Value:
-        template, fields = "", []
-        for part in node.values:
-            if isinstance(part, gast.Constant):
-                template += part.value.replace("{", "{{").replace("}", "}}")
-                continue
-            fields.append(self.operand(self.evaluate(part.value)))
-            spec = self.evaluate(part.format_spec) if part.format_spec else ""
-            if not isinstance(spec, str):
-                raise Unsupported("the format is known only at run time")
-            template += "{" + (f"!{chr(part.conversion)}" if part.conversion > 0 else "")
-            template += (spec and f":{spec}") + "}"
-        if is_constant(tuple(fields)):
-            return self.evaluate_now(template.format, *fields)
-        return self.builder.typed(str.format, TEXT, template, *fields)
-
-    def _ListComp(self, node: Node) -> Value:
-        result = Container(list, [])
-        self._comprehension(node, [node.elt])(Consumer(lambda x: self.append(result, x), None))
-        return result
-
-    def _DictComp(self, node: Node) -> Value:
-        result = Container(dict, {})
-        consumer = Consumer(lambda entry: self.store_in_container(result, *entry), None)
-        self._comprehension(node, [node.key, node.value])(consumer)
-        return result
-
-    def _GeneratorExp(self, node: Node) -> Value:
-        return OneShot(Stream(self._comprehension(node, [node.elt])))
-
-    def _comprehension(self, node: Node, parts: list[Node]) -> Callable[[Consumer], None]:
-        """Start on the outermost iterable now, as Python does, and leave the rest for later."""
-
-        def clause(at: int, items: Walk | Stream, consumer: Consumer) -> None:
-            generator = node.generators[at]
-
-            def filtered(tests: list[Node]) -> None:
-                if tests:
-                    self.branch(self.test(tests[0]), lambda: filtered(tests[1:]), lambda: None)
-                elif at + 1 < len(node.generators):
-                    clause(at + 1, start(node.generators[at + 1]), consumer)
-                else:
-                    values = tuple(map(self.evaluate, parts))
-                    consumer.take(values if len(values) > 1 else values[0])
-
-            def body(item: Value) -> None:
-                self.assign(generator.target, item)
-                filtered(generator.ifs)
-
-            self.locate(generator.iter)
-            self.repeat(items, body, consumer.going, brief=True)
-
-        def start(generator: Node) -> Walk | Stream:
-            iterable = self.evaluate(generator.iter)
-            self.locate(generator.iter)
-            return self.iteration(iterable)
-
-        def feed(consumer: Consumer) -> None:
-            names = scopes.assigned(generator.target for generator in node.generators)
-            cells = {name: Cell(name=name) for name in sorted(names)}
-            frame = replace(outer, cells=cells, outer=outer, globals=set())
-            with self.entered(frame, self.active_calls):
-                clause(0, outermost, consumer)
-
-        outermost, outer = start(node.generators[0]), self.frame
-        return self.in_this_frame(feed)
+    outermost, outer = start(node.generators[0]), ctx.frame
+    return ctx.in_this_frame(feed)
 
 
 def _if_there(value: Value) -> Value:

@@ -11,7 +11,8 @@ import numpy as np
 
 from adcompiler.errors import DifferentiationError, Location, Unsupported
 from adcompiler.frontend.inputs import MOST_ITEMS, Inputs, type_of_live
-from adcompiler.frontend.lowering import Lowering
+from adcompiler.frontend.lowering import new_lowering
+from adcompiler.frontend.state import Lowering
 from adcompiler.frontend.values import (
     Array,
     Buffer,
@@ -20,6 +21,7 @@ from adcompiler.frontend.values import (
     Path,
     Value,
     is_numeric,
+    is_sequence,
 )
 from adcompiler.frontend.variety import Leeway
 from adcompiler.ir.builder import Builder
@@ -84,7 +86,7 @@ def lower_whole(
 ) -> None:
     """Fill in `whole`. If this fails, its guard still tells the calls that would fail alike."""
     inputs = whole.inputs
-    lowering = Lowering(Builder(inputs.block), inputs)
+    lowering = new_lowering(Builder(inputs.block), inputs)
     inputs.require(f"len(args) == {len(args)}")
     inputs.require(f"tuple(kwargs) == {tuple(kwargs)!r}" if kwargs else "not kwargs")
     this = inputs.reach("f", None, "f")
@@ -100,7 +102,7 @@ def lower_whole(
         options = {name: inputs.load(x, keyword_paths[name]) for name, x in kwargs.items()}
         result = lowering.sure(lowering.call(function, *positional, **options))
         if has_aux:
-            if not lowering.is_sequence(result) or lowering.length(result) != 2:
+            if not is_sequence(result) or lowering.kind(result).length() != 2:
                 raise Unsupported("with has_aux, the function has to return a pair")
             result, aux = lowering.static_items(result)
             whole.aux = _plain(lowering, aux)
@@ -239,9 +241,9 @@ class _ByValue:
 def _plain(lowering: Lowering, value: Value) -> Operand:
     """Auxiliary output as tuples, lists and dicts of IR values."""
     if lowering.class_of(value) is dict:
-        return {key: _plain(lowering, part) for key, part in lowering.entries(value).items()}
+        return {key: _plain(lowering, part) for key, part in lowering.kind(value).entries().items()}
     if lowering.class_of(value) in (list, tuple):
-        items = lowering.elements(value)
+        items = lowering.kind(value).elements()
         return (
             items
             if isinstance(items, Var)

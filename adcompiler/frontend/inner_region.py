@@ -10,9 +10,11 @@ import numpy as np
 
 from adcompiler import devices, table
 from adcompiler.errors import Unsupported
+from adcompiler.frontend import arrays
 from adcompiler.frontend.inputs import Inputs
-from adcompiler.frontend.lowering import Lowering
+from adcompiler.frontend.lowering import new_lowering
 from adcompiler.frontend.outside import Changes
+from adcompiler.frontend.state import Lowering
 from adcompiler.frontend.values import (
     UNSET,
     Array,
@@ -24,6 +26,7 @@ from adcompiler.frontend.values import (
     Maybe,
     Value,
     is_constant,
+    is_dict,
 )
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block, Var
@@ -63,7 +66,7 @@ def lowering_for(region: Region) -> Lowering:
     if devices.cupy():
         builder.device = devices.mode.in_rule
         inputs.require(f"{inputs.constant(devices.mode)}.in_rule is {builder.device}")
-    return Lowering(builder, inputs)
+    return new_lowering(builder, inputs)
 
 
 def lower_call(
@@ -87,7 +90,7 @@ def lower_call(
             k: inputs.load(x, inputs.reach(f"kwargs[{k!r}]", None, k)) for k, x in kwargs.items()
         }
         if primitive and rule:
-            result = lowering.primitive(rule, tuple(values), options)
+            result = arrays.primitive(lowering, rule, tuple(values), options)
         else:
             result = lowering.call(callee, *values, **options)
         exits = Exits(region, lowering)
@@ -131,7 +134,7 @@ class Exits:
         return text
 
     def _made(self, changes: Changes) -> Iterator[str]:
-        """Expressions that make these changes."""
+        """Lowering that make these changes."""
         heap, constant = self.lowering.heap, self.inputs.constant
         owner = self.spell(changes.owner)
         if changes.tail:
@@ -223,11 +226,7 @@ class Exits:
         else:
             pairs = (f"{self.inputs.constant(k)}: {self.spell(v)}" for k, v in content.items())
             text = "{" + ", ".join(pairs) + "}"
-            maker = (
-                cls
-                if self.lowering.is_dict(container)
-                else f"{self.inputs.constant(_instance)}({cls})"
-            )
+            maker = cls if is_dict(container) else f"{self.inputs.constant(_instance)}({cls})"
             text = f"{maker}({text})"
         self.spelt[container] = name
         return f"({name} := {text})"

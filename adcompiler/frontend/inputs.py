@@ -26,6 +26,7 @@ from adcompiler.frontend.values import (
     Path,
     Value,
     Walk,
+    as_var,
     holds_float,
     is_constant,
 )
@@ -33,13 +34,14 @@ from adcompiler.frontend.variety import Leeway
 from adcompiler.ir import lengths
 from adcompiler.ir.inference import SAMPLE_OBJECTS
 from adcompiler.ir.lengths import Facts
-from adcompiler.ir.nodes import Block, Var
+from adcompiler.ir.nodes import Block, Operand, Var
 from adcompiler.ir.types import TEXT, Form, Type, list_of, type_of_value
 from adcompiler.python import definitions
 
 MOST_SEPARATE_INPUTS = 16  # a longer list of like items is one input, not one input per item
 MOST_ITEMS = 128
 _INDEXED = (list, tuple, deque, dict, OrderedDict, defaultdict)
+_HASHED = (set, dict, defaultdict)
 _KEY_ARITHMETIC: dict[Any, str] = {
     operator.add: "({} + {})", operator.sub: "({} - {})", operator.mul: "({} * {})",
     operator.floordiv: "({} // {})", operator.mod: "({} % {})", operator.neg: "(-{})",
@@ -132,6 +134,27 @@ class Inputs:
 
     def child(self, parent: External, key: Any) -> Value:
         return self.load(parent.live[key], parent.path and self.item(parent.path, key))
+
+    def own_attribute(self, owner: External, name: str, in_slot: bool) -> Value:
+        """What the object itself holds as the region begins, or UNSET."""
+        live, path = owner.live, owner.path
+        if in_slot and not hasattr(live, name):
+            raise Unsupported(f"the slot {name} is empty")
+        if in_slot or name in getattr(live, "__dict__", ()):
+            path = path and self.attribute(path, name, in_dict=not in_slot)
+            return self.load(getattr(live, name), path)
+        if path and hasattr(live, "__dict__"):
+            self.require(f"{name!r} not in {path.local}.__dict__")
+        return UNSET
+
+    def length(self, items: External) -> Operand:
+        live, path = items.live, items.path
+        if path and (len(live) > MOST_SEPARATE_INPUTS or self.is_loose(path)):
+            length = self.reach(f"len({path.local})", None, "length")
+            length.spelling = path.spelling and f"len({path.spelling})"
+            return as_var(self.load(len(live), length))
+        self.require_keys(items)
+        return len(live)
 
     def global_value(self, namespace: dict[str, Any], name: str, trusted: bool) -> Value:
         if name not in namespace:
@@ -371,8 +394,7 @@ class Inputs:
             test = self._matches(live[0], kind, "x")
             self.require(f"{whole.local} and all({test} for x in {whole.local})")
             self._loaded[whole] = self._input(live, list_of(kind), whole)
-        found: Var = self._loaded[whole]
-        return found
+        return as_var(self._loaded[whole])
 
     def leaf(self, live: Any, kind: Type, path: Path) -> Var:
         self.require(self._matches(live, kind, path.local))
@@ -438,6 +460,12 @@ class Inputs:
             return UNSET
         label = key if isinstance(key, str) else f"{path.label}_item"
         return self.load(live[key], self.reach(f"{path.local}[{text}]", None, label))
+
+    def looks_up(self, holder: Value, key: Value) -> bool | None:
+        """Whether a set or a dict has a key; None unless the guard can ask that anew each time."""
+        if not (self.shared and isinstance(holder, External) and holder.cls in _HASHED):
+            return None
+        return self.holds(holder, *found) if (found := self.foreseen(key)) else None
 
     def holds(self, holder: External, text: str, key: Any) -> bool:
         """Whether a dict or a set has the key that the guard computes by this text."""

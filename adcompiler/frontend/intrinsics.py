@@ -13,7 +13,8 @@ import numpy as np
 
 from adcompiler import devices, table
 from adcompiler.errors import Unsupported
-from adcompiler.frontend.calls import Calls
+from adcompiler.frontend import arrays, calls, iteration, operators
+from adcompiler.frontend.state import Lowering
 from adcompiler.frontend.values import (
     UNSET,
     Bound,
@@ -23,7 +24,9 @@ from adcompiler.frontend.values import (
     Super,
     Value,
     Walk,
+    evaluate_now,
     is_constant,
+    is_dict,
     is_numeric,
 )
 from adcompiler.ir import primitives as p
@@ -32,22 +35,12 @@ from adcompiler.ir.nodes import Var, type_of
 from adcompiler.python import protocols
 
 
-def _length(ctx: Calls, value: Value) -> Value:
-    if isinstance(value, Walk):
-        return ctx.count(ctx.walk(value))
-    if ctx.is_sequence(value) or ctx.is_dict(value):
-        return ctx.length(value)
-    if is_numeric(value) and type_of(ctx.operand(value)).rank != 0:
-        return ctx.operate(len, value)
-    return ctx.on_constants(len, (value,), {})
-
-
-def _shows_device(ctx: Calls, value: Value) -> bool:
+def _shows_device(ctx: Lowering, value: Value) -> bool:
     """Rules take a device array for one of NumPy's. An author's code sees what it is."""
-    return is_numeric(value) and not ctx.frame.hidden and ctx.on_device(value)
+    return is_numeric(value) and not ctx.frame.hidden and calls.on_device(ctx, value)
 
 
-def _is_instance(ctx: Calls, value: Value, classes: Value) -> bool:
+def _is_instance(ctx: Lowering, value: Value, classes: Value) -> bool:
     if not is_constant(classes) or isinstance(value, Bound | Builtin | OneShot | Walk):
         raise Unsupported("this isinstance test is not compiled")
     if _shows_device(ctx, value):
@@ -55,13 +48,13 @@ def _is_instance(ctx: Calls, value: Value, classes: Value) -> bool:
     if is_numeric(value):
         query = table.Rule(isinstance, table.Kind.TYPE_QUERY)
         return bool(answer(query, (ctx.operand(value), classes), {}, ctx.builder.derived))
-    return bool(ctx.evaluate_now(issubclass, ctx.class_of(value), classes))
+    return bool(evaluate_now(issubclass, ctx.class_of(value), classes))
 
 
-def _type(ctx: Calls, value: Value) -> Any:
+def _type(ctx: Lowering, value: Value) -> Any:
     cls = ctx.class_of(value)
     if not ctx.frame.hidden:
-        ctx.require_one_kind(value)
+        arrays.require_one_kind(ctx, value)
     if cls is np.number or isinstance(value, Bound | Builtin | OneShot | Walk):
         raise Unsupported("the exact type is not known in advance")
     if _shows_device(ctx, value):
@@ -71,21 +64,21 @@ def _type(ctx: Calls, value: Value) -> Any:
     return cls
 
 
-def _dict(ctx: Calls, source: Value = (), /, **more: Value) -> Value:
-    if ctx.is_dict(source):
-        return Container(dict, ctx.entries(source) | more)
-    pairs = (ctx.unpacked(pair, 2) for pair in ctx.listed(source))
+def _dict(ctx: Lowering, source: Value = (), /, **more: Value) -> Value:
+    if is_dict(source):
+        return Container(dict, ctx.kind(source).entries() | more)
+    pairs = (iteration.unpacked(ctx, pair, 2) for pair in iteration.listed(ctx, source))
     return Container(dict, {ctx.key(key): value for key, value in pairs} | more)
 
 
-def _get_attribute(ctx: Calls, value: Value, name: Value, default: Value = UNSET) -> Value:
+def _get_attribute(ctx: Lowering, value: Value, name: Value, default: Value = UNSET) -> Value:
     found = ctx.find_attribute(value, ctx.key(name))
     if found is UNSET and default is UNSET:
         return ctx.attribute(value, name)
     return default if found is UNSET else found
 
 
-def _has_attribute(ctx: Calls, value: Value, name: Value) -> bool:
+def _has_attribute(ctx: Lowering, value: Value, name: Value) -> bool:
     if _shows_device(ctx, value):
         return hasattr(_type(ctx, value), ctx.key(name))
     if is_numeric(value):
@@ -94,25 +87,25 @@ def _has_attribute(ctx: Calls, value: Value, name: Value) -> bool:
     return ctx.find_attribute(value, ctx.key(name)) is not UNSET
 
 
-def _replace_fields(ctx: Calls, value: Value, /, **changes: Value) -> Value:
+def _replace_fields(ctx: Lowering, value: Value, /, **changes: Value) -> Value:
     cls = ctx.class_of(value)
-    names = [f.name for f in ctx.evaluate_now(dataclasses.fields, cls) if f.init]
+    names = [f.name for f in evaluate_now(dataclasses.fields, cls) if f.init]
     return ctx.call(cls, **{name: ctx.attribute(value, name) for name in names} | changes)
 
 
-def _new_instance(ctx: Calls, cls: Value) -> Value:
+def _new_instance(ctx: Lowering, cls: Value) -> Value:
     is_plain = isinstance(cls, type) and not hasattr(cls, "__del__")
-    if not is_plain or type(ctx.evaluate_now(object.__new__, cls)) is not cls:
+    if not is_plain or type(evaluate_now(object.__new__, cls)) is not cls:
         raise Unsupported(f"making a {getattr(cls, '__name__', 'new object')} is not compiled")
     return Container(cls, {})
 
 
-def _callable(ctx: Calls, value: Value) -> bool:
+def _callable(ctx: Lowering, value: Value) -> bool:
     return any("__call__" in vars(base) for base in ctx.class_of(value).__mro__)
 
 
-def _dimensions(ctx: Calls, value: Value) -> Value:
-    operand = ctx.operand(ctx.as_array(value))
+def _dimensions(ctx: Lowering, value: Value) -> Value:
+    operand = ctx.operand(arrays.as_array(ctx, value))
     rank = type_of(operand).rank
     return ctx.apply(len, ctx.apply(np.shape, operand)) if rank is None else rank
 
@@ -122,11 +115,13 @@ def _operator(method: Callable[..., Value], op: Any) -> Callable[..., Value]:
 
 
 BUILTINS: dict[Any, Callable[..., Value]] = {
-    len: _length,
-    range: Calls.ranged,
-    reversed: Calls.backwards,
-    list: lambda ctx, items=(): ctx.collect(items),
-    tuple: lambda ctx, items=(): items if isinstance(items, Var) else tuple(ctx.listed(items)),
+    len: lambda ctx, value: ctx.kind(value).length(),
+    range: iteration.ranged,
+    reversed: iteration.backwards,
+    list: lambda ctx, items=(): iteration.collect(ctx, items),
+    tuple: lambda ctx, items=(): (
+        items if isinstance(items, Var) else tuple(iteration.listed(ctx, items))
+    ),
     dict: _dict,
     slice: lambda ctx, *bounds: slice(*bounds),
     bool: lambda ctx, value=False: ctx.as_bool(ctx.truth(value)),
@@ -135,21 +130,23 @@ BUILTINS: dict[Any, Callable[..., Value]] = {
     callable: _callable,
     getattr: _get_attribute,
     hasattr: _has_attribute,
-    setattr: lambda ctx, value, name, item: ctx.set_attribute(value, ctx.key(name), item),
-    object.__setattr__: lambda ctx, value, name, item: ctx.set_attribute(value, name, item, True),
+    setattr: lambda ctx, value, name, item: ctx.kind(value).set_attribute(ctx.key(name), item),
+    object.__setattr__: lambda ctx, value, name, item: ctx.kind(value).set_attribute(
+        name, item, True
+    ),
     object.__new__: _new_instance,
     super: lambda ctx, cls, receiver: Super(cls, receiver),
     functools.partial: lambda ctx, fn, /, *args, **kwargs: Bound(fn, args, kwargs),
     types.MethodType: lambda ctx, fn, receiver: Bound(fn, (receiver,)),
     dataclasses.replace: _replace_fields,
     np.ndim: _dimensions,
-    p.static: Calls.fixed,
-    devices.is_device: Calls.on_device,
-    np.shape: lambda ctx, a: ctx.operate(np.shape, ctx.as_array(a)),
+    p.static: Lowering.fixed,
+    devices.is_device: calls.on_device,
+    np.shape: lambda ctx, a: arrays.operate(ctx, np.shape, arrays.as_array(ctx, a)),
     operator.call: lambda ctx, fn, /, *args, **kwargs: ctx.call(fn, *args, **kwargs),
-    operator.getitem: Calls.item,
-    operator.setitem: Calls.set_item,
-    **{op: _operator(Calls.unary, op) for op in protocols.UNARY},
-    **{op: _operator(Calls.binary, op) for op in protocols.BINARY},
-    **{iop: _operator(Calls.augmented, op) for op, iop in protocols.IN_PLACE.items()},
+    operator.getitem: lambda ctx, value, key: ctx.kind(value).item(key),
+    operator.setitem: lambda ctx, value, key, item: ctx.kind(value).set_item(key, item),
+    **{op: _operator(operators.unary, op) for op in protocols.UNARY},
+    **{op: _operator(operators.binary, op) for op in protocols.BINARY},
+    **{iop: _operator(operators.augmented, op) for op, iop in protocols.IN_PLACE.items()},
 }

@@ -11,18 +11,19 @@ from typing import Any
 import numpy as np
 
 from adcompiler.errors import Unsupported
-from adcompiler.frontend.calls import Calls
-from adcompiler.frontend.values import Builtin, External, Value, Walk
+from adcompiler.frontend import iteration
+from adcompiler.frontend.state import Lowering
+from adcompiler.frontend.values import Builtin, External, Value, Walk, evaluate_now
 from adcompiler.ir.nodes import Operand
 
 
-def _pool(ctx: Calls, items: Value) -> Value:
+def _pool(ctx: Lowering, items: Value) -> Value:
     """The items as they are now. A range cannot change, and so stays one."""
     is_range = isinstance(items, range) or (isinstance(items, Walk) and not items.unroll)
-    return items if is_range else ctx.collect(items)
+    return items if is_range else iteration.collect(ctx, items)
 
 
-def _product(ctx: Calls, *iterables: Value, repeat: Value = 1) -> Value:
+def _product(ctx: Lowering, *iterables: Value, repeat: Value = 1) -> Value:
     pools = tuple(_pool(ctx, items) for items in iterables)
     return ctx.call(External(_tuples, None), pools * _count(ctx, repeat), ())
 
@@ -36,8 +37,10 @@ def _tuples(pools: tuple[Any, ...], chosen: tuple[Any, ...]) -> Iterator[Any]:
 
 
 def _choosing(gap: int) -> Callable[..., Value]:
-    def choose(ctx: Calls, iterable: Value, r: Value) -> Value:
-        return ctx.call(External(_ascending, None), ctx.collect(iterable), _count(ctx, r), gap, 0)
+    def choose(ctx: Lowering, iterable: Value, r: Value) -> Value:
+        return ctx.call(
+            External(_ascending, None), iteration.collect(ctx, iterable), _count(ctx, r), gap, 0
+        )
 
     return choose
 
@@ -50,8 +53,8 @@ def _ascending(pool: list[Any], r: int, gap: int, start: int, *chosen: Any) -> I
             yield from _ascending(pool, r - 1, gap, at + gap, *chosen, pool[at])
 
 
-def _count(ctx: Calls, n: Value) -> int:
-    count: int = ctx.evaluate_now(operator.index, ctx.fixed(n))
+def _count(ctx: Lowering, n: Value) -> int:
+    count: int = evaluate_now(operator.index, ctx.fixed(n))
     if count < 0:
         raise Unsupported("a negative number of items is asked for")
     return count
@@ -85,35 +88,35 @@ def _counted(items: Iterator[Any], n: int) -> Iterator[Any]:
         n += 1
 
 
-def _enumerated(ctx: Calls, iterable: Value, start: Value = 0) -> Value:
-    items = ctx.iterator(iterable)
-    if ctx.is_stream(items):
+def _enumerated(ctx: Lowering, iterable: Value, start: Value = 0) -> Value:
+    items = iteration.iterator(ctx, iterable)
+    if iteration.is_stream(ctx, items):
         return ctx.call(External(_counted, None), items, start)
-    return ctx.enumerated(items, start)
+    return iteration.enumerated(ctx, items, start)
 
 
-def _zipped(ctx: Calls, *iterables: Value, strict: Value = False) -> Value:
+def _zipped(ctx: Lowering, *iterables: Value, strict: Value = False) -> Value:
     """A generator among them drives the loop, and the others are read at its count."""
-    iterators = [ctx.iterator(iterable) for iterable in iterables]
-    at = next((at for at, items in enumerate(iterators) if ctx.is_stream(items)), None)
+    iterators = [iteration.iterator(ctx, iterable) for iterable in iterables]
+    at = next((at for at, items in enumerate(iterators) if iteration.is_stream(ctx, items)), None)
     if at is None or strict is not False:
-        return ctx.zipped(*iterators, strict=strict)
+        return iteration.zipped(ctx, *iterators, strict=strict)
     ahead, behind = _side(ctx, iterators[:at]), _side(ctx, iterators[at + 1 :])
     return ctx.call(External(_beside, None), iterators[at], *ahead, *behind)
 
 
-def _side(ctx: Calls, iterators: list[Any]) -> tuple[Builtin, Builtin]:
+def _side(ctx: Lowering, iterators: list[Any]) -> tuple[Builtin, Builtin]:
     """Functions of a count: whether the iterators end there, and their items there."""
     if not iterators:
         return Builtin(lambda n: False), Builtin(lambda n: ())
-    walk = ctx.walk(ctx.zipped(*iterators))
-    count = ctx.count(walk)
+    walk = ctx.kind(iteration.zipped(ctx, *iterators)).walk()
+    count = iteration.count_of(ctx, walk)
 
     def ends(n: Operand) -> Operand:
         walk.check()
         return ctx.apply(operator.eq, n, count)
 
-    return Builtin(ends), Builtin(lambda n: ctx.nth(walk, n))
+    return Builtin(ends), Builtin(lambda n: iteration.nth(ctx, walk, n))
 
 
 def _beside(
@@ -137,7 +140,7 @@ def _inlined(function: Callable[..., Any]) -> Callable[..., Value]:
 
 
 ITERATORS: dict[Any, Callable[..., Value]] = {
-    iter: Calls.iterator,
+    iter: iteration.iterator,
     enumerate: _enumerated,
     zip: _zipped,
     map: _inlined(_mapped),

@@ -9,17 +9,27 @@ from collections.abc import Callable, Sequence
 import gast
 
 from adcompiler.errors import Unsupported
-from adcompiler.frontend.expressions import Expressions
-from adcompiler.frontend.values import UNSET, Container, Value, is_constant, is_numeric
+from adcompiler.frontend import operators
+from adcompiler.frontend.expressions import assign, condition, evaluate, locate
+from adcompiler.frontend.state import Lowering
+from adcompiler.frontend.values import (
+    UNSET,
+    Container,
+    Value,
+    is_constant,
+    is_dict,
+    is_numeric,
+    is_sequence,
+)
 from adcompiler.ir.nodes import Operand
-from adcompiler.python.definitions import Node
 
 Bindings = list[tuple[str, Value]]
+Parts = list[tuple[gast.pattern, Value]]
 _MATCH_THEMSELVES = (bool, bytes, dict, float, frozenset, int, list, set, str, tuple)
 
 
-def lower_match(ctx: Expressions, node: Node) -> None:
-    subject = ctx.evaluate(node.subject)
+def lower_match(ctx: Lowering, node: gast.Match, run: Runner) -> None:
+    subject = evaluate(ctx, node.subject)
 
     def from_case(at: int) -> None:
         if at == len(node.cases):
@@ -28,28 +38,28 @@ def lower_match(ctx: Expressions, node: Node) -> None:
 
         def accepted() -> Operand:
             for name, value in bindings:
-                ctx.assign(gast.Name(name, gast.Store(), None, None), value)
-            return ctx.test(case.guard) if case.guard else True
+                assign(ctx, gast.Name(name, gast.Store(), None, None), value)
+            return condition(ctx, case.guard) if case.guard else True
 
-        ctx.locate(case.pattern)
+        locate(ctx, case.pattern)
         steps = [functools.partial(_fits, ctx, case.pattern, subject, bindings), accepted]
-        ctx.branch(_all(ctx, steps), lambda: ctx.run(case.body), lambda: from_case(at + 1))
+        ctx.branch(_all(ctx, steps), lambda: run(ctx, case.body), lambda: from_case(at + 1))
 
     from_case(0)
 
 
-def _all(ctx: Expressions, steps: Sequence[Callable[[], Operand]]) -> Operand:
+def _all(ctx: Lowering, steps: Sequence[Callable[[], Operand]]) -> Operand:
     if not steps:
         return True
     return ctx.truth(ctx.branch(steps[0](), lambda: _all(ctx, steps[1:]), lambda: False))
 
 
-def _fits(ctx: Expressions, pattern: Node, value: Value, bindings: Bindings) -> Operand:
+def _fits(ctx: Lowering, pattern: gast.pattern, value: Value, bindings: Bindings) -> Operand:
     """Whether the value fits. What the pattern would bind is added to `bindings`."""
     if isinstance(pattern, gast.MatchValue):
-        return ctx.truth(ctx.binary(operator.eq, value, ctx.evaluate(pattern.value)))
+        return ctx.truth(operators.binary(ctx, operator.eq, value, evaluate(ctx, pattern.value)))
     if isinstance(pattern, gast.MatchSingleton):
-        return ctx.identical(value, pattern.value)
+        return operators.identical(ctx, value, pattern.value)
     if isinstance(pattern, gast.MatchAs | gast.MatchStar):
         bindings += [(pattern.name, value)] if pattern.name else []
         inner = getattr(pattern, "pattern", None)
@@ -67,7 +77,7 @@ def _fits(ctx: Expressions, pattern: Node, value: Value, bindings: Bindings) -> 
     return _all(ctx, [functools.partial(_fits, ctx, *part, bindings) for part in parts])
 
 
-def _fits_one(ctx: Expressions, patterns: list[Node], value: Value) -> Operand:
+def _fits_one(ctx: Lowering, patterns: list[gast.pattern], value: Value) -> Operand:
     if not patterns:
         return False
     fits = _fits(ctx, patterns[0], value, bindings := Bindings())
@@ -76,9 +86,9 @@ def _fits_one(ctx: Expressions, patterns: list[Node], value: Value) -> Operand:
     return ctx.truth(ctx.branch(fits, lambda: True, lambda: _fits_one(ctx, patterns[1:], value)))
 
 
-def _items(ctx: Expressions, patterns: list[Node], value: Value) -> list[tuple[Node, Value]] | None:
-    if not ctx.is_sequence(value):
-        if is_numeric(value) or value is None or type(value) is str or ctx.is_dict(value):
+def _items(ctx: Lowering, patterns: list[gast.pattern], value: Value) -> Parts | None:
+    if not is_sequence(value):
+        if is_numeric(value) or value is None or type(value) is str or is_dict(value):
             return None
         raise Unsupported(
             f"matching a {ctx.class_of(value).__name__} as a sequence is not compiled"
@@ -91,8 +101,8 @@ def _items(ctx: Expressions, patterns: list[Node], value: Value) -> list[tuple[N
     return list(zip(patterns, items, strict=True)) if len(items) == len(patterns) else None
 
 
-def _attributes(ctx: Expressions, pattern: Node, value: Value) -> list[tuple[Node, Value]] | None:
-    cls = ctx.evaluate(pattern.cls)
+def _attributes(ctx: Lowering, pattern: gast.MatchClass, value: Value) -> Parts | None:
+    cls = evaluate(ctx, pattern.cls)
     if not ctx.call(isinstance, value, cls):
         return None
     if cls in _MATCH_THEMSELVES and len(pattern.patterns) == 1 and not pattern.kwd_attrs:

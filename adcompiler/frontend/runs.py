@@ -6,12 +6,14 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
+import gast
+
 from adcompiler.errors import Unsupported
 from adcompiler.frontend import dead_ends
 from adcompiler.frontend.inner_region import Exits, Region, lowering_for
-from adcompiler.frontend.lowering import Lowering
+from adcompiler.frontend.state import Lowering
+from adcompiler.frontend.statements import run
 from adcompiler.frontend.values import UNSET, Cell, Flag, Frame, Value
-from adcompiler.python.definitions import Node
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Scope:
 
 @dataclass(eq=False)
 class TwinStatement:
-    node: Node
+    node: gast.stmt
     assigned: set[str]
     certain: set[str]  # what it assigns on every path
     later: set[str]  # what may be read afterwards
@@ -95,7 +97,7 @@ class Run:
 
         def lower() -> None:
             for statement in statements:
-                lowering.run([statement.node])
+                run(lowering, [statement.node])
                 if lowering.heap[frame.running] is not True:
                     raise Unsupported("it may leave the function or the loop around it")
                 if any(s.assigned & scope.visible & inputs.cells_read for s in (*done, statement)):

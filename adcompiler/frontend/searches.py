@@ -4,7 +4,7 @@ import bisect
 from collections.abc import Callable
 from typing import Any
 
-from adcompiler.frontend.calls import Calls
+from adcompiler.frontend.state import Lowering
 from adcompiler.frontend.values import External, Value
 
 
@@ -23,7 +23,7 @@ def _place(right: bool, a: Any, x: Any, lo: int = 0, hi: Any = None, *, key: Any
 
 
 def _search(right: bool) -> Callable[..., Value]:
-    def lower(ctx: Calls, /, *args: Value, **kwargs: Value) -> Value:
+    def lower(ctx: Lowering, /, *args: Value, **kwargs: Value) -> Value:
         return ctx.call(External(_place, None), right, *args, **kwargs)
 
     return lower

@@ -16,14 +16,15 @@ import gast
 import numpy as np
 
 from adcompiler.errors import Unsupported
-from adcompiler.frontend.expressions import Expressions
+from adcompiler.frontend import members
+from adcompiler.frontend.expressions import assign, evaluate, locate
+from adcompiler.frontend.state import Lowering
 from adcompiler.frontend.values import Manager, Value
 from adcompiler.python import scopes
-from adcompiler.python.definitions import Node
 
 
 @contextlib.contextmanager
-def _watching(ctx: Expressions) -> Iterator[None]:
+def _watching(ctx: Lowering) -> Iterator[None]:
     before, ctx.builder.watching = ctx.builder.watching, True
     try:
         yield
@@ -31,19 +32,19 @@ def _watching(ctx: Expressions) -> Iterator[None]:
         ctx.builder.watching = before
 
 
-def lower_arm(ctx: Expressions, statements: list[Node]) -> None:
+def lower_arm(ctx: Lowering, statements: list[gast.stmt], run: Runner) -> None:
     """One arm of an `if`. If it ends in `raise` and does not compile, Python is left to run it."""
 
     def leave() -> None:
         ctx.bet(False, "it raises an exception that only Python can make")
 
     if ctx.inputs.leeway.may_speculate and statements and isinstance(statements[-1], gast.Raise):
-        ctx.either(functools.partial(ctx.run, statements), leave)
+        ctx.either(functools.partial(run, ctx, statements), leave)
     else:
-        ctx.run(statements)
+        run(ctx, statements)
 
 
-def lower_try(ctx: Expressions, node: Node) -> None:
+def lower_try(ctx: Lowering, node: gast.Try, run: Runner) -> None:
     ctx.speculate("a `try` statement whose handler is needed is not compiled")
     consumer = ctx.frame.consumer
     if consumer and consumer.going and scopes.contains([node], gast.Yield, gast.YieldFrom):
@@ -54,14 +55,14 @@ def lower_try(ctx: Expressions, node: Node) -> None:
         if _arithmetic_raises():
             raise Unsupported("a handler may catch NumPy's floating-point errors")
     with _watching(ctx):
-        ctx.run([*node.body, *node.orelse])
+        run(ctx, [*node.body, *node.orelse])
     if node.finalbody:
         if scopes.contains(node.finalbody, gast.Return) or any(scopes.jumps(node.finalbody)):
             raise Unsupported("a `finally` block that leaves is not compiled")
         frame = ctx.frame
         flags = {cell: ctx.heap[cell] for cell in (frame.running, frame.returned, *frame.unbroken)}
         ctx.heap[frame.running], ctx.heap[frame.returned] = True, False
-        ctx.run(node.finalbody)
+        run(ctx, node.finalbody)
         for cell, value in flags.items():
             ctx.heap[cell] = value
 
@@ -71,10 +72,10 @@ def _arithmetic_raises() -> bool:
     return "raise" in np.geterr().values() or any(is_error)
 
 
-def lower_with(ctx: Expressions, node: Node, at: int = 0) -> None:
+def lower_with(ctx: Lowering, node: gast.With, run: Runner, at: int = 0) -> None:
     if at == len(node.items):
         with _watching(ctx):
-            ctx.run(node.body)
+            run(ctx, node.body)
         return
     ctx.speculate("a `with` statement that meets an exception is not compiled")
     if scopes.contains(node.body, gast.Yield, gast.YieldFrom):
@@ -85,22 +86,22 @@ def lower_with(ctx: Expressions, node: Node, at: int = 0) -> None:
 
     def inside(value: Value) -> None:
         if item.optional_vars:
-            ctx.assign(item.optional_vars, value)
-        lower_with(ctx, node, at + 1)
+            assign(ctx, item.optional_vars, value)
+        lower_with(ctx, node, run, at + 1)
 
-    manager = ctx.evaluate(item.context_expr)
-    ctx.locate(item.context_expr)
+    manager = evaluate(ctx, item.context_expr)
+    locate(ctx, item.context_expr)
     if isinstance(manager, Manager):
         manager.around(inside)
         return
-    leave = ctx.special(manager, "__exit__")
+    leave = ctx.kind(manager).special("__exit__")
     if leave is None:
         raise Unsupported(f"a {ctx.class_of(manager).__name__} is not compiled as a manager")
-    inside(ctx.call_special(manager, "__enter__"))
+    inside(members.call_special(ctx, manager, "__enter__"))
     ctx.call(leave, None, None, None)
 
 
-def _error_state(ctx: Expressions, /, **settings: Value) -> Manager:
+def _error_state(ctx: Lowering, /, **settings: Value) -> Manager:
     """Without a floating-point error the settings make no difference, so the region allows none."""
     known = {"all", "divide", "over", "under", "invalid"}
     if settings.keys() - known or any(value != "ignore" for value in settings.values()):

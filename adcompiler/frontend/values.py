@@ -10,20 +10,35 @@ import enum
 import functools
 import itertools
 import types
-from collections.abc import Callable, Iterator
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias, TypeGuard, overload
 
 import numpy as np
 
 from adcompiler import devices
 from adcompiler.errors import Location, Unsupported
-from adcompiler.ir.nodes import Operand, Var
-from adcompiler.ir.types import type_of_value
-from adcompiler.python.definitions import Node
+from adcompiler.ir.nodes import Constant, Number, Operand, Var, type_of
+from adcompiler.ir.types import Form, type_of_value
+from adcompiler.python.definitions import FunctionNode
+from adcompiler.python.protocols import find
 
-Value = Any
+Numeric: TypeAlias = "Var | Number | Array"
+Callee: TypeAlias = "Closure | Bound | Builtin"
+Literal: TypeAlias = "Constant | slice | types.ModuleType | frozenset[Value] | Sequence[Value]"
+Value: TypeAlias = (
+    "Numeric | Literal | Callee | Container | External | Maybe | Super | OneShot | Walk | Manager"
+    " | Marker | Stale | Stream | Entries"  # these four are met only inside cells
+)
+Args: TypeAlias = "tuple[Value, ...]"
+Keywords: TypeAlias = "dict[str, Value]"
+Entries: TypeAlias = "dict[Any, Value]"  # of a dict by key, or of an instance by name
+Contents: TypeAlias = "list[Value] | Var | Columns | Entries"
+Step: TypeAlias = "Operand | Marker"  # an index, or TRANSPOSED
+ActiveCalls: TypeAlias = tuple[tuple[FunctionNode, int], ...]  # each with the depth of its block
+DICTS = (dict, OrderedDict)
 clock = itertools.count()
 
 
@@ -109,7 +124,7 @@ class Array:
     """A buffer, or a view of it that is reached by indices and transposes."""
 
     buffer: Buffer
-    steps: tuple[Operand, ...] = ()
+    steps: tuple[Step, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,12 +154,16 @@ class External:
     live: Any
     path: Path | None  # None within a library, whose globals need no guard
 
+    @property
+    def cls(self) -> type:
+        return type(self.live)
+
 
 @dataclass(eq=False)
 class Closure:
     """A function defined in the region."""
 
-    node: Node
+    node: FunctionNode
     frame: Frame
     defaults: dict[str, Value]
 
@@ -167,7 +186,7 @@ class Builtin:
 
 @dataclass(eq=False)
 class Super:
-    after: type
+    after: Value
     receiver: Value
 
 
@@ -188,7 +207,7 @@ class Consumer:
     """The body of a loop over a generator, to be lowered in place of each `yield`."""
 
     take: Callable[[Value], None]
-    going: Cell | None  # false once the loop has been left
+    going: Flag | None  # false once the loop has been left
 
 
 @dataclass(eq=False)
@@ -221,9 +240,9 @@ class Frame:
     consumer: Consumer | None = None  # of a generator
     statement: range = range(0)  # the lines being lowered
     result: Cell = field(default_factory=lambda: Cell(name="result"))
-    running: Cell = field(default_factory=lambda: Flag(True, "running"))
-    returned: Cell = field(default_factory=lambda: Flag(False, "returned"))
-    unbroken: list[Cell] = field(default_factory=list)  # one for each loop that is open
+    running: Flag = field(default_factory=lambda: Flag(True, "running"))
+    returned: Flag = field(default_factory=lambda: Flag(False, "returned"))
+    unbroken: list[Flag] = field(default_factory=list)  # one for each loop that is open
 
 
 class Heap:
@@ -240,10 +259,25 @@ class Heap:
             cell.initial, cell.load = cell.load(), None
         return cell.initial
 
+    @overload
+    def __getitem__(self, cell: Buffer) -> Var: ...
+    @overload
+    def __getitem__(self, cell: Flag) -> Operand: ...
+    @overload
+    def __getitem__(self, cell: Container) -> Contents: ...
+    @overload
+    def __getitem__(self, cell: OneShot) -> Walk | Stream: ...
+    @overload
+    def __getitem__(self, cell: Cell) -> Value: ...
     def __getitem__(self, cell: Cell) -> Value:
         content = self.peek(cell)
         if isinstance(content, Stale):
             raise Unsupported(content.reason)
+        return content
+
+    def entries(self, container: Container) -> Entries:
+        content = self[container]
+        assert isinstance(content, dict)
         return content
 
     def __setitem__(self, cell: Cell, content: Value) -> None:
@@ -264,24 +298,43 @@ _CONSTANT_TYPES = (
     types.BuiltinFunctionType, types.MethodDescriptorType, types.WrapperDescriptorType,
     type(np.sum), type(np.r_), type(np.c_), type(np.s_),
 )  # fmt: skip
+_AS_A_SEQUENCE = ("__len__", "__bool__", "__contains__", "__iter__", "__reversed__")
 
 
-def is_number(value: Value) -> bool:
+def is_number(value: object) -> TypeGuard[Var | Number]:
     kind = value.type if isinstance(value, Var) else type_of_value(value)
     return kind is not None and kind.is_scalar
 
 
-def is_numeric(value: Value) -> bool:
+def is_numeric(value: Value) -> TypeGuard[Numeric]:
     return isinstance(value, Array) or is_number(value)
 
 
-def holds_float(value: Any) -> bool:
+def is_sequence(value: Value) -> bool:
+    if isinstance(value, Container | External):
+        return value.cls in (list, tuple)
+    if isinstance(value, tuple) and type(value) is not tuple:
+        if any(find(type(value), name)[0] not in (None, tuple) for name in _AS_A_SEQUENCE):
+            raise Unsupported(f"{type(value).__name__} is a tuple that behaves unlike one")
+    return isinstance(value, tuple) or type_of(value).form is Form.SHAPE
+
+
+def is_dict(value: Value) -> bool:
+    return isinstance(value, Container | External) and value.cls in DICTS
+
+
+def is_instance(value: Value) -> bool:
+    """Whether its behaviour comes from a class written in Python."""
+    return not (is_sequence(value) or is_dict(value)) and isinstance(value, Container | External)
+
+
+def holds_float(value: object) -> bool:
     if isinstance(value, tuple):
         return any(map(holds_float, value))
     return isinstance(value, float | complex | np.inexact)
 
 
-def is_constant(value: Value) -> bool:
+def is_constant(value: object) -> TypeGuard[Operand]:
     """Whether it is an immutable Python object that stands for itself."""
     if type(value) in (Var, Array):
         return False
@@ -296,3 +349,22 @@ def is_constant(value: Value) -> bool:
     if isinstance(value, types.BuiltinFunctionType):  # not a method of something that can change
         return is_constant(value.__self__) or type(value.__self__) is np.random.RandomState
     return isinstance(value, _CONSTANT_TYPES) or (is_number(value) and not isinstance(value, Var))
+
+
+def as_var(value: Value) -> Var:
+    """For the result of an operation on arrays or lists, which is never folded to a constant."""
+    assert isinstance(value, Var)
+    return value
+
+
+def as_int(value: Value) -> int:
+    assert isinstance(value, int | np.integer)
+    return int(value)
+
+
+def evaluate_now(fn: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
+    """An error is left for Python to raise when it runs the code."""
+    try:
+        return fn(*args, **kwargs)
+    except Exception as error:
+        raise Unsupported(f"it raises {type(error).__name__}: {error}") from None

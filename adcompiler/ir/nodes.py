@@ -135,7 +135,7 @@ class Function:
     owned: set[Var] = field(default_factory=set)  # parameters that it may overwrite
 
 
-def type_of(operand: Operand) -> Type:
+def type_of(operand: object) -> Type:
     return operand.type if isinstance(operand, Var) else type_of_value(operand) or OPAQUE
 
 
@@ -198,7 +198,7 @@ def replaced(operand: Operand | dict[str, Operand], mapping: Mapping[Var, Operan
     return map_leaves(lambda x: mapping.get(x, x) if isinstance(x, Var) else x, operand)
 
 
-def key_of(operand: Nest) -> object:
+def key_of(operand: object) -> object:
     """A hashable key that tells 1 from 1.0 and True, and 0.0 from -0.0."""
     if isinstance(operand, Var):
         return operand

@@ -10,7 +10,7 @@ import os
 import types
 import unicodedata
 import warnings
-from typing import Any
+from typing import Any, TypeAlias
 
 import gast
 
@@ -19,7 +19,8 @@ from adcompiler.caches import Recent
 from adcompiler.errors import Unsupported
 from adcompiler.python.fingerprints import counterpart
 
-Node = Any  # gast has no annotations
+Node: TypeAlias = gast.AST
+FunctionNode: TypeAlias = gast.FunctionDef | gast.Lambda
 
 MOST_NODES, DEEPEST_SYNTAX = 50_000, 400
 _NAMING: dict[type, str] = {
@@ -34,7 +35,7 @@ _TOO_DEEP = (
     "elif; split it up"
 )
 # Keyed by identity: equal code objects can come from different files.
-_found: Recent[int, tuple[types.CodeType, Node | str]] = Recent()
+_found: Recent[int, tuple[types.CodeType, FunctionNode | str]] = Recent()
 
 
 def is_name(text: str) -> bool:
@@ -43,7 +44,7 @@ def is_name(text: str) -> bool:
     return normal and text.isidentifier() and not keyword.iskeyword(text)
 
 
-def definition(function: types.FunctionType) -> Node:
+def definition(function: types.FunctionType) -> FunctionNode:
     """The `def` or `lambda` that a function was compiled from."""
     code = function.__code__
     if not (entry := _found.get(id(code))):
@@ -58,7 +59,7 @@ def definition(function: types.FunctionType) -> Node:
     return entry[1]
 
 
-def _search(code: types.CodeType, namespace: dict[str, Any]) -> Node | str:
+def _search(code: types.CodeType, namespace: dict[str, Any]) -> FunctionNode | str:
     """The node, or why there is none and what to do about it."""
     if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
         return "async code cannot be differentiated; use a plain function"
@@ -79,7 +80,7 @@ def _search(code: types.CodeType, namespace: dict[str, Any]) -> Node | str:
     )
 
 
-def _within(text: str, code: types.CodeType, trusted: bool) -> Node | str | None:
+def _within(text: str, code: types.CodeType, trusted: bool) -> FunctionNode | str | None:
     try:
         if len(code.co_code) > MOST_NODES:  # comparing so much code would delay the refusal
             for node in _functions(text).get((code.co_name, code.co_firstlineno), ()):
@@ -95,7 +96,11 @@ def _within(text: str, code: types.CodeType, trusted: bool) -> Node | str | None
         return None
     if not (node := _narrowest(nodes, same)):
         return f"{code.co_name} cannot be told from its neighbours; give it a line of its own"
-    return _excess(node, code.co_name) or gast.ast_to_gast(node)
+    if excess := _excess(node, code.co_name):
+        return excess
+    converted = gast.ast_to_gast(node)
+    assert isinstance(converted, FunctionNode)
+    return converted
 
 
 def _excess(node: ast.AST, name: str) -> str:

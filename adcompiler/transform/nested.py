@@ -7,8 +7,18 @@ from typing import Any
 import numpy as np
 
 from adcompiler.errors import DifferentiationError, Unsupported
-from adcompiler.frontend.calls import Calls
-from adcompiler.frontend.values import Array, Cell, Container, Value, is_constant, is_numeric
+from adcompiler.frontend import arrays, iteration
+from adcompiler.frontend.state import Lowering
+from adcompiler.frontend.values import (
+    Array,
+    Cell,
+    Container,
+    Value,
+    is_constant,
+    is_dict,
+    is_numeric,
+    is_sequence,
+)
 from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import Operand, Var, type_of
 from adcompiler.transform import kinks
@@ -19,10 +29,10 @@ from adcompiler.transform.reverse import reverse
 from adcompiler.trees import structure
 
 
-def parts_of(ctx: Calls, value: Value) -> dict[Any, Value]:
-    if ctx.is_dict(value):
-        return ctx.entries(value)
-    if ctx.is_sequence(value):
+def parts_of(ctx: Lowering, value: Value) -> dict[Any, Value]:
+    if is_dict(value):
+        return ctx.kind(value).entries()
+    if is_sequence(value):
         return dict(enumerate(ctx.static_items(value)))
     if isinstance(value, Container):
         return dict(ctx.heap[value])
@@ -30,7 +40,7 @@ def parts_of(ctx: Calls, value: Value) -> dict[Any, Value]:
 
 
 def mapped(
-    ctx: Calls,
+    ctx: Lowering,
     leaf: Callable[..., Value],
     tree: Value,
     *others: Value,
@@ -52,7 +62,7 @@ def mapped(
     }
     if issubclass(cls, tuple):
         return tuple.__new__(cls, parts.values())
-    plain = ctx.is_dict(tree) or cls is list or hasattr(cls, "__dataclass_fields__")
+    plain = is_dict(tree) or cls is list or hasattr(cls, "__dataclass_fields__")
     cls = cls if plain or other is ... else structure.Tangent
     made = Container(cls, list(parts.values()) if cls is list else parts)
     if linked:  # so that a change to the copy or to the original is noticed
@@ -63,15 +73,15 @@ def mapped(
     return made
 
 
-def by_value(ctx: Calls, value: Value, as_float: bool) -> Value:
+def by_value(ctx: Lowering, value: Value, as_float: bool) -> Value:
     """A variable of its own. It stays linked to the original, so a write to either is noticed."""
     if as_float and not type_of(ctx.operand(value)).is_inexact:
         value = (
-            ctx.operate(p.cast, value, np.dtype(float))
+            arrays.operate(ctx, p.cast, value, np.dtype(float))
             if isinstance(value, Array)
             else ctx.call(float, value)
         )
-    return ctx.operate(p.same, value)
+    return arrays.operate(ctx, p.same, value)
 
 
 def refusing_later(transform: Callable[..., Any], *args: Any) -> Any:
@@ -83,15 +93,15 @@ def refusing_later(transform: Callable[..., Any], *args: Any) -> Any:
         raise Unsupported(error.reason, error.location) from None
 
 
-def _split(ctx: Calls, result: Value, has_aux: bool) -> tuple[Value, Value]:
+def _split(ctx: Lowering, result: Value, has_aux: bool) -> tuple[Value, Value]:
     if not has_aux:
         return result, None
-    value, aux = ctx.unpacked(result, 2)
+    value, aux = iteration.unpacked(ctx, result, 2)
     return value, aux
 
 
 def differentiated(
-    ctx: Calls, argnums: Any, args: tuple[Value, ...]
+    ctx: Lowering, argnums: Any, args: tuple[Value, ...]
 ) -> tuple[list[Value], list[Any], list[Value]]:
     """The arguments with those named passed by value, their leaves, and their trees as they are."""
     positions = argnums if isinstance(argnums, tuple) else (argnums,)
@@ -114,7 +124,7 @@ def differentiated(
     return arguments, leaves, shapes
 
 
-def gradient(ctx: Calls, derivative: Value, /, *args: Value, **kwargs: Value) -> Value:
+def gradient(ctx: Lowering, derivative: Value, /, *args: Value, **kwargs: Value) -> Value:
     """A call of what `grad` or `value_and_grad` gave."""
     argnums, has_aux, with_value = (
         ctx.fixed(ctx.attribute(derivative, name)) for name in ("argnums", "has_aux", "with_value")
@@ -137,7 +147,7 @@ def gradient(ctx: Calls, derivative: Value, /, *args: Value, **kwargs: Value) ->
 
 
 def tangent(
-    ctx: Calls,
+    ctx: Lowering,
     f: Value,
     primals: Value,
     tangents: Value,
@@ -179,8 +189,8 @@ def tangent(
                 seeds[var] = conform(b, seed, var)
         return copy
 
-    pairs = list(zip(ctx.listed(primals), ctx.listed(tangents), strict=False))
-    if len(pairs) != ctx.length(primals) or len(pairs) != ctx.length(tangents):
+    pairs = list(zip(iteration.listed(ctx, primals), iteration.listed(ctx, tangents), strict=False))
+    if len(pairs) != ctx.kind(primals).length() or len(pairs) != ctx.kind(tangents).length():
         raise Unsupported("there is not one tangent for each argument")
     arguments = [x if t is None else mapped(ctx, own, x, t, linked=True) for x, t in pairs]
     start = len(b.block.statements)
@@ -199,7 +209,7 @@ def tangent(
     return (*result, aux) if has_aux else result
 
 
-def stopped(ctx: Calls, x: Value) -> Value:
+def stopped(ctx: Lowering, x: Value) -> Value:
     """A call of `stop_gradient`."""
 
     def stop(value: Value) -> Value:

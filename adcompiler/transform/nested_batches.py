@@ -8,7 +8,7 @@ import numpy as np
 
 from adcompiler import support
 from adcompiler.errors import Unsupported
-from adcompiler.frontend.calls import Calls
+from adcompiler.frontend.state import Lowering
 from adcompiler.frontend.values import Array, Cell, Stale, Value, clock
 from adcompiler.ir import lengths
 from adcompiler.ir.nodes import Operand, Var, type_of
@@ -21,7 +21,9 @@ from adcompiler.transform.nested import differentiated, mapped, refusing_later
 from adcompiler.transform.ranks import settle_ranks
 
 
-def _called(ctx: Calls, since: int, call: Callable[[], Value]) -> tuple[Value, list[Operand], int]:
+def _called(
+    ctx: Lowering, since: int, call: Callable[[], Value]
+) -> tuple[Value, list[Operand], int]:
     """A result, its numbers and arrays, and where its statements start. They will be rebuilt."""
     outputs: list[Operand] = []
     written: dict[Cell, Value] = {}
@@ -42,14 +44,14 @@ def _called(ctx: Calls, since: int, call: Callable[[], Value]) -> tuple[Value, l
     return result, outputs, start
 
 
-def _new_array(ctx: Calls, value: Any) -> Value:
+def _new_array(ctx: Lowering, value: Any) -> Value:
     """As an object of its own, which may be written to."""
     op = value.op if isinstance(value, Var) else None
     is_new = not type_of(value).is_array or (op and not op.shares)
     return ctx.wrap(value if is_new else ctx.apply(support.copied, value))
 
 
-def vmap(ctx: Calls, mapping: Value, /, *args: Value, **kwargs: Value) -> Value:
+def vmap(ctx: Lowering, mapping: Value, /, *args: Value, **kwargs: Value) -> Value:
     """A call of what `vmap` gave."""
     b, since = ctx.builder, next(clock)
     in_axes, out_axes = (ctx.fixed(ctx.attribute(mapping, n)) for n in ("in_axes", "out_axes"))
@@ -97,7 +99,7 @@ def vmap(ctx: Calls, mapping: Value, /, *args: Value, **kwargs: Value) -> Value:
     return mapped(ctx, stacked, result)
 
 
-def _common_length(ctx: Calls, arrays: list[Any]) -> Operand:
+def _common_length(ctx: Lowering, arrays: list[Any]) -> Operand:
     if not arrays:
         raise Unsupported("no argument is mapped")
     count = ctx.apply(len, arrays[0])
@@ -109,7 +111,7 @@ def _common_length(ctx: Calls, arrays: list[Any]) -> Operand:
     return count
 
 
-def jacobian(ctx: Calls, derivative: Value, /, *args: Value, **kwargs: Value) -> Value:
+def jacobian(ctx: Lowering, derivative: Value, /, *args: Value, **kwargs: Value) -> Value:
     """A call of what `jacobian` gave."""
     b, since = ctx.builder, next(clock)
     argnums, mode, sparse = (
@@ -153,7 +155,7 @@ def _total_size(values: list[Any]) -> int:
 
 
 def _block(
-    ctx: Calls, batch: Any, edges: list[Any], at: int, source: Operand, is_forward: bool
+    ctx: Lowering, batch: Any, edges: list[Any], at: int, source: Operand, is_forward: bool
 ) -> Value:
     b, own, inner = ctx.builder, rank_of(source), rank_of(batch) - 1
     if not own:

@@ -1,25 +1,41 @@
-"""The state of a lowering, and the branches and loops that it builds.
-
-The lowering is one object, in layers that each add a subject: control, arrays, containers, objects,
-iteration, calls, expressions and statements.
-"""
+"""The state of a lowering, and the branches and loops that it builds."""
 
 from __future__ import annotations
 
+import functools
 import operator
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from adcompiler.errors import Unsupported
-from adcompiler.frontend import emptiness, merging
+from adcompiler.frontend import dead_ends, emptiness, merging
 from adcompiler.frontend.inputs import Inputs
+from adcompiler.frontend.kind import Kind
 from adcompiler.frontend.merging import Layout, Link
 from adcompiler.frontend.outside import Outside
-from adcompiler.frontend.values import Array, Cell, Flag, Frame, Heap, Maybe, Stale, Value, clock
+from adcompiler.frontend.values import (
+    UNSET,
+    ActiveCalls,
+    Array,
+    Buffer,
+    Cell,
+    Container,
+    Flag,
+    Frame,
+    Heap,
+    Marker,
+    Maybe,
+    Stale,
+    Step,
+    Value,
+    as_var,
+    clock,
+    is_constant,
+)
 from adcompiler.ir import lengths
 from adcompiler.ir import primitives as p
 from adcompiler.ir.builder import Builder
@@ -27,6 +43,7 @@ from adcompiler.ir.inference import Inferred
 from adcompiler.ir.nodes import Block, If, Loop, Operand, Var, type_of
 from adcompiler.ir.types import BOOL, INT, Form, Type
 
+T = TypeVar("T")
 MOST_PASSES = 12
 DEEPEST_LOOP = 8  # each level of loops doubles the work of lowering
 
@@ -51,32 +68,82 @@ def _tested(test: Operand) -> tuple[Operand, bool]:
     return inner, agrees == (op.fn is bool)
 
 
-class Control(ABC):
-    frame: Frame
-
-    def __init__(self, builder: Builder, inputs: Inputs) -> None:
-        self.builder = builder
-        self.apply = builder.apply
-        self.inputs = inputs
+class Lowering:
+    def __init__(
+        self, builder: Builder, inputs: Inputs, kind_of: Callable[[Lowering, Value], Kind]
+    ) -> None:
+        self.builder, self.apply, self.inputs = builder, builder.apply, inputs
+        self.kind = functools.partial(kind_of, self)
         self.heap, self.outside = Heap(), Outside(inputs)
+        self.frame = Frame("", "", {}, {}, None, None, hidden=True)
+        self.active_calls: ActiveCalls = ()
         self.truths: dict[tuple[Block, Var], bool] = {}  # of tests, for the rest of a block
+        self.steps = 0
 
-    @abstractmethod
-    def read(self, array: Array) -> Var: ...
+    # The commonest questions to a value's kind.
 
-    @abstractmethod
-    def call(self, function: Value, /, *args: Value, **kwargs: Value) -> Value: ...
+    def class_of(self, value: Value) -> type:
+        return self.kind(value).cls
 
-    def overwrite(self, cell: Cell, content: Value) -> None:
-        """Change an object. Whatever may be that same object is no longer known."""
-        if any(alias.listed for alias in (cell, *cell.aliases)):
-            raise Unsupported("something is changed after it was put in a list of unknown length")
-        if any(alias.path for alias in cell.aliases) or (cell.path and not self.inputs.shared):
-            raise Unsupported("it writes to an array that belongs to the caller")
-        for alias in cell.aliases:
-            name = alias.name or "a value"
-            self.heap[alias] = Stale(f"{name} may share memory with something written to since")
-        self.heap[cell] = content
+    def call(self, function: Value, /, *args: Value, **kwargs: Value) -> Value:
+        return self.kind(function).call(args, kwargs)
+
+    def attribute(self, value: Value, name: str) -> Value:
+        found = self.find_attribute(value, name)
+        if found is UNSET:
+            raise Unsupported(f"{self.class_of(value).__name__} has no attribute {name}")
+        return found
+
+    def find_attribute(self, value: Value, name: str) -> Value:
+        """UNSET if there is none."""
+        if (found := self.kind(value).attribute(name)) is UNSET:
+            self.inputs.note_absent(value, name)
+        return found
+
+    def truth(self, value: Value) -> Operand:
+        """A constant, or a variable that holds a bool of Python's or NumPy's."""
+        return bool(value) if is_constant(value) else self.kind(value).truth()
+
+    def static_items(self, value: Value) -> list[Value]:
+        items = self.kind(value).elements()
+        if isinstance(items, Var):
+            raise Unsupported("the length of this list is known only at run time")
+        return items
+
+    # Between values and the IR.
+
+    def wrap(self, operand: Operand) -> Value:
+        """An IR value as a new Python object."""
+        if isinstance(operand, Var) and operand.type.is_array:
+            return Array(Buffer(operand))
+        if isinstance(operand, Var) and operand.type.item:
+            return Container(list, operand)
+        return operand
+
+    def operand(self, value: Value, seen: dict[Var, list[Buffer]] | None = None) -> Operand:
+        """A value as the IR takes it. `seen` is told which buffers were read."""
+        if isinstance(value := self.sure(value), Array):
+            var = self.read(value)
+            if seen is not None:
+                seen.setdefault(var, []).append(value.buffer)
+            return var
+        if isinstance(value, tuple | list):
+            make: Callable[[list[Operand]], Operand] = getattr(value, "_make", type(value))
+            return make([self.operand(part, seen) for part in value])
+        if isinstance(value, slice):
+            return slice(*(self.operand(x, seen) for x in (value.start, value.stop, value.step)))
+        if isinstance(value, Var) or is_constant(value):
+            return value
+        return self.operand(self.kind(value).elements(), seen)
+
+    def read(self, array: Array) -> Var:
+        """The current contents."""
+        return functools.reduce(self.view, array.steps, self.heap[array.buffer])
+
+    def view(self, array: Var, step: Step) -> Var:
+        if isinstance(step, Marker):
+            return as_var(self.apply(np.transpose, array))
+        return as_var(self.apply(operator.getitem, array, step))
 
     def fixed(self, value: Value) -> Any:
         """The value as a constant, specialising on the inputs that it comes from."""
@@ -98,10 +165,108 @@ class Control(ABC):
                 raise Unsupported(str(error)) from None
         return self.inputs.pin(value)
 
+    def key(self, value: Value) -> Any:
+        key = self.fixed(value)
+        if not is_constant(key) or isinstance(key, slice):
+            raise Unsupported("the key of this dict is not a constant")
+        return key
+
     def as_bool(self, truth: Operand) -> Operand:
         """As Python's own bool. Two of those add up to 2, and two of NumPy's to True."""
         is_python = type_of(truth).form is Form.PYTHON
         return truth if is_python else self.builder.typed(bool, BOOL, truth)
+
+    def overwrite(self, cell: Cell, content: Value) -> None:
+        """Change an object. Whatever may be that same object is no longer known."""
+        if any(alias.listed for alias in (cell, *cell.aliases)):
+            raise Unsupported("something is changed after it was put in a list of unknown length")
+        if any(alias.path for alias in cell.aliases) or (cell.path and not self.inputs.shared):
+            raise Unsupported("it writes to an array that belongs to the caller")
+        for alias in cell.aliases:
+            name = alias.name or "a value"
+            self.heap[alias] = Stale(f"{name} may share memory with something written to since")
+        self.heap[cell] = content
+
+    def change(self, container: Container, content: Value) -> None:
+        if isinstance(content, Var):
+            self.name_variable(content, container.name)
+        self.overwrite(container, content)
+
+    def label(self, value: Value, name: str, firmly: bool = True) -> None:
+        """Let generated code call this value what the author calls it."""
+        firmly = firmly and not self.frame.hidden
+        value = value.value if isinstance(value, Maybe) else value
+        if isinstance(value, Array):
+            if firmly and not value.steps:
+                value.buffer.name = value.buffer.name or name
+            if isinstance(self.heap.peek(value.buffer), Var):
+                self.name_variable(self.read(value), name, firmly)
+        elif isinstance(value, Container):
+            value.name = value.name or (name if firmly else None)
+        elif isinstance(value, Var):
+            self.name_variable(value, name, firmly)
+
+    def name_variable(self, var: Var, name: str | None, firmly: bool = True) -> None:
+        """Pass the author's name on. Names from adcompiler's own code are mere hints."""
+        if firmly and not self.frame.hidden:
+            var.name = var.name or name
+        elif not self.frame.hidden or not var.op or var.op.derived:
+            var.hint = var.hint or name
+
+    # The path that is being lowered.
+
+    def attempt(self, lower: Callable[[], Value]) -> Value:
+        """Run a whole lowering, turning every way in which it can fail into `Unsupported`."""
+        try:
+            return lower()
+        except Raises:
+            raise Unsupported("it always raises", self.builder.location) from None
+        except RecursionError:
+            raise Unsupported("the code nests too deeply", self.builder.location) from None
+        except Unsupported as error:
+            error.location = error.location or self.builder.location
+            if error.location and self.inputs.shared and self.steps > dead_ends.LONG:
+                dead_ends.note(error.location)
+            raise
+
+    def either(self, first: Callable[[], None], second: Callable[[], None]) -> None:
+        """Lower one way, and if that is not supported, take it back and lower the other way."""
+        frame, location = self.frame, self.builder.location
+        try:
+            with self.heap.layer({}) as written:
+                first()
+        except Unsupported:
+            self.frame, self.builder.location = frame, location
+            second()
+        else:
+            self.heap.layers[-1].update(written)
+
+    @contextmanager
+    def entered(self, frame: Frame, calls: ActiveCalls) -> Iterator[None]:
+        saved = self.frame, self.builder.location, self.active_calls
+        self.frame, self.active_calls = frame, calls
+        try:
+            yield
+        except Unsupported as error:
+            error.location = error.location or self.builder.location
+            raise
+        finally:
+            self.frame, self.builder.location, self.active_calls = saved
+
+    def in_this_frame(self, step: Callable[[Any], None]) -> Callable[[Any], None]:
+        """A step that is lowered here, even if a generator's code lies in between."""
+        frame, calls, location = self.frame, self.active_calls, self.builder.location
+        device = self.builder.device
+
+        def resumed(argument: Any) -> None:
+            with self.entered(frame, calls), self.builder.placing(device):
+                self.builder.location = location
+                step(argument)
+
+        return resumed
+
+    def in_loop(self) -> bool:
+        return any(block.repeats for block in self.builder.open)
 
     def known(self, test: Operand) -> Operand:
         """The test, or its outcome if the path that leads here has settled that."""
@@ -151,6 +316,8 @@ class Control(ABC):
         if not emptiness.is_harmless(items):
             has_items = self.apply(operator.gt, self.apply(len, items), 0)
             self.bet(has_items, "an array is made of a list that may be empty")
+
+    # Branches and loops.
 
     def branch(
         self, test: Operand, then: Callable[[], Value], orelse: Callable[[], Value]
@@ -277,10 +444,7 @@ class Control(ABC):
         return self.apply(operator.gt, *((stop, start) if step > 0 else (start, stop)))
 
     def _describe(self, cell: Cell) -> Layout:
-        return self.describe(self.heap.peek(cell))
-
-    def describe(self, value: Value) -> Layout:
-        return merging.describe(value, self)
+        return merging.describe(self.heap.peek(cell), self)
 
     def _atoms(self, layouts: dict[Cell, Layout], path: dict[Cell, Layout]) -> list[Operand]:
         return [
@@ -311,10 +475,3 @@ class Control(ABC):
         var = Var(kind, block)
         self.name_variable(var, name)
         return var
-
-    def name_variable(self, var: Var, name: str | None, firmly: bool = True) -> None:
-        """Pass the author's name on. Names from adcompiler's own code are mere hints."""
-        if firmly and not self.frame.hidden:
-            var.name = var.name or name
-        elif not self.frame.hidden or not var.op or var.op.derived:
-            var.hint = var.hint or name
