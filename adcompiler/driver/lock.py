@@ -19,6 +19,7 @@ class _Compiling:
     def release(self, *exception: object) -> None:
         if self._was_collecting.pop():
             gc.enable()
+            gc.collect(0)  # a lowering's cycles would keep the user's objects, and their finalisers
         self._lock.release()
 
     __enter__, __exit__ = acquire, release

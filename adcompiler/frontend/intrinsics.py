@@ -31,7 +31,7 @@ from adcompiler.frontend.values import (
 )
 from adcompiler.ir import primitives as p
 from adcompiler.ir.inference import answer
-from adcompiler.ir.nodes import Var, type_of
+from adcompiler.ir.nodes import Operand, Var, type_of
 from adcompiler.python import protocols
 
 
@@ -40,14 +40,19 @@ def _shows_device(ctx: Lowering, value: Value) -> bool:
     return is_numeric(value) and not ctx.frame.hidden and calls.on_device(ctx, value)
 
 
+def _ask(ctx: Lowering, query: Callable[..., bool], value: Value, about: Operand) -> bool:
+    """Rules, like derivatives, take a number for the widest type that it may have."""
+    rule, widest = table.Rule(query, table.Kind.TYPE_QUERY), ctx.builder.derived or ctx.frame.hidden
+    return bool(answer(rule, (ctx.operand(value), about), {}, widest))
+
+
 def _is_instance(ctx: Lowering, value: Value, classes: Value) -> bool:
     if not is_constant(classes) or isinstance(value, Bound | Builtin | OneShot | Walk):
         raise Unsupported("this isinstance test is not compiled")
     if _shows_device(ctx, value):
         return issubclass(_type(ctx, value), classes)
     if is_numeric(value):
-        query = table.Rule(isinstance, table.Kind.TYPE_QUERY)
-        return bool(answer(query, (ctx.operand(value), classes), {}, ctx.builder.derived))
+        return _ask(ctx, isinstance, value, classes)
     return bool(evaluate_now(issubclass, ctx.class_of(value), classes))
 
 
@@ -82,8 +87,7 @@ def _has_attribute(ctx: Lowering, value: Value, name: Value) -> bool:
     if _shows_device(ctx, value):
         return hasattr(_type(ctx, value), ctx.key(name))
     if is_numeric(value):
-        query = table.Rule(hasattr, table.Kind.TYPE_QUERY)
-        return bool(answer(query, (ctx.operand(value), ctx.key(name)), {}, ctx.builder.derived))
+        return _ask(ctx, hasattr, value, ctx.key(name))
     return ctx.find_attribute(value, ctx.key(name)) is not UNSET
 
 

@@ -10,7 +10,7 @@ import gast
 
 from adcompiler.errors import Unsupported
 from adcompiler.frontend import operators
-from adcompiler.frontend.expressions import assign, condition, evaluate, locate
+from adcompiler.frontend.expressions import Runner, assign, condition, evaluate, locate
 from adcompiler.frontend.state import Lowering
 from adcompiler.frontend.values import (
     UNSET,

@@ -17,7 +17,7 @@ import numpy as np
 
 from adcompiler.errors import Unsupported
 from adcompiler.frontend import members
-from adcompiler.frontend.expressions import assign, evaluate, locate
+from adcompiler.frontend.expressions import Runner, assign, evaluate, locate
 from adcompiler.frontend.state import Lowering
 from adcompiler.frontend.values import Manager, Value
 from adcompiler.python import scopes

@@ -20,7 +20,8 @@ import numpy as np
 
 from adcompiler.api.controls import stop_gradient
 from adcompiler.api.coordinates import flat, shaped, width
-from adcompiler.driver.variants import COMPILING, Primal
+from adcompiler.driver.lock import COMPILING
+from adcompiler.driver.variants import Primal
 from adcompiler.driver.whole import Program
 from adcompiler.errors import Unsupported, contained
 from adcompiler.ir import nodes
