@@ -209,6 +209,8 @@ _SPECIAL: dict[Any, Callable[..., ast.expr]] = {
     p.new_tape: lambda s: s.operand([]),
     support.copied: lambda s, x: s.copy(s.operand(x), x),
     p.renew: lambda s, x: ast.BinOp(s.operand(x), ast.Mult(), ast.Constant(1)),
+    p.larger: lambda s, a, b: s.call(max, a, b),
+    p.smaller: lambda s, a, b: s.call(min, a, b),
     p.least: lambda s, *counts: s.call(min, *counts),
     p.trip_count: lambda s, *bounds: s.call(len, s.call(range, *range_arguments(bounds))),
 }

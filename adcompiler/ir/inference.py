@@ -21,7 +21,7 @@ from adcompiler.errors import Unsupported
 from adcompiler.ir import primitives as p
 from adcompiler.ir import shapes
 from adcompiler.ir.nodes import Nest, Operand, Var, key_of, map_leaves, replaced, type_of, variables
-from adcompiler.ir.types import INT, Form, Type, join_all, list_of, type_of_value, unknown
+from adcompiler.ir.types import INT, Form, Type, join, join_all, list_of, type_of_value, unknown
 from adcompiler.table import Kind, Rule
 
 SAMPLE_LENGTHS = (2, 1, 8, 3, 4)
@@ -318,6 +318,12 @@ def _cast(x: Operand, dtype: Any) -> Type:
     return Type(Form.NUMPY if t.is_scalar else t.form, np.dtype(dtype), t.dims)
 
 
+def _either(a: Operand, b: Operand) -> Type:
+    if not (kind := join(type_of(a), type_of(b))):
+        raise Unsupported("the larger of two numbers may be a bool or an int")
+    return kind
+
+
 def _uploaded(x: Operand) -> Inferred:
     t = type_of(x)
     return Inferred(
@@ -347,6 +353,7 @@ _DIRECT: dict[Any, Callable[..., Type | Inferred]] = {
     to_host: lambda x: Type(Form.ARRAY, type_of(x).dtype, type_of(x).dims),
     support.copied: type_of,
     p.renew: type_of,
+    **dict.fromkeys(p.EXTREMES, _either),
     **dict.fromkeys((p.same, p.detached), lambda x: Inferred([type_of(x)], _shared(x))),
     **dict.fromkeys(p.AUGMENTED, lambda a, b: a.type),
 }

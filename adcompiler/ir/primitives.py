@@ -78,6 +78,15 @@ def renew(x: Any) -> Any:
     return x * 1
 
 
+def larger(a: Any, b: Any) -> Any:
+    """The built-in `max` of two real numbers."""
+    return max(a, b)
+
+
+def smaller(a: Any, b: Any) -> Any:
+    return min(a, b)
+
+
 def trip_count(start: int, stop: int, step: int) -> int:
     return len(range(start, stop, step))
 
@@ -130,4 +139,5 @@ AUGMENTED = {
     operator.itruediv: operator.truediv,
 }
 AUGMENTED_FORM = {plain: augmented for augmented, plain in AUGMENTED.items()}
+EXTREMES = {larger: np.maximum, smaller: np.minimum}  # the same, unless the second is a NaN
 BOOKKEEPING = frozenset({new_tape, push, pop, make_list})

@@ -89,7 +89,8 @@ def zeros(b: Target, like: Operand) -> Operand:
 
 
 def is_constant_arithmetic(fn: object, args: Iterable[Operand]) -> bool:
-    is_python = getattr(fn, "__module__", None) == "_operator" or fn in (int, float, bool, abs)
+    is_built_in = fn in (int, float, bool, abs, *p.EXTREMES)
+    is_python = is_built_in or getattr(fn, "__module__", None) == "_operator"
     return is_python and all(type(arg) in PYTHON_DTYPES for arg in args)
 
 

@@ -31,7 +31,7 @@ _POWERS = (operator.pow, np.power, math.pow, support.power)
 _PRODUCTS = (operator.mul, operator.imul, np.multiply, support.times)
 _QUOTIENTS = (operator.truediv, operator.itruediv, np.divide, support.over)
 _SUMS = (operator.add, operator.iadd, np.add)
-_KEEP_ZEROS = (*_PRODUCTS, *_QUOTIENTS, *_SUMS, float, np.where, np.maximum)
+_KEEP_ZEROS = (*_PRODUCTS, *_QUOTIENTS, *_SUMS, float, np.where, np.maximum, p.larger)
 FARTHEST_LOOK = 6  # operations between a root and the squares under it
 _watch: contextvars.ContextVar[tuple[Any, ...] | None]
 _watch = contextvars.ContextVar("watch", default=None)

@@ -37,7 +37,12 @@ _FLOOR_DIVIDE = _each("{0} // {1}", operator.floordiv, np.floor_divide)
 _POWER = _each("{0} ** {1}", operator.pow, np.power, math.pow)
 _DIVIDE = _each("{0} / {1}", operator.truediv, np.divide)
 _SAME = _each("{0}", operator.pos, np.positive, np.conjugate, p.renew, float, int, bool)
-_ORDER = {np.maximum: "{np}.maximum({0}, {1})", np.minimum: "{np}.minimum({0}, {1})"}
+_ORDER = {
+    np.maximum: "{np}.maximum({0}, {1})",
+    np.minimum: "{np}.minimum({0}, {1})",
+    p.larger: "({1} if {1} > {0} else {0})",
+    p.smaller: "({1} if {1} < {0} else {0})",
+}
 _BITWISE = {
     **_each("{0} & {1}", operator.and_, np.bitwise_and),
     **_each("{0} | {1}", operator.or_, np.bitwise_or),

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.rules.python.ties import extreme_item
+from adcompiler.ir import primitives as p
+from adcompiler.rules.python.ties import NUMBERS, extreme_item, extreme_of_two
 from adcompiler.support import spread
 from adcompiler.table import general, restate
 
@@ -42,14 +43,17 @@ general(
 if hasattr(math, "sumprod"):  # new in Python 3.12
 
     @restate(math.sumprod)
-    def sum_of_products(p: Any, q: Any, /) -> Any:
-        p, q = list(p), list(q)
-        if len(p) != len(q):
+    def sum_of_products(left: Any, right: Any, /) -> Any:
+        left, right = list(left), list(right)
+        if len(left) != len(right):
             raise ValueError("Inputs are not the same length")
-        return sum([p[at] * q[at] for at in range(len(p))])
+        return sum([left[at] * right[at] for at in range(len(left))])
 
 
 def extreme(values: Any, key: Any, default: Any, largest: bool) -> Any:
+    if key is None and len(values) == 2:
+        if isinstance(values[0], NUMBERS) and isinstance(values[1], NUMBERS):
+            return extreme_of_two(p.larger if largest else p.smaller, *values)
     source = values if len(values) > 1 else values[0]
     if key is None:
         items = values if len(values) > 1 else list(source)

@@ -4,13 +4,37 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.ir import primitives as p
+from adcompiler.rules.numpy.arithmetic import at_tie
+from adcompiler.table import elementwise
+
 NUMBERS = (int, float, np.integer, np.floating)
+
+elementwise(
+    p.larger,
+    lambda g, a, b: g * (0.0 if b > a else 0.5 if b == a else 1.0),
+    lambda g, a, b: g * (1.0 if b > a else 0.5 if b == a else 0.0),
+    kinks=at_tie,
+)
+elementwise(
+    p.smaller,
+    lambda g, a, b: g * (0.0 if b < a else 0.5 if b == a else 1.0),
+    lambda g, a, b: g * (1.0 if b < a else 0.5 if b == a else 0.0),
+    kinks=at_tie,
+)
 
 
 def can_tie(best: Any, item: Any) -> bool:
     """Whether both are real numbers, of which one could carry a derivative."""
     has_float = isinstance(best, (float, np.floating)) or isinstance(item, (float, np.floating))
     return has_float and isinstance(best, NUMBERS) and isinstance(item, NUMBERS)
+
+
+def extreme_of_two(choose: Any, a: Any, b: Any) -> Any:
+    """A tie goes to the first, unless that is an int, which could not carry half the slope."""
+    if isinstance(a, (int, np.integer)) and isinstance(b, (float, np.floating)) and a == b:
+        return choose(b, a)
+    return choose(a, b)
 
 
 def extreme_item(items: Any, largest: bool) -> Any:

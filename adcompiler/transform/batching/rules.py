@@ -78,6 +78,9 @@ def _elementwise(s: Batches, op: Op, args: Given) -> Any:
         is_weak = isinstance(x, Marked) and x.type.form is Form.PYTHON and dtype.kind == "f"
         return s.b.apply(p.cast, found, dtype) if is_weak and x.type.dtype != dtype else found
 
+    if fn in p.EXTREMES:
+        a, b = map(operand, args)
+        return s.b.apply(np.where, s.b.apply(np.isnan, b), a, s.b.apply(p.EXTREMES[fn], a, b))
     return s.b.apply(fn, *map(operand, args))
 
 
