@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler import support
+from adcompiler.backend.fusible import REDUCTIONS
 from adcompiler.backend.jit import arrays, indexing, scalars
 from adcompiler.backend.jit.code import Buffer, Declined, Index, Value, packed, raising
 from adcompiler.backend.jit.operands import Items, Operands
@@ -131,7 +132,7 @@ class Call:
     def reduce(self, a: Operand, axis: Any = None, *, keepdims: Any = False) -> Value:
         value = self.of.value(a)
         axes = set(range(len(value.shape)) if axis is None else _axes(axis, len(value.shape)))
-        how, keeps = _REDUCTIONS[self.op.fn], _constant(keepdims)
+        how, keeps = REDUCTIONS[self.op.fn], _constant(keepdims)
         result = arrays.reduced(self.code, how, value, axes, self.dtype, self.wish)
         return arrays.with_unit_axes(result, axes if keeps else set())
 
@@ -311,10 +312,6 @@ def _axes(axis: Operand, rank: int) -> list[int]:
 
 
 _SIGNS = {operator.iadd: "+", operator.isub: "-", operator.imul: "*", operator.itruediv: "/"}
-_REDUCTIONS: dict[Any, str] = {
-    np.sum: "sum", np.mean: "mean", np.max: "max", np.amax: "max", np.min: "min", np.amin: "min",
-    np.any: "any", np.all: "all",
-}  # fmt: skip
 TRANSLATIONS: dict[Any, Callable[..., Any]] = {
     **dict.fromkeys((p.same, p.detached, np.asarray, np.real), Call.same),
     **dict.fromkeys((support.copied, np.ndarray.copy, np.copy, p.cast), Call.copy),
@@ -326,7 +323,7 @@ TRANSLATIONS: dict[Any, Callable[..., Any]] = {
     **dict.fromkeys((operator.matmul, np.matmul, np.dot), Call.product),
     **dict.fromkeys((p.set_item, p.add_item), Call.update),
     **dict.fromkeys((p.append_item, p.drop_last), Call.resize),
-    **dict.fromkeys(_REDUCTIONS, Call.reduce),
+    **dict.fromkeys(REDUCTIONS, Call.reduce),
     operator.getitem: Call.get_item,
     p.make_list: Call.make_list,
     support.last_writes: Call.last_writes,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler import table
+from adcompiler.backend import fusible
 from adcompiler.backend.buffers import plan_buffers
 from adcompiler.backend.jit import arrays, scalars
 from adcompiler.backend.jit.code import Buffer, Code, Declined, Scope, Value, indented, packed
@@ -144,7 +145,7 @@ class Writer:
 
     def translated(self, op: Op) -> Any:
         method = TRANSLATIONS.get(op.fn)
-        if scalars.is_elementwise(op.fn):
+        if fusible.is_elementwise(op.fn):
             method = Call.in_place if op in self.plan.in_place else Call.elementwise
         if method is None or op.packing or not op.results:
             raise Declined("it has no translation to loops")
