@@ -13,7 +13,7 @@ from adcompiler.backend.module import Module
 from adcompiler.backend.spelling import literal, tuple_of
 from adcompiler.frontend.gradient_call import ArgumentNode, GradientCall
 from adcompiler.frontend.values import Path
-from adcompiler.ir.nodes import Operand, Var
+from adcompiler.ir.nodes import Nest, Var
 from adcompiler.ir.types import FLOAT, Form
 from adcompiler.python.definitions import is_name
 from adcompiler.trees import structure
@@ -186,7 +186,7 @@ class Interface:
             )
         return f"{self.module.add_import(_TANGENT, 'Tangent', structure.Tangent)}({fields})"
 
-    def aux(self, value: Operand, names: dict[Var, str]) -> str:
+    def aux(self, value: Nest, names: dict[Var, str]) -> str:
         if isinstance(value, dict):
             return (
                 "{"

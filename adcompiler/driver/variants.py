@@ -188,7 +188,8 @@ class Primal:
         ]
 
 
-def _seed(primal: Var, block: Block) -> Var:
+def _seed(primal: Operand, block: Block) -> Var:
+    assert isinstance(primal, Var)
     seed = Var(derivative_type(primal.type), block)
     name_after(seed, primal)
     return seed
@@ -232,7 +233,7 @@ class Reverse(Primal):
             seed.type = placement.deferred(seed.type)
         exposed = list(variables([*body.params, *body.yields])) if exposes else None
         wrt = [body.params[at] for at in self.inputs]
-        passes = adjoint(self.region.name, body, wrt, seeds, exposed)
+        passes = adjoint(self.region.name, body, wrt, [*seeds], exposed)
         passes.backward.owned = {seed for _, seed in seeds}
         return passes
 
@@ -268,8 +269,8 @@ class Forward(Primal):
 
     def build(self) -> tuple[Function, Style]:
         body, count = self.body, len(self.body.yields)
-        seeds: dict[Var, Operand] = {var: _seed(var, body) for var in self.wrt}
-        tangents = forward(Builder(body), 0, seeds, [body.yields[at] for at in self.outputs])
+        seeds = {var: _seed(var, body) for var in self.wrt}
+        tangents = forward(Builder(body), 0, {**seeds}, [body.yields[at] for at in self.outputs])
         body.params += seeds.values()
         body.yields += tangents
         tidy(body)

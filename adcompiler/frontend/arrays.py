@@ -18,14 +18,16 @@ from adcompiler.frontend.values import (
     Keywords,
     Marker,
     Stale,
+    Step,
     Value,
+    as_var,
     is_numeric,
     is_sequence,
 )
 from adcompiler.ir import lengths
 from adcompiler.ir import primitives as p
 from adcompiler.ir.inference import may_truncate
-from adcompiler.ir.nodes import Operand, Var, map_leaves, type_of, variables
+from adcompiler.ir.nodes import Operand, Var, type_of, variables
 from adcompiler.ir.shapes import index_parts, is_basic
 from adcompiler.ir.types import Form
 
@@ -47,17 +49,22 @@ def operate(ctx: Lowering, fn: Callable[..., Any], /, *args: Value, **kwargs: Va
 
     def adopt(result: Operand) -> Value:
         value = ctx.wrap(result)
-        if fn in p.UPDATES:
-            return value
-        if isinstance(value, Array):
-            sources = [result] if result in seen else result.op.shares if result.op else []
+        if fn not in p.UPDATES and isinstance(value, Array) and isinstance(result, Var):
+            sources = (result,) if result in seen else result.op.shares if result.op else ()
             for source in sources:
                 value.buffer.listed |= bool(source.type.item)
                 for buffer in seen.get(source, ()):
                     value.buffer.link(buffer)
         return value
 
-    return map_leaves(adopt, ctx.apply(fn, *operands, **options))
+    return _each_part(adopt, ctx.apply(fn, *operands, **options))
+
+
+def _each_part(adopt: Callable[[Operand], Value], result: Operand) -> Value:
+    if not isinstance(result, tuple | list):
+        return adopt(result)
+    make: Callable[[list[Value]], Value] = getattr(result, "_make", type(result))
+    return make([_each_part(adopt, part) for part in result])
 
 
 def primitive(ctx: Lowering, rule: table.Rule, args: Args, kwargs: Keywords) -> Value:
@@ -73,8 +80,8 @@ def primitive(ctx: Lowering, rule: table.Rule, args: Args, kwargs: Keywords) -> 
 
     def prepared(name: Any, value: Value) -> Value:
         if name in rule.static:
-            return ctx.fixed(ctx.operand(value))
-        if rule.target in p.UPDATES or rule.kind is table.Kind.EFFECT:
+            value = ctx.fixed(ctx.operand(value))
+        if name in rule.static or rule.target in p.UPDATES or rule.kind is table.Kind.EFFECT:
             return value
         if name in rule.vjps and not rule.sequence:
             return as_array(ctx, value)
@@ -152,19 +159,19 @@ def store(ctx: Lowering, target: Array, key: Value, value: Value, add: bool = Fa
     update(ctx, array, lambda a: ctx.apply(p.add_item if add else p.set_item, a, index, operand))
 
 
-def update(ctx: Lowering, array: Array, change: Callable[[Var], Var]) -> None:
+def update(ctx: Lowering, array: Array, change: Callable[[Var], Operand]) -> None:
     """Replace the contents of an array, or of a view and so of its base."""
 
-    def through(value: Var, steps: tuple[Operand, ...]) -> Any:
+    def through(value: Var, steps: tuple[Step, ...]) -> Operand:
         if not steps:
             return change(value)
         inner = through(ctx.view(value, steps[0]), steps[1:])
-        if steps[0] is TRANSPOSED:
+        if isinstance(steps[0], Marker):
             return ctx.apply(np.transpose, inner)
         return ctx.apply(p.set_item, value, steps[0], inner)
 
     require_one_kind(ctx, Array(array.buffer))
-    version = through(ctx.heap[array.buffer], array.steps)
+    version = as_var(through(ctx.heap[array.buffer], array.steps))
     ctx.name_variable(version, array.buffer.name)
     ctx.overwrite(array.buffer, version)
 
@@ -180,7 +187,7 @@ def require_one_kind(ctx: Lowering, value: Value) -> None:
 def update_in_place(ctx: Lowering, op: Callable[..., Any], array: Array, value: Value) -> Value:
     """`array op= value`."""
     before, other = ctx.read(array), ctx.operand(as_array(ctx, value))
-    after = ctx.apply(op, before, other)
+    after = as_var(ctx.apply(op, before, other))
     if before.type.form is Form.ANY:
         # A scalar is rebound and an array overwritten, so only the result stays known.
         if not after.type.is_array:
@@ -194,8 +201,9 @@ def update_in_place(ctx: Lowering, op: Callable[..., Any], array: Array, value: 
         raise Unsupported("the result cannot be cast to the dtype of the array")
     if None not in (before.type.rank, after.type.rank) and before.type.rank != after.type.rank:
         raise Unsupported("the result does not have the rank of the array")
-    if array.steps and array.steps[-1] is not TRANSPOSED and is_additive(ctx, op, array):
-        add_to(ctx, op, Array(array.buffer, array.steps[:-1]), array.steps[-1], value)
+    last = array.steps[-1] if array.steps else TRANSPOSED
+    if not isinstance(last, Marker) and is_additive(ctx, op, array):
+        add_to(ctx, op, Array(array.buffer, array.steps[:-1]), last, value)
     elif op in p.AUGMENTED_FORM and after.type.dtype == before.type.dtype and before.type.rank != 0:
         update(ctx, array, lambda a: ctx.apply(p.AUGMENTED_FORM[op], a, other))
     else:
@@ -207,9 +215,7 @@ def is_additive(ctx: Lowering, op: Callable[..., Any], array: Array) -> bool:
     return op in (operator.add, operator.sub) and ctx.heap[array.buffer].type.is_inexact
 
 
-def add_to(
-    ctx: Lowering, op: Callable[..., Any], array: Array, index: Operand, value: Value
-) -> None:
+def add_to(ctx: Lowering, op: Callable[..., Any], array: Array, index: Value, value: Value) -> None:
     """`array[index] += value` or `-= value` as one operation, whose adjoint is just a read."""
     value = as_array(ctx, value)
     if op is operator.sub:

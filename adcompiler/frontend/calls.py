@@ -83,7 +83,7 @@ def require_no_user_rule(live: object) -> None:
         raise Unsupported(f"{table.name_of(live)} has a rule of its own")
 
 
-def checked(fn: Callable[..., Value], /, *args: Value, **kwargs: Value) -> Value:
+def checked(fn: Callable[..., Value], /, *args: object, **kwargs: Value) -> Value:
     try:
         return fn(*args, **kwargs)
     except TypeError as error:
@@ -101,7 +101,8 @@ def on_constants(
     flat = tuple(tuple(x) if isinstance(x, list) else x for x in (*operands, *options.values()))
     if not is_constant(flat):
         raise Unsupported(f"{table.name_of(fn)} is compiled only for constants")
-    return evaluate_now(fn, *operands, **options)
+    result: Operand = evaluate_now(fn, *operands, **options)
+    return result
 
 
 def _manager(ctx: Lowering, generator: Value) -> Manager:
@@ -125,8 +126,8 @@ def _manager(ctx: Lowering, generator: Value) -> Manager:
 
 def _call_cupy(ctx: Lowering, original: Any, args: Args, kwargs: Keywords) -> Value:
     """A function of CuPy's is the host's, with its result on the device."""
-    form, result = devices.compiled_as(original), NotImplemented
-    if form:
+    result: Value = NotImplemented
+    if form := devices.compiled_as(original):
         with ctx.builder.placing(True):
             result = ctx.call(ctx.inputs.load(form, None), *args, **kwargs)
     if result is NotImplemented:

@@ -28,11 +28,11 @@ from adcompiler.frontend.values import (
     Super,
     Value,
     Walk,
-    evaluate_now,
+    fold,
     is_constant,
     is_number,
 )
-from adcompiler.ir.nodes import type_of
+from adcompiler.ir.nodes import Operand, type_of
 from adcompiler.ir.types import TEXT, Form
 from adcompiler.python import scopes
 from adcompiler.python.definitions import FunctionNode
@@ -51,10 +51,10 @@ def locate(ctx: Lowering, node: gast.expr | gast.stmt | gast.pattern) -> None:
     frame = ctx.frame
     if not frame.hidden:
         if isinstance(node, gast.stmt):
-            header: gast.expr = getattr(node, "test", None) or getattr(node, "iter", node)
+            header = getattr(node, "test", None) or getattr(node, "iter", node)
             last = node.lineno if isinstance(node, gast.FunctionDef) else header.end_lineno
-            frame.statement = range(node.lineno, last + 1)
-        end = node.end_col_offset if node.end_lineno == node.lineno else 10_000
+            frame.statement = range(node.lineno, (last or node.lineno) + 1)
+        end = node.end_lineno == node.lineno and node.end_col_offset or 10_000
         place = frame.filename, node.lineno, frame.function, (node.col_offset, end)
         ctx.builder.location = Location(*place, frame.caller, frame.statement)
 
@@ -201,6 +201,7 @@ def assign(ctx: Lowering, target: gast.expr, value: Value) -> None:
         locate(ctx, target)
         ctx.kind(owner).set_item(key, value)
     else:
+        assert isinstance(target, gast.Tuple | gast.List)
         locate(ctx, target)
         for part, item in zip(target.elts, _spread_over(ctx, target.elts, value), strict=True):
             assign(ctx, part.value if isinstance(part, gast.Starred) else part, item)
@@ -230,13 +231,14 @@ def _dict(ctx: Lowering, node: gast.Dict) -> Value:
     return Container(dict, entries)
 
 
-def condition(ctx: Lowering, node: gast.expr) -> Value:
+def condition(ctx: Lowering, node: gast.expr) -> Operand:
     """Evaluate for truth alone, so that `a and b` need not give `a` and `b` one type."""
     if isinstance(node, gast.BoolOp):
         steps = [functools.partial(condition, ctx, value) for value in node.values]
         return ctx.truth(_short_circuit(ctx, isinstance(node.op, gast.And), steps, True))
-    is_comparison = isinstance(node, gast.Compare)
-    value = _compare(ctx, node, True) if is_comparison else evaluate_maybe(ctx, node)
+    value = (
+        _compare(ctx, node, True) if isinstance(node, gast.Compare) else evaluate_maybe(ctx, node)
+    )
     locate(ctx, node)
     return ctx.truth(value)
 
@@ -261,8 +263,10 @@ def _compare(ctx: Lowering, node: gast.Compare, is_test: bool = False) -> Value:
 
     def compare(at: int) -> Value:
         op, right = node.ops[at], node.comparators[at]
-        is_choice = isinstance(op, gast.In | gast.NotIn) and isinstance(right, gast.Set)
-        operands[at + 1 :] = [_choices(ctx, right) if is_choice else evaluate(ctx, right)]
+        if isinstance(op, gast.In | gast.NotIn) and isinstance(right, gast.Set):
+            operands[at + 1 :] = [_choices(ctx, right)]
+        else:
+            operands[at + 1 :] = [evaluate(ctx, right)]
         a, b = operands[at:]
         locate(ctx, node)
         if isinstance(op, gast.Is | gast.IsNot):
@@ -316,8 +320,8 @@ def _call(ctx: Lowering, node: gast.Call) -> Value:
 def _formatted(ctx: Lowering, node: gast.JoinedStr) -> Value:
     template, fields = "", []
     for part in node.values:
-        if isinstance(part, gast.Constant):
-            template += part.value.replace("{", "{{").replace("}", "}}")
+        if not isinstance(part, gast.FormattedValue):
+            template += str(evaluate(ctx, part)).replace("{", "{{").replace("}", "}}")
             continue
         fields.append(ctx.operand(evaluate(ctx, part.value)))
         spec = evaluate(ctx, part.format_spec) if part.format_spec else ""
@@ -326,7 +330,7 @@ def _formatted(ctx: Lowering, node: gast.JoinedStr) -> Value:
         template += "{" + (f"!{chr(part.conversion)}" if part.conversion > 0 else "")
         template += (spec and f":{spec}") + "}"
     if is_constant(tuple(fields)):
-        return evaluate_now(template.format, *fields)
+        return fold(template.format, *fields)
     return ctx.builder.typed(str.format, TEXT, template, *fields)
 
 

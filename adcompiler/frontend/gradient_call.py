@@ -25,7 +25,7 @@ from adcompiler.frontend.values import (
 )
 from adcompiler.frontend.variety import Leeway
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Block, Operand, Var, type_of
+from adcompiler.ir.nodes import Block, Nest, Operand, Var, type_of
 from adcompiler.ir.types import Type
 from adcompiler.python.protocols import find
 from adcompiler.trees import structure
@@ -54,7 +54,7 @@ class GradientCall:
     trees: list[ArgumentNode | Var | None] = field(default_factory=list)
     leaves: list[Var] = field(default_factory=list)
     value: Operand = None
-    aux: Operand = None
+    aux: Nest = None
 
 
 def innermost(function: Any) -> Any:
@@ -238,7 +238,7 @@ class _ByValue:
                         inputs.require_apart(path, other)
 
 
-def _plain(lowering: Lowering, value: Value) -> Operand:
+def _plain(lowering: Lowering, value: Value) -> Nest:
     """Auxiliary output as tuples, lists and dicts of IR values."""
     if lowering.class_of(value) is dict:
         return {key: _plain(lowering, part) for key, part in lowering.kind(value).entries().items()}

@@ -134,7 +134,7 @@ class Exits:
         return text
 
     def _made(self, changes: Changes) -> Iterator[str]:
-        """Lowering that make these changes."""
+        """Statements that make these changes."""
         heap, constant = self.lowering.heap, self.inputs.constant
         owner = self.spell(changes.owner)
         if changes.tail:
@@ -143,7 +143,7 @@ class Exits:
         for name, cell in changes.fields.items():
             value, test = self.lowering.narrowed(heap[cell]), "True"
             if isinstance(value, Maybe) and value.absent is UNSET:
-                value, test = value.value, self.spell(value.is_there)
+                test, value = self.spell(value.is_there), value.value
             if value is not UNSET:
                 arguments = f"{owner}, {constant(name)}, {self.spell(value)}"
                 yield f"{test} and {constant(store)}({arguments})"
@@ -221,7 +221,7 @@ class Exits:
             make = getattr(content.row, "_make", tuple)
             columns = ", ".join(map(self._numbers, content))
             text = f"list(map({self.inputs.constant(make)}, zip({columns})))"
-        elif container.cls is list:
+        elif isinstance(content, list):
             text = f"[{', '.join(map(self.spell, content))}]"
         else:
             pairs = (f"{self.inputs.constant(k)}: {self.spell(v)}" for k, v in content.items())

@@ -10,7 +10,7 @@ import unicodedata
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from adcompiler.frontend.values import (
     Path,
     Value,
     Walk,
+    as_atom,
     as_var,
     holds_float,
     is_constant,
@@ -34,7 +35,7 @@ from adcompiler.frontend.variety import Leeway
 from adcompiler.ir import lengths
 from adcompiler.ir.inference import SAMPLE_OBJECTS
 from adcompiler.ir.lengths import Facts
-from adcompiler.ir.nodes import Block, Operand, Var
+from adcompiler.ir.nodes import Block, Constant, Operand, Var
 from adcompiler.ir.types import TEXT, Form, Type, list_of, type_of_value
 from adcompiler.python import definitions
 
@@ -253,7 +254,7 @@ class Inputs:
             return Array(buffer)
         if devices.original(live):
             self.require(f"{v} == {self.constant(live)}")
-            return live
+            return cast(Constant, live)
         if isinstance(live, types.FunctionType):
             return self._function(live, path)
         if type(live) in (str, range):
@@ -294,7 +295,7 @@ class Inputs:
             return self._input(live, TEXT, path)
         start, stop = (self.load(getattr(live, n), self.attribute(path, n)) for n in _BOUNDS[:2])
         self.require(f"{path.local}.step == {live.step}")
-        return Walk((start, stop, live.step), lambda index: index)
+        return Walk((as_atom(start), as_atom(stop), live.step), lambda index: index)
 
     def _receiver(self, method: types.MethodType, path: Path) -> Path:
         receiver = method.__self__

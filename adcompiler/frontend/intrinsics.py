@@ -50,7 +50,7 @@ def _is_instance(ctx: Lowering, value: Value, classes: Value) -> bool:
     if not is_constant(classes) or isinstance(value, Bound | Builtin | OneShot | Walk):
         raise Unsupported("this isinstance test is not compiled")
     if _shows_device(ctx, value):
-        return issubclass(_type(ctx, value), classes)
+        return bool(evaluate_now(issubclass, _type(ctx, value), classes))
     if is_numeric(value):
         return _ask(ctx, isinstance, value, classes)
     return bool(evaluate_now(issubclass, ctx.class_of(value), classes))
@@ -79,7 +79,7 @@ def _dict(ctx: Lowering, source: Value = (), /, **more: Value) -> Value:
 def _get_attribute(ctx: Lowering, value: Value, name: Value, default: Value = UNSET) -> Value:
     found = ctx.find_attribute(value, ctx.key(name))
     if found is UNSET and default is UNSET:
-        return ctx.attribute(value, name)
+        return ctx.attribute(value, ctx.key(name))
     return default if found is UNSET else found
 
 
@@ -136,7 +136,7 @@ BUILTINS: dict[Any, Callable[..., Value]] = {
     hasattr: _has_attribute,
     setattr: lambda ctx, value, name, item: ctx.kind(value).set_attribute(ctx.key(name), item),
     object.__setattr__: lambda ctx, value, name, item: ctx.kind(value).set_attribute(
-        name, item, True
+        ctx.key(name), item, True
     ),
     object.__new__: _new_instance,
     super: lambda ctx, cls, receiver: Super(cls, receiver),

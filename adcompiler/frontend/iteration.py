@@ -9,15 +9,17 @@ from adcompiler.errors import Unsupported
 from adcompiler.frontend import sequences
 from adcompiler.frontend.state import Lowering
 from adcompiler.frontend.values import (
-    Cell,
     Consumer,
     Container,
+    Flag,
     OneShot,
     Stale,
     Stream,
     Value,
     Walk,
-    evaluate_now,
+    as_atom,
+    as_int,
+    fold,
     is_numeric,
     is_sequence,
 )
@@ -43,7 +45,8 @@ def iterate(ctx: Lowering, value: Value) -> Walk | Stream:
         if not isinstance(value := ctx.call(method), OneShot):
             raise Unsupported("an iterator that is an instance of a class is not compiled")
     if isinstance(value, OneShot) and is_stream(ctx, value):
-        return take(ctx, value)
+        stream: Stream = take(ctx, value)
+        return stream
     return ctx.kind(value).walk()
 
 
@@ -53,13 +56,14 @@ def take(ctx: Lowering, iterator: OneShot) -> Any:
     return taken
 
 
-def count_of(ctx: Lowering, walk: Walk) -> Operand:
+def count_of(ctx: Lowering, walk: Walk) -> Var | int:
     start, stop, step = walk.bounds
     if not any(isinstance(bound, Var) for bound in walk.bounds):
-        return len(range(start, stop, step))
-    if start == 0 and step == 1 and stop.op and stop.op.fn is len:
+        return len(range(*map(as_int, walk.bounds)))
+    if start == 0 and step == 1 and isinstance(stop, Var) and stop.op and stop.op.fn is len:
         return stop
-    return ctx.apply(p.trip_count, start, stop, step)
+    count = ctx.apply(p.trip_count, start, stop, step)
+    return count if isinstance(count, Var) else as_int(count)
 
 
 def nth(ctx: Lowering, walk: Walk, n: Operand) -> Value:
@@ -70,9 +74,7 @@ def nth(ctx: Lowering, walk: Walk, n: Operand) -> Value:
 def listed(ctx: Lowering, value: Value) -> list[Value]:
     """All the items, when their number is known."""
     walk = _all_at_once(ctx, value)
-    count = count_of(ctx, walk)
-    if isinstance(count, Var):
-        count = ctx.fixed(count)
+    count: int = ctx.fixed(count_of(ctx, walk))
     if count > 4 * LONGEST_UNROLLED:
         raise Unsupported("too many items to take one by one")
     walk.check()
@@ -91,14 +93,14 @@ def _all_at_once(ctx: Lowering, value: Value) -> Walk:
     return items if isinstance(items, Walk) else ctx.kind(collect(ctx, OneShot(items))).walk()
 
 
-def zipped(ctx: Lowering, *values: Value, strict: bool = False) -> Value:
+def zipped(ctx: Lowering, *values: Value, strict: Value = False) -> Value:
     walks = [ctx.kind(value).walk() for value in values]
     counts = [count_of(ctx, walk) for walk in walks]
     if not walks:
         return ()
     known = [count for count in counts if not isinstance(count, Var)]
     if ctx.fixed(strict) or len(walks) == 1:
-        count = (known or counts)[0]
+        count: Operand = (known or counts)[0]
         for other in counts:
             differs = other is not count and ctx.apply(operator.ne, other, count)
             ctx.raise_if(differs, ValueError, "zip() arguments differ in length")
@@ -120,7 +122,7 @@ def enumerated(ctx: Lowering, iterable: Value, start: Value = 0) -> Value:
     walk = ctx.kind(iterable).walk()
 
     def item(n: Operand) -> Value:
-        return ctx.apply(operator.add, n, start), nth(ctx, walk, n)
+        return ctx.apply(operator.add, n, as_atom(start)), nth(ctx, walk, n)
 
     return OneShot(Walk((0, count_of(ctx, walk), 1), item, walk.unroll, walk.at_most, walk.check))
 
@@ -141,7 +143,7 @@ def repeat(
     ctx: Lowering,
     walk: Walk | Stream,
     body: Callable[[Value], None],
-    going: Cell | None = None,
+    going: Flag | None = None,
     brief: bool = False,
 ) -> None:
     """Run `body` on each item. The author's loop is kept unless its items differ in type."""
@@ -183,7 +185,7 @@ def repeat(
 
 
 def _in_segments(
-    ctx: Lowering, walk: Walk, count: Operand, step: Callable[[Var], None], going: Cell | None
+    ctx: Lowering, walk: Walk, count: Var | int, step: Callable[[Var], None], going: Flag | None
 ) -> None:
     """Two loops of about the square root of the count. The inner one is recomputed."""
     apply, (start, _, stride) = ctx.apply, walk.bounds
@@ -219,6 +221,7 @@ def ranged(ctx: Lowering, *bounds: Value) -> Value:
     if not 1 <= len(bounds) <= 3 or not all(is_numeric(b) and type_of(b).is_int for b in bounds):
         raise Unsupported("range is given something other than one to three ints")
     if not any(isinstance(bound, Var) for bound in bounds):
-        return evaluate_now(range, *bounds)
-    start, stop, step = (0, bounds[0], 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+        return fold(range, *bounds)
+    given = [as_atom(bound) for bound in bounds]
+    start, stop, step = (0, given[0], 1) if len(given) == 1 else (*given, 1)[:3]
     return Walk((start, stop, step), lambda index: index)

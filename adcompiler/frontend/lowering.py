@@ -38,7 +38,7 @@ def inline(
 
     options = {name: adopt(value) for name, value in kwargs.items()}
     result = lowering.attempt(
-        lambda: lowering.operand(lowering.call(External(fn, None), *adopt(args), **options))
+        lambda: lowering.operand(lowering.call(External(fn, None), *map(adopt, args), **options))
     )
     if lowering.inputs.paths:
         raise Unsupported(f"{fn.__name__} reads a global that is not a constant")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from adcompiler import origins, table
 from adcompiler.errors import Unsupported
 from adcompiler.frontend.state import Lowering
-from adcompiler.frontend.values import UNSET, Bound, Builtin, External, Value, evaluate_now
+from adcompiler.frontend.values import UNSET, Bound, Builtin, External, Value, evaluate_now, fold
 from adcompiler.ir.nodes import Var
 from adcompiler.python.dataclass_init import initialiser
 from adcompiler.python.protocols import FIELD, MISSING, find
@@ -45,7 +45,7 @@ def of_instance(ctx: Lowering, value: Value, name: str, own: Callable[[bool], Va
         raise Unsupported(f"{cls.__name__} defines __getattribute__")
     member = find(cls, name)[1]
     if isinstance(value, tuple) and isinstance(member, FIELD):
-        return tuple.__getitem__(value, find(cls, "_fields")[1].index(name))
+        return fold(tuple.__getitem__, value, find(cls, "_fields")[1].index(name))
     if isinstance(value, tuple) and name == "_replace":
         return Builtin(functools.partial(evaluate_now, member, value))
     in_slot = isinstance(member, types.MemberDescriptorType)

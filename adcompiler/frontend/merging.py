@@ -22,6 +22,7 @@ from adcompiler.frontend.values import (
     Maybe,
     Stale,
     Value,
+    as_atom,
     columns_of,
     is_constant,
     is_number,
@@ -284,11 +285,11 @@ def install(
             for at, (part, label) in enumerate(zip(layout.parts, names, strict=True))
         ]
         if kind is Container:
-            made[place] = Container(detail, parts[0])
-            made[place].name = name
-            return made[place]
+            made[place] = container = Container(detail, parts[0])
+            container.name = name
+            return container
         if kind is Maybe:
-            return Maybe(detail, *parts)
+            return Maybe(detail, as_atom(parts[0]), parts[1])
         if kind is dict:
             return dict(zip(detail, parts, strict=True))
         return parts if kind is list else tuple.__new__(kind, parts)

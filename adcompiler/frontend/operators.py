@@ -16,6 +16,7 @@ from adcompiler.frontend.values import (
     Maybe,
     Value,
     evaluate_now,
+    fold,
     is_constant,
     is_dict,
     is_instance,
@@ -38,15 +39,15 @@ def unary(ctx: Lowering, op: Callable[..., Any], value: Value) -> Value:
 
 def binary(ctx: Lowering, op: Callable[..., Any], a: Value, b: Value) -> Value:
     if is_instance(a) or is_instance(b) or hasattr(a, "_fields") or hasattr(b, "_fields"):
-        found = protocols.overloaded(members.World(ctx), op, a, b)
+        found: Value = protocols.overloaded(members.World(ctx), op, a, b)
         if found is not NotImplemented:
             return found
     if is_numeric(a) and is_numeric(b):
         return arrays.operate(ctx, op, a, b)
     if is_constant(a) and is_constant(b):
-        return evaluate_now(op, a, b)
+        return fold(op, a, b)
     if op in (operator.eq, operator.ne) and ctx.class_of(a) is ctx.class_of(b) is str:
-        return ctx.builder.typed(op, BOOL, a, b)
+        return ctx.builder.typed(op, BOOL, ctx.operand(a), ctx.operand(b))
     if isinstance(a, str) and op is operator.mod:
         return ctx.builder.typed(op, TEXT, a, ctx.operand(b))
     if any(isinstance(x, Array) for x in (a, b)):
@@ -123,8 +124,9 @@ def identical(ctx: Lowering, a: Value, b: Value) -> Operand:
             return False
         if isinstance(one, External) and one.path is None and is_numeric(other):
             return False
-        if _is_made_here(one) and not (isinstance(other, Container) and one.overlaps(other)):
-            return False
+        if isinstance(one, Container) and _is_made_here(one):
+            if not (isinstance(other, Container) and one.overlaps(other)):
+                return False
     raise Unsupported("whether two objects are the same one is not known in advance")
 
 
@@ -132,15 +134,15 @@ def contains(ctx: Lowering, collection: Value, item: Value) -> Value:
     if (found := ctx.kind(collection).contains(item)) is not None:
         return found
     if is_constant(collection) and is_constant(item):
-        return evaluate_now(operator.contains, collection, item)
+        return fold(operator.contains, collection, item)
     if isinstance(collection, Array | str):
         raise Unsupported("this use of `in` is not compiled")
     return ctx.call(External(_among, None), item, collection)
 
 
-def _is_made_here(value: Value) -> bool:
+def _is_made_here(value: Container) -> bool:
     """Whether it is a new object, which only the cells that it is linked with may also be."""
-    cells = (value, *value.aliases) if isinstance(value, Container) else (None,)
+    cells = value, *value.aliases
     return all(isinstance(c, Container) and not (c.listed or c.is_argument) for c in cells)
 
 

@@ -51,7 +51,7 @@ class Outside:
         changes = self._changes_to(owner)
         if not changes.tail:
             changes.tail = Container(list, [])
-            changes.tail.born, changes.tail.name = OLD, owner.path and owner.path.label
+            changes.tail.born, changes.tail.name = OLD, owner.path.label if owner.path else None
         return changes.tail
 
     def note_reading(self, owner: External) -> None:

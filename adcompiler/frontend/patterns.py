@@ -42,8 +42,9 @@ def lower_match(ctx: Lowering, node: gast.Match, run: Runner) -> None:
             return condition(ctx, case.guard) if case.guard else True
 
         locate(ctx, case.pattern)
-        steps = [functools.partial(_fits, ctx, case.pattern, subject, bindings), accepted]
-        ctx.branch(_all(ctx, steps), lambda: run(ctx, case.body), lambda: from_case(at + 1))
+        fits = functools.partial(_fits, ctx, case.pattern, subject, bindings)
+        test = _all(ctx, [fits, accepted])
+        ctx.branch(test, lambda: run(ctx, case.body), lambda: from_case(at + 1))
 
     from_case(0)
 

@@ -83,10 +83,11 @@ class Run:
         scope, inputs, lowering = self.scope, region.inputs, lowering_for(region)
 
         def load(at: int, name: str) -> Value:
-            if variables[at] is UNSET:
+            live: object = variables[at]
+            if live is UNSET:
                 inputs.require(f"variables[{at}] is {inputs.constant(UNSET)}")
                 return UNSET
-            return inputs.load(variables[at], inputs.reach(f"variables[{at}]", None, name))
+            return inputs.load(live, inputs.reach(f"variables[{at}]", None, name))
 
         cells = {name: Cell(name=name) for name in scope.variables}
         for at, name in enumerate(self.inputs):

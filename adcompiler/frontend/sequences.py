@@ -20,6 +20,7 @@ from adcompiler.frontend.values import (
     as_int,
     as_var,
     evaluate_now,
+    fold,
     is_constant,
     is_numeric,
 )
@@ -38,8 +39,8 @@ def item(ctx: Lowering, value: Value, key: Value) -> Value:
         if not ctx.in_loop() or not all(map(is_numeric, items)):
             key = ctx.fixed(key)
     if isinstance(items, Var) or isinstance(key, Var):
-        return packed_item(ctx, packed(ctx, items), key)
-    return evaluate_now(operator.getitem, items, key)
+        return packed_item(ctx, packed(ctx, items), ctx.operand(key))
+    return fold(operator.getitem, items, key)
 
 
 def length(ctx: Lowering, items: list[Value] | Var) -> Operand:
@@ -114,7 +115,7 @@ def _append_row(ctx: Lowering, value: Container, columns: Columns, item: Value) 
     merging.enlist(row, *fields)
     pairs = zip(columns, fields, strict=True)
     longer = (ctx.apply(p.append_item, c, ctx.as_field(field.atom)) for c, field in pairs)
-    ctx.change(value, type(columns)(longer))
+    ctx.change(value, type(columns)(map(as_var, longer)))
 
 
 def _sliced(items: list[Any], start: Any, stop: Any, step: Any) -> list[Any]:

@@ -32,6 +32,7 @@ from adcompiler.frontend.values import (
     Stale,
     Step,
     Value,
+    as_int,
     as_var,
     clock,
     is_constant,
@@ -52,7 +53,7 @@ class Raises(Exception):
     """The path being lowered ends in a `raise`."""
 
 
-def for_truth(value: Value) -> Value:
+def for_truth(value: T) -> T | Operand:
     """NumPy's bool in place of the Python one that was made from it."""
     op = value.op if isinstance(value, Var) else None
     is_cast = op and op.fn is bool and type_of(op.args[0]).is_scalar
@@ -77,7 +78,7 @@ class Lowering:
         self.heap, self.outside = Heap(), Outside(inputs)
         self.frame = Frame("", "", {}, {}, None, None, hidden=True)
         self.active_calls: ActiveCalls = ()
-        self.truths: dict[tuple[Block, Var], bool] = {}  # of tests, for the rest of a block
+        self.truths: dict[tuple[Block, Operand], bool] = {}  # of tests, for the rest of a block
         self.steps = 0
 
     # The commonest questions to a value's kind.
@@ -147,7 +148,7 @@ class Lowering:
 
     def fixed(self, value: Value) -> Any:
         """The value as a constant, specialising on the inputs that it comes from."""
-        if type(value) in (tuple, list):
+        if isinstance(value, tuple | list) and type(value) in (tuple, list):
             return type(value)(map(self.fixed, value))
         if isinstance(value, slice):
             return slice(*self.fixed((value.start, value.stop, value.step)))
@@ -215,7 +216,7 @@ class Lowering:
 
     # The path that is being lowered.
 
-    def attempt(self, lower: Callable[[], Value]) -> Value:
+    def attempt(self, lower: Callable[[], T]) -> T:
         """Run a whole lowering, turning every way in which it can fail into `Unsupported`."""
         try:
             return lower()
@@ -377,9 +378,9 @@ class Lowering:
 
     def loop(
         self,
-        bounds: Operand,
+        bounds: tuple[Operand, ...],
         body: Callable[[Any], None],
-        going: Cell | None = None,
+        going: Flag | None = None,
         recompute: bool = False,
     ) -> None:
         """Lower the body again and again, until the types that it carries round have settled."""
@@ -422,7 +423,7 @@ class Lowering:
             block.yields = self._atoms(layouts, end)
         inits = self._atoms(layouts, entry)
         results = self._install(layouts, known, builder.block)
-        flag = head if head in block.params else None
+        flag = head if isinstance(head, Var) and head in block.params else None
         if flag is None and head is not True:
             raise Unsupported("the condition of this loop never changes")
         loop = Loop(index, bounds, inits, block, results, location, flag, recompute=recompute)
@@ -441,7 +442,7 @@ class Lowering:
         start, stop, step = loop.bounds
         if loop.first_going is not True or isinstance(step, Var):
             return None
-        return self.apply(operator.gt, *((stop, start) if step > 0 else (start, stop)))
+        return self.apply(operator.gt, *((stop, start) if as_int(step) > 0 else (start, stop)))
 
     def _describe(self, cell: Cell) -> Layout:
         return merging.describe(self.heap.peek(cell), self)
@@ -456,7 +457,7 @@ class Lowering:
 
     def as_field(self, atom: Operand) -> Operand:
         """An item of a list, where a list of unknown length is held as an array."""
-        if not type_of(atom).item:
+        if not isinstance(atom, Var) or not atom.type.item:
             return atom
         self.require_items(atom)
         return self.apply(np.array, atom)

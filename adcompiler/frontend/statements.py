@@ -23,7 +23,6 @@ from adcompiler.frontend.state import Lowering
 from adcompiler.frontend.values import (
     UNSET,
     Array,
-    Cell,
     External,
     Flag,
     Maybe,
@@ -64,7 +63,7 @@ def run(ctx: Lowering, statements: list[gast.stmt]) -> None:
 def _execute(ctx: Lowering, node: gast.stmt) -> None:
     match node:
         case gast.Return():
-            _leave(ctx, node.value and evaluate_maybe(ctx, node.value))
+            _leave(ctx, evaluate_maybe(ctx, node.value) if node.value else None)
         case gast.Assign():
             value = evaluate_maybe(ctx, node.value)
             for target in node.targets:
@@ -144,7 +143,7 @@ def _expression(ctx: Lowering, node: gast.Expr) -> None:
     if not consumer or not isinstance(value, gast.Yield | gast.YieldFrom):
         evaluate_maybe(ctx, value)
         return
-    item, going = value.value and evaluate(ctx, value.value), consumer.going or Cell()
+    item, going = evaluate(ctx, value.value) if value.value else None, consumer.going or Flag()
     ctx.heap[going] = True
     if isinstance(value, gast.Yield):
         consumer.take(item)
@@ -162,13 +161,13 @@ def _leave(ctx: Lowering, result: Value) -> None:
 
 
 def _raise(ctx: Lowering, node: gast.Raise) -> None:
-    called = isinstance(node.exc, gast.Call) and not node.exc.keywords
-    cls = node.exc and evaluate(ctx, node.exc.func if called else node.exc)
+    call = node.exc if isinstance(node.exc, gast.Call) and not node.exc.keywords else None
+    cls = node.exc and evaluate(ctx, call.func if call else node.exc)
     if node.cause or not (isinstance(cls, type) and issubclass(cls, Exception)):
         raise Unsupported("this form of `raise` is not compiled")
-    args = evaluate_all(ctx, node.exc.args) if called else []
+    args = evaluate_all(ctx, call.args) if call else []
     locate(ctx, node)
-    ctx.throw(cls, *ctx.operand(tuple(args)))
+    ctx.throw(cls, *map(ctx.operand, args))
 
 
 def _assert(ctx: Lowering, node: gast.Assert) -> None:
@@ -187,7 +186,7 @@ def _update(ctx: Lowering, node: gast.AugAssign) -> None:
         locate(ctx, node)
         return operators.augmented(ctx, op, current, value)
 
-    if isinstance(target, gast.Name):
+    if not isinstance(target, gast.Attribute | gast.Subscript):
         bind(ctx, target.id, combined(variable(ctx, target.id), evaluate(ctx, node.value)))
         return
     owner = evaluate(ctx, target.value)
@@ -203,11 +202,13 @@ def _update(ctx: Lowering, node: gast.AugAssign) -> None:
     key = evaluate(ctx, target.slice)
     locate(ctx, target)
     current = ctx.sure(ctx.kind(owner).item(key))
-    version = ctx.heap[owner.buffer] if isinstance(owner, Array) else None
+    buffer = owner.buffer if isinstance(owner, Array) else None
+    version = ctx.heap[buffer] if buffer else None
     value = evaluate(ctx, node.value)
-    if version and not isinstance(current, Array) and ctx.heap[owner.buffer] is version:
+    if isinstance(owner, Array) and not isinstance(current, Array):
         if (
-            arrays.is_additive(ctx, op, owner)
+            ctx.heap[owner.buffer] is version
+            and arrays.is_additive(ctx, op, owner)
             and is_numeric(value)
             and is_basic(arrays.as_index(ctx, key))
         ):
@@ -217,7 +218,7 @@ def _update(ctx: Lowering, node: gast.AugAssign) -> None:
     result = combined(current, value)
     # Storing an array back where it came from changes nothing.
     in_place = result is current and isinstance(current, Array)
-    viewed = version and in_place and current.buffer is owner.buffer
+    viewed = in_place and isinstance(current, Array) and current.buffer is buffer
     is_held = in_place and ctx.class_of(owner) in (list, dict)
     if not viewed and not (is_held and ctx.kind(owner).item(key) is current):
         ctx.kind(owner).set_item(key, result)
@@ -261,7 +262,7 @@ def _while(ctx: Lowering, node: gast.While) -> None:
         ctx.heap[ctx.frame.running], ctx.heap[ctx.frame.returned] = False, True
 
 
-def _pass(ctx: Lowering, node: gast.For | gast.While, unbroken: Cell) -> None:
+def _pass(ctx: Lowering, node: gast.For | gast.While, unbroken: Flag) -> None:
     """One pass through a loop's body, which starts only if no exit was taken."""
     frame, heap = ctx.frame, ctx.heap
     for cell in (*frame.unbroken, unbroken):
@@ -275,7 +276,7 @@ def _pass(ctx: Lowering, node: gast.For | gast.While, unbroken: Cell) -> None:
     heap[frame.running] = True
 
 
-def _after_loop(ctx: Lowering, node: gast.For | gast.While, unbroken: Cell) -> None:
+def _after_loop(ctx: Lowering, node: gast.For | gast.While, unbroken: Flag) -> None:
     frame = ctx.frame
     locate(ctx, node)
     ctx.heap[frame.running] = ctx.apply(operator.not_, ctx.heap[frame.returned])

@@ -357,9 +357,22 @@ def as_var(value: Value) -> Var:
     return value
 
 
+def as_atom(value: Value) -> Var | Number:
+    """For a count, an index or a truth value."""
+    if not is_number(value):
+        raise Unsupported("something other than a number is used as one")
+    return value
+
+
 def as_int(value: Value) -> int:
     assert isinstance(value, int | np.integer)
     return int(value)
+
+
+def fold(fn: Callable[..., Any], /, *args: object, **kwargs: object) -> Value:
+    """An operation that needs no code, since Python can do it on what is known now."""
+    result: Value = evaluate_now(fn, *args, **kwargs)
+    return result
 
 
 def evaluate_now(fn: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:

@@ -69,7 +69,7 @@ class _Grounds(Shadows):
             return self.place(ref.slot), ref.slot.shape, ref.slot.dtype, ref.layout
         if type(ref) is list:
             return [self.place(part) for part in ref]
-        return ref and self.slots.setdefault(ref, len(self.slots))
+        return self.slots.setdefault(ref, len(self.slots)) if type(ref) is Slot else None
 
     def undo(self, entry: Any, careful: bool) -> None:
         if not _detection(entry.variant)[1]:

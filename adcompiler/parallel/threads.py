@@ -26,7 +26,7 @@ from adcompiler.parallel.tasks import (
 )
 from adcompiler.runtime.levels import ForwardLevel, Level, ReverseLevel, entered, state
 from adcompiler.runtime.reach import is_active, reaches
-from adcompiler.runtime.registry import Ref, Slot, View, root_of
+from adcompiler.runtime.registry import Ref, root_of, slot_of
 from adcompiler.twin.dispatch import call
 
 Shared = dict[int, Any]  # by id: active scalars, and the buffers of all float arrays
@@ -42,8 +42,8 @@ class Branch(Level):
         super().__init__(parent.call, parent.jit)
         self.parent, self.shared, self.cleanups = parent, shared, parent.cleanups
         self.scalars, self.buffers, self.roots = parent.scalars, parent.buffers, parent.roots
-        self.inputs = [ref for ref in map(parent.find, shared.values()) if ref]
-        self.known = weakref.WeakSet(map(_slot, self.inputs))
+        self.inputs: list[Ref] = [ref for ref in map(parent.find, shared.values()) if ref]
+        self.known = weakref.WeakSet(map(slot_of, self.inputs))
         self.trespass: DifferentiationError | None = None
 
     def find(self, value: Any) -> Ref:
@@ -51,7 +51,7 @@ class Branch(Level):
             refs = list(map(self.find, value))
             return refs if any(refs) else None
         ref = super().find(value)
-        if ref and type(ref) is not list and _slot(ref) not in self.known:
+        if ref and type(ref) is not list and slot_of(ref) not in self.known:
             reason = "a task reads an active value that another thread made while it ran"
             self.trespass = DifferentiationError(reason, advice=ADVICE)
             raise self.trespass
@@ -66,7 +66,7 @@ class Branch(Level):
         return self.find(value)
 
     def claim(self, ref: Ref) -> None:
-        self.known.add(_slot(ref))
+        self.known.add(slot_of(ref))
 
     def prepare(self, region: CompiledRegion, inputs: Sequence[Any]) -> Callable[[], Sequence[Any]]:
         written = (id(root_of(inputs[at])) in self.shared for at in region.written)
@@ -90,11 +90,6 @@ class ForwardBranch(Branch, ForwardLevel):
     def __init__(self, parent: ForwardLevel, shared: Shared) -> None:
         super().__init__(parent, shared)
         self.shadows.values = parent.shadows.values
-
-
-def _slot(ref: Ref) -> Slot:
-    slot: Slot = ref.slot if type(ref) is View else ref
-    return slot
 
 
 def _watch(channel: Any) -> None:

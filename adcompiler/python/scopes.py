@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import gast
 
-from adcompiler.python.definitions import Node
+from adcompiler.python.definitions import FunctionNode, Node
 
 FUNCTIONS = (gast.FunctionDef, gast.AsyncFunctionDef, gast.Lambda)
 LOOPS = (gast.For, gast.While)
@@ -16,13 +16,13 @@ _OPERATIONS = (
 )  # fmt: skip
 
 
-def body_of(function: Node) -> list[Node]:
+def body_of(function: FunctionNode) -> list[gast.stmt]:
     if isinstance(function, gast.Lambda):
         return [gast.copy_location(gast.Return(function.body), function.body)]
     return list(function.body)
 
 
-def parameters(function: Node) -> list[str]:
+def parameters(function: FunctionNode) -> list[str]:
     spec = function.args
     every = [*spec.posonlyargs, *spec.args, spec.vararg, *spec.kwonlyargs, spec.kwarg]
     return [parameter.id for parameter in every if parameter]
@@ -131,7 +131,7 @@ def _always_assigned(node: Node) -> set[str]:
     return set()
 
 
-def always_exits(statements: list[Node]) -> bool:
+def always_exits(statements: list[gast.stmt]) -> bool:
     last = statements[-1] if statements else None
     if isinstance(last, gast.If):
         return always_exits(last.body) and always_exits(last.orelse)

@@ -59,7 +59,11 @@ class Batched(Shadows):
 
     def get(self, ref: Ref) -> Any:
         if type(ref) is not View:
-            return self.values[ref] if ref and ref in self.values else np.zeros(self.count)
+            return (
+                self.values[ref]
+                if type(ref) is Slot and ref in self.values
+                else np.zeros(self.count)
+            )
         slot, whole = ref.slot, ref.slot.shape or ()
         if slot not in self.values:
             self.values[slot] = np.zeros((self.count, *whole), slot.dtype)

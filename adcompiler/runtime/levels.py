@@ -19,6 +19,7 @@ from adcompiler import devices, support
 from adcompiler.devices import is_array, is_plain_array, namespace
 from adcompiler.driver.variants import CompiledRegion, Forward, Primal, Reverse
 from adcompiler.errors import DifferentiationError, Location, Unsupported, note_pass
+from adcompiler.ir.nodes import type_of
 from adcompiler.runtime.blame import Place, claim_origin
 from adcompiler.runtime.pullbacks import RegionPullback
 from adcompiler.runtime.registry import Ref, Registry, overlaps_itself, root_of
@@ -156,7 +157,7 @@ class Level(Registry):
         """Make the outputs active. A view of an input is so already, and gets no reference."""
         refs: list[Ref] = []
         for at in variant.outputs:
-            value, kind = outputs[at], variant.body.yields[at].type
+            value, kind = outputs[at], type_of(variant.body.yields[at])
             if value is None or (kind.narrowest is not None and not structure.is_leaf(value)):
                 refs.append(None)  # on the path that was taken it is unset, or an int
                 continue
@@ -233,7 +234,7 @@ class ReverseLevel(Level):
                 (
                     namespace(outputs[at]).zeros,
                     outputs[at].shape,
-                    variant.body.yields[at].type.dtype,
+                    type_of(variant.body.yields[at]).dtype,
                 )
                 if ref is None and is_array(outputs[at])
                 else None

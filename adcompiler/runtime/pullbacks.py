@@ -8,7 +8,7 @@ from adcompiler.devices import device_support, is_plain_array, namespace
 from adcompiler.driver.variants import CompiledRegion, Reverse
 from adcompiler.errors import Location, note_pass
 from adcompiler.runtime.blame import Place, claim_origin
-from adcompiler.runtime.registry import Ref, root_of
+from adcompiler.runtime.registry import Ref, View, root_of, slot_of
 from adcompiler.runtime.shadows import Shadows
 
 
@@ -62,7 +62,8 @@ class RegionPullback:
         for at in variant.totals:
             ref = self.inputs[at]
             total = shadows.get(ref)
-            if ref.repeats or any(self.inputs[other].slot is ref.slot for other in direct):
+            assert isinstance(ref, View)
+            if ref.repeats or any(slot_of(self.inputs[other]) is ref.slot for other in direct):
                 total = namespace(total).zeros(total.shape, total.dtype)
             else:
                 direct[at] = total

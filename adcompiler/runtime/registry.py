@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import weakref
 from collections.abc import MutableMapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy import ndarray
@@ -72,7 +72,14 @@ def _view(slot: Slot, array: ndarray, root: ndarray) -> View:
 
 
 # A Slot for a scalar, a View for an array, a list of those for a list, and None if inactive.
-Ref = Any
+Ref: TypeAlias = "Slot | View | list[Ref] | None"
+
+
+def slot_of(ref: Ref) -> Slot:
+    """Of an active scalar or array."""
+    slot = ref.slot if isinstance(ref, View) else ref
+    assert isinstance(slot, Slot)
+    return slot
 
 
 class Registry:
@@ -125,7 +132,7 @@ class Registry:
 
     def _recent_view(self, slot: Slot, array: Any, root: Any) -> View:
         """Finding the address of a view is slow, and a loop often uses the same few."""
-        if (found := self.views.get(id(array))) and found[0]() is array:
+        if (found := self.views.get(id(array))) and id(found[0]()) == id(array):
             if found[1].slot is slot and found[2] == (array.shape, array.dtype, array.strides):
                 return found[1]
         view = _view(slot, array, root)

@@ -51,15 +51,19 @@ class Shadows:
         return type(ref) is Slot and is_device(self.values.get(ref))
 
     def unfetched(self, ref: Ref) -> Any:
-        return self.values[ref] if self.is_deferred(ref) else self.get(ref)
+        return (
+            self.values[ref] if isinstance(ref, Slot) and self.is_deferred(ref) else self.get(ref)
+        )
 
     def get(self, ref: Ref) -> Any:
         """The shadow itself, for an array; zero if there is none yet."""
-        if type(ref) is not View:
+        if not isinstance(ref, View):
+            if not isinstance(ref, Slot):
+                return 0.0
             if self.is_deferred(ref):
                 fetched = self.perform(devices.cupy().asnumpy, self.values[ref])
                 self.values[ref] = self.perform(operator.getitem, fetched, ())
-            return self.values.get(ref, 0.0) if ref else 0.0
+            return self.values.get(ref, 0.0)
         slot = ref.slot
         if slot not in self.values:
             self.values[slot] = slot.namespace.zeros(slot.shape or (), slot.dtype)
@@ -72,12 +76,15 @@ class Shadows:
 
     def of(self, ref: Ref, value: Any) -> Any:
         """The derivative of a value that may be inactive, or a list."""
-        if type(value) is list:
+        if isinstance(ref, list):
             return [self.of(part, item) for part, item in zip(ref, value, strict=True)]
+        if type(value) is list:
+            return [self.of(None, item) for item in value]
         return np.zeros_like(value) if ref is None and devices.is_array(value) else self.get(ref)
 
     def discard(self, ref: Ref) -> None:
-        self.values.pop(ref.slot if type(ref) is View else ref, None)
+        if isinstance(slot := ref.slot if isinstance(ref, View) else ref, Slot):
+            self.values.pop(slot, None)
 
     def add(self, ref: Ref, value: Any, mine: bool = False) -> None:
         """With `mine`, nothing else refers to the value, so it may become the shadow."""
@@ -88,12 +95,12 @@ class Shadows:
             values[ref] = value
         elif type(ref) is list and self.perform is call_directly and _are_numbers(ref, value):
             for part, item in zip(ref, value, strict=True):
-                if part:
+                if type(part) is Slot:
                     values[part] = values[part] + item if part in values else item
         elif type(ref) is list:
             for part, item in zip(ref, value, strict=True):
                 self.add(part, item)
-        elif ref is None:
+        elif not isinstance(ref, View):
             return
         elif (
             mine

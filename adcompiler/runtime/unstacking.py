@@ -8,6 +8,7 @@ import numpy as np
 from adcompiler import devices
 from adcompiler.runtime.levels import ReverseLevel, state
 from adcompiler.runtime.reach import is_active
+from adcompiler.runtime.registry import slot_of
 from adcompiler.runtime.shadows import Shadows
 
 
@@ -18,7 +19,7 @@ def unstacked(vector: Any, as_python: bool) -> list[Any]:
     if level.outer or not isinstance(level, ReverseLevel):
         taken = [level.call(operator.getitem, vector, at) for at in range(len(items))]
         return [level.call(type(items[0]), item) for item in taken] if as_python else taken
-    ref, slots = level.find(vector), list(map(level.activate, items))
+    ref, slots = level.find(vector), [slot_of(level.activate(item)) for item in items]
 
     def pull(shadows: Shadows, careful: bool) -> None:
         is_simple = type(shadows) is Shadows and not devices.cupy()

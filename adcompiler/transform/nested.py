@@ -13,6 +13,7 @@ from adcompiler.frontend.values import (
     Array,
     Cell,
     Container,
+    External,
     Value,
     is_constant,
     is_dict,
@@ -35,7 +36,7 @@ def parts_of(ctx: Lowering, value: Value) -> dict[Any, Value]:
     if is_sequence(value):
         return dict(enumerate(ctx.static_items(value)))
     if isinstance(value, Container):
-        return dict(ctx.heap[value])
+        return dict(ctx.heap.entries(value))
     raise Unsupported(f"an inner derivative of a {ctx.class_of(value).__name__} is not compiled")
 
 
@@ -66,8 +67,8 @@ def mapped(
     cls = cls if plain or other is ... else structure.Tangent
     made = Container(cls, list(parts.values()) if cls is list else parts)
     if linked:  # so that a change to the copy or to the original is noticed
-        if not isinstance(original := tree, Container):
-            original = Cell()
+        original = tree if isinstance(tree, Container) else Cell()
+        if isinstance(tree, External):
             original.path = tree.path
         made.link(original)
     return made

@@ -16,7 +16,7 @@ import numpy as np
 from adcompiler import origins
 from adcompiler.devices import is_device
 
-Tree = Any
+Tree = Any  # whatever the user passes, which is known only as it is walked
 COLLECTIONS = (dict, list, tuple, deque)
 _SCALARS = frozenset({float, complex})
 PLAIN = frozenset({int, bool, str, bytes, type(None), range, slice, type, types.ModuleType})

@@ -144,7 +144,7 @@ def _method_route(method: Any) -> Route:
     """For a method written in C. The route serves that method of any instance of the class."""
     receiver, name = method.__self__, method.__name__
     unbound = getattr(getattr(method, "__objclass__", type(receiver)), name, None)
-    route = _call_opaque
+    route: Route = _call_opaque
 
     def on_numbers(level: Level, f: Any, args: Any, kwargs: Any) -> Any:
         if reaches_active(f.__self__, *args, *kwargs.values()):

@@ -19,6 +19,7 @@ from adcompiler.frontend.values import (
     Super,
     Value,
     evaluate_now,
+    fold,
     is_constant,
 )
 from adcompiler.ir.nodes import Operand, Var
@@ -50,7 +51,7 @@ class Class(Kind):
         ctx, cls, meta = self.ctx, self.value, self.cls
         maker = find(cls, "__new__")[0]
         if maker and "_fields" in vars(maker) and find(cls, "__init__")[0] is object:
-            return evaluate_now(cls, *args, **kwargs)
+            return fold(cls, *args, **kwargs)
         if meta is enum.EnumType and len(args) == 1 and not kwargs:
             return self._member(evaluate_now(list, cls), args[0])
         if meta.__call__ is not type.__call__:
@@ -63,7 +64,7 @@ class Class(Kind):
         """The member of an enum that has a value."""
         inputs, by_value = self.ctx.inputs, {m.value: m for m in every if is_constant(m.value)}
         if not isinstance(value, Var):
-            return evaluate_now(operator.getitem, by_value, self.ctx.key(value))
+            return fold(operator.getitem, by_value, self.ctx.key(value))
         known = External(by_value, inputs.reach(inputs.constant(by_value), None, "members"))
         if (found := inputs.fetch(known, value)) is UNSET:
             raise Unsupported(f"which {self.value.__name__} is meant is known only at run time")

@@ -16,7 +16,7 @@ from adcompiler.frontend.values import (
     Keywords,
     Value,
     Walk,
-    evaluate_now,
+    fold,
     is_constant,
 )
 from adcompiler.ir.nodes import Operand
@@ -54,7 +54,7 @@ class Constant(Kind):
 
     def item(self, key: Value) -> Value:
         if isinstance(self.value, str | range):
-            return evaluate_now(operator.getitem, self.value, self.ctx.fixed(key))
+            return fold(operator.getitem, self.value, self.ctx.fixed(key))
         if is_constant(self.value) and (rule := table.lookup(find(self.cls, "__getitem__")[1])):
             return self.ctx.call(External(rule.target, None), self.value, key)
         return super().item(key)

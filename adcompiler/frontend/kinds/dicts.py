@@ -15,7 +15,7 @@ from adcompiler.frontend.values import (
     External,
     Value,
     Walk,
-    evaluate_now,
+    fold,
     is_constant,
     is_dict,
 )
@@ -116,6 +116,6 @@ class Dict(Kind):
         elif args:
             args = (self.ctx.key(args[0]), *args[1:])
         container, content = owned(self.value), self.entries().copy()
-        result = evaluate_now(getattr(dict, name), content, *args, **kwargs)
+        result = fold(getattr(dict, name), content, *args, **kwargs)
         self.ctx.change(container, content)
         return result

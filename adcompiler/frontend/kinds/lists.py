@@ -21,6 +21,7 @@ from adcompiler.frontend.values import (
     Value,
     Walk,
     evaluate_now,
+    fold,
     is_number,
     is_sequence,
 )
@@ -152,7 +153,7 @@ class List(Kind):
     def _edit(self, method: Callable[..., Value], *args: Value) -> Value:
         """Let Python's own method work on a copy of the content."""
         container, content = owned(self.value), self.ctx.static_items(self.value).copy()
-        result = evaluate_now(method, content, *args)
+        result = fold(method, content, *args)
         self.ctx.change(container, content)
         return result
 
