@@ -173,7 +173,7 @@ def test_code_for_functions_that_are_gone_is_forgotten(monkeypatch):
 
 def test_a_function_that_a_library_defines_on_each_call_is_compiled_once(monkeypatch):
     gradient = ad.grad(lambda x: np.sum(stats.t.logpdf(x, 5.0)))
-    for _ in range(3):
+    for _ in range(2 * sites.PATIENCE):  # a site may rest before it is first tried
         gradient(X)
     monkeypatch.setattr(sites.Place, "compile", None)
     assert_allclose(gradient(X), -6 * X / (5 + X * X))
