@@ -54,6 +54,9 @@ class CompiledRegion:
         body = self.body = region.body
         settle_ranks(Builder(body), 0)  # while the guard can still check that a loop has a pass
         tidy(body)
+        for at, found in region.views.items() if is_hot(body) else ():
+            if found and analysis.is_made_in(body, body.yields[at]):
+                found.clear()  # a kernel cannot give a view
         bases = [var for found in region.views.values() for var in found]
         used = {*reads(body.statements), *variables(body.yields), *region.written, *bases}
         # A write must not reach an array that was read, even if the reading was simplified away.

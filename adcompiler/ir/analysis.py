@@ -5,9 +5,11 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from adcompiler import table
+from adcompiler.ir import lengths
 from adcompiler.ir import primitives as p
 from adcompiler.ir.lengths import value_of
 from adcompiler.ir.nodes import (
+    Block,
     If,
     Loop,
     Nest,
@@ -70,6 +72,30 @@ def passes(statement: Statement) -> int | None:
     if None in (*inner, *bounds) or not bounds or not bounds[2]:
         return None
     return len(range(*bounds)) * max(sum(filter(None, inner)), 1)
+
+
+def has_a_first_pass(loop: Loop) -> bool:
+    """Whether that is certain, if need be by having the guard check it."""
+    if loop.going or loop.reverse or not loop.bounds:
+        return False
+    start, stop, step = loop.bounds
+    if type(start) is not int or type(step) is not int or step < 1:
+        return False
+    if type(stop) is int:
+        return start < stop
+    enough = lengths.derived("min({}, {})", min, type_of(stop).length, start + 1)
+    return enough is not None and lengths.equate(enough, start + 1)
+
+
+def is_made_in(block: Block, array: Operand) -> bool:
+    """Whether it is sure to have memory of its own, though a loop's variable starts as another."""
+    maker = next((s for s in block.statements if any(y is array for y in s.results)), None)
+    if isinstance(maker, Op):
+        return not (maker.shares or maker.fn in p.UPDATES or maker.fn in p.AUGMENTED)
+    if maker is None or (isinstance(maker, Loop) and not has_a_first_pass(maker)):
+        return False
+    at = next(at for at, y in enumerate(maker.results) if y is array)
+    return all(is_made_in(inner, inner.yields[at]) for inner in blocks_of(maker))
 
 
 def moves(statements: list[Statement]) -> Iterator[tuple[Operand, Var]]:

@@ -4,6 +4,7 @@ import contextvars
 import functools
 import gc
 import inspect
+import logging
 import math
 import sys
 import types
@@ -188,7 +189,7 @@ def referents(value: Any) -> Iterable[Any]:
         if origins.is_library_class(value):
             return []
         return [*vars(value).values(), *value.__bases__, *type.__subclasses__(value)]
-    if isinstance(value, Level):
+    if isinstance(value, Level | logging.Manager):  # the second lists every logger there is
         return []
     if type(value) is dict and "__builtins__" in value:
         return _numbers_in(value)

@@ -7,6 +7,7 @@ that pass written out before the loop, every value has one rank, which batching 
 from adcompiler import table
 from adcompiler.ir import lengths
 from adcompiler.ir import primitives as p
+from adcompiler.ir.analysis import has_a_first_pass
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.inference import infer
 from adcompiler.ir.nodes import (
@@ -57,7 +58,7 @@ def _retyped(statements: list[Statement], block: Block) -> list[Statement]:
                 arm.statements = _retyped(arm.statements, arm)
             for at, result in enumerate(statement.results):
                 _narrow(result, _common(*(arm.yields[at] for arm in statement.arms)))
-        elif not _settles(statement) and _has_a_first_pass(statement):
+        elif not _settles(statement) and has_a_first_pass(statement):
             done += _first_pass(statement, block)
             _settles(statement)
         done.append(statement)
@@ -101,19 +102,6 @@ def _settles(loop: Loop) -> bool:
     for at in slots:
         _narrow(loop.results[at], kinds[at])
     return True
-
-
-def _has_a_first_pass(loop: Loop) -> bool:
-    """Whether that is certain, if need be by having the guard check it."""
-    if loop.going or loop.reverse or not loop.bounds:
-        return False
-    start, stop, step = loop.bounds
-    if type(start) is not int or type(step) is not int or step < 1:
-        return False
-    if type(stop) is int:
-        return start < stop
-    enough = lengths.derived("min({}, {})", min, type_of(stop).length, start + 1)
-    return enough is not None and lengths.equate(enough, start + 1)
 
 
 def _first_pass(loop: Loop, block: Block) -> list[Statement]:

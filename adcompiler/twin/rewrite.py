@@ -297,12 +297,13 @@ class _Rewriter:
         return self.copied(node, later)
 
     def copied(self, node: N, later: set[str] | None = None, **fields: Any) -> N:
-        if isinstance(node, gast.stmt) and not isinstance(node, gast.If):
-            # A loop comes round again, and a handler can start anywhere.
-            loop = isinstance(node, scopes.LOOPS)
-            later = (later or set()) | (
-                scopes.exposed([node]) if loop else scopes.mentioned([node])
-            )
+        if isinstance(node, scopes.LOOPS):  # it comes round again
+            later = (later or set()) | scopes.exposed([node])
+        elif isinstance(node, gast.Try | gast.TryStar):  # a handler can start anywhere
+            rest = [*node.handlers, *node.orelse, *node.finalbody]
+            later = (later or set()) | scopes.mentioned(rest)
+        elif isinstance(node, gast.stmt) and not isinstance(node, gast.If | gast.With):
+            later = (later or set()) | scopes.mentioned([node])
         new = copy.copy(node)
         for name, value in gast.iter_fields(node):
             if name in fields:

@@ -4,6 +4,7 @@ import dataclasses
 import enum
 import functools
 import gc
+import io
 import math
 import types
 import warnings
@@ -227,3 +228,17 @@ def test_jit_warns_once_of_a_hot_loop_that_stays_in_python():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         ad.grad(f, jit=True)(0.3)
+
+
+def test_jit_compiles_a_loop_in_a_with_block_that_rebinds_an_argument():
+    pytest.importorskip("numba")
+
+    def f(u):
+        with io.StringIO():
+            for _ in range(300):
+                u = 0.99 * u
+        return np.sum(u)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert_allclose(ad.grad(f, jit=True)(np.ones(3)), np.full(3, 0.99**300))
