@@ -148,6 +148,9 @@ class Speller:
             return ast.UnaryOp(_UNARY[fn](), self.operand(args[0]))
         if fn in _COMPARISONS:
             return ast.Compare(self.operand(args[0]), [_COMPARISONS[fn]()], [self.operand(args[1])])
+        if fn is operator.getitem and op.derived and type_of(args[0]).form is Form.SCALAR:
+            array = self.call(np.asarray, args[0])  # it may be a Python float
+            return ast.Subscript(array, self.index(args[1]), ast.Load())
         if fn in _SPECIAL:
             return _SPECIAL[fn](self, *args)
         first = type_of(args[0]) if args else None

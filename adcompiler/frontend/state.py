@@ -97,6 +97,8 @@ class Lowering:
 
     def find_attribute(self, value: Value, name: str) -> Value:
         """UNSET if there is none."""
+        if not isinstance(name, str):
+            raise Unsupported("the name of an attribute is not a string")
         if (found := self.kind(value).attribute(name)) is UNSET:
             self.inputs.note_absent(value, name)
         return found

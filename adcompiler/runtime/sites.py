@@ -17,7 +17,7 @@ from adcompiler.frontend.inner_region import Region
 from adcompiler.frontend.inputs import Inputs
 from adcompiler.frontend.variety import Leeway, Variety
 from adcompiler.ir.nodes import Block
-from adcompiler.runtime import entries
+from adcompiler.runtime import entries, levels
 from adcompiler.runtime.entries import Entry, Specialisation, strictly
 from adcompiler.runtime.levels import Level, ReverseLevel, state
 from adcompiler.runtime.reports import annotate, current_location, refusal
@@ -192,6 +192,8 @@ class Site(Place):
             run = np.errstate(all="ignore")(run)
         if region.is_strict:
             run = strictly(run)
+        if region.speculates and level.outer:  # which must know that a handler is waiting
+            run = levels.catching()(run)
         undo = _backup(level, region, inputs) if catching else []
         try:
             return finish.build(run(), kept)

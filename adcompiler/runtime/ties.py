@@ -53,5 +53,4 @@ def _gradient(level: ReverseLevel, refs: list[Ref], inputs: Sequence[Ref]) -> li
 
 
 def _agree(a: Any, b: Any) -> bool:
-    size = np.max(abs(a) + abs(b), initial=0.0)
-    return bool(np.all(abs(a - b) <= 1e-9 * size))
+    return not np.size(a) or bool(np.max(abs(a - b)) <= 1e-9 * np.max(abs(a) + abs(b)))

@@ -34,7 +34,8 @@ USELESS = ("numpy.subtract.at", "numpy.ndarray.__array__", "numpy.broadcast")
 # How much more a rule may wait than the function and one check. docs/gpu.md gives the reasons.
 WAITING = {
     "scipy.linalg.expm": 2,
-    **dict.fromkeys(("numpy.quantile", "numpy.add.reduceat", "numpy.poly"), 1),
+    **dict.fromkeys(("numpy.quantile", "numpy.add.reduceat", "numpy.moveaxis", "numpy.poly"), 1),
+    "numpy.real_if_close": 1,
     "numpy.vander": 1,  # at 0, where zero has to win
     # A sample of each has the gradient of an array of the host, made of Python numbers.
     **dict.fromkeys(("numpy.ediff1d", "numpy.fromfunction", "numpy.histogram"), 1),

@@ -21,8 +21,7 @@ from reference import assert_close, inner, random_like, slope
 
 import adcompiler as ad
 from adcompiler.api import jacobians
-from adcompiler.backend import jit
-from adcompiler.backend.jit import scalars
+from adcompiler.backend import fusible, jit
 from adcompiler.trees.structure import leaves
 
 RNG = np.random.default_rng(0)
@@ -291,7 +290,7 @@ def test_an_int_given_for_a_float_does_not_wrap():
 
 
 def test_each_formula_is_numpys_function_when_numba_compiles_it():
-    formulas = {f: text for f, text in scalars._OF_FLOATS.items() if isinstance(f, np.ufunc)}
+    formulas = {f: text for f, text in fusible.OF_FLOATS.items() if isinstance(f, np.ufunc)}
     listed = ", ".join(formulas.values()).format("a", "b", np="np", math="math")
     compiled = numba.njit(eval(f"lambda a, b: ({listed})"), error_model="numpy")
     points = [0.0, 0.1, -0.1, 1.0, -1.0, 2.5, -6.0, 1e-20, 700.0, 1e17, np.inf, -np.inf, np.nan]

@@ -78,6 +78,7 @@ def test_export_gradient():
     )
 
 
+@pytest.mark.slow
 def test_parallel_fit():
     rows = [line.replace(",", "").split() for line in output_of("parallel_fit").splitlines()]
     assert [row[0] for row in rows] == ["threads", "processes", "dask"]

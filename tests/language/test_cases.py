@@ -66,6 +66,7 @@ def test_generators_also_run_outside_regions(case):
         right_or_refused(checks.check_reverse, case)
 
 
+@pytest.mark.slow
 @each(CASES)
 def test_through_entries(case):
     """Regions get their entries as they are run again."""

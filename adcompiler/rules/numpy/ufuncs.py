@@ -238,8 +238,10 @@ def brought_jvp(t: Any, y: Any, a: Any, places: Any, b: Any, largest: bool) -> A
 
 
 def at_meetings(y: Any, a: Any, places: Any, b: Any, largest: bool) -> Any:
-    is_tied = ties_at(y, a, places, b) > 1
-    return [(a, is_tied & (a == y)), (b, is_tied[places] & (b == y[places]))]
+    """The gaps are to one of the tied values, so that a value that meets itself makes no kink."""
+    is_tied, wins = ties_at(y, a, places, b) > 1, b == y[places]
+    winner = p.set_item(np.concatenate([a, a[:1]]), np.where(wins, places, len(a)), b)[: len(a)]
+    return [(a - winner, is_tied & (a == y)), (b - winner[places], is_tied[places] & wins)]
 
 
 general(

@@ -74,30 +74,36 @@ def tied_pairs(w: Any) -> Any:
     return ~distinct(w) & (at != at[:, None]) & np.isfinite(w)[..., None]
 
 
-def warn_of_tie(place: str) -> None:
-    message = f"a derivative passes through tied eigenvalues or singular values{place}"
-    warnings.warn(f"{message}, and may be wrong", RuntimeWarning, stacklevel=3)
+def may_be_tied(tied: Any) -> bool:
+    """Asking the device would mean waiting for it."""
+    return bool(tied.any() if isinstance(tied, np.ndarray) else tied.size)
+
+
+def in_doubt(x: Any, spoilt: Any, place: str) -> Any:
+    """`x`, after a warning if it is spoilt. On the device, a NaN makes the final test warn."""
+    if not isinstance(spoilt, np.ndarray):
+        return np.where(spoilt.any(), np.nan, x)
+    if spoilt.any():
+        message = f"a derivative passes through tied eigenvalues or singular values{place}"
+        warnings.warn(f"{message}, and may be wrong", RuntimeWarning, stacklevel=3)
+    return x
 
 
 def check_ties(g: Any, w: Any, vectors: Any, place: str) -> Any:
     """`g`, the cotangent of `w`. Tied values must count alike, and their vectors not at all."""
-    tied = tied_pairs(w)
-    if tied.any():
-        unlike = np.abs(g[..., None, :] - g[..., None]) > 1e-6 * np.abs(g).max()
-        if (tied & (unlike | (np.expand_dims(vectors, -1) != 0))).any():
-            warn_of_tie(place)
-    return g
+    if not may_be_tied(tied := tied_pairs(w)):
+        return g
+    unlike = np.abs(g[..., None, :] - g[..., None]) > 1e-6 * np.abs(g).max()
+    return in_doubt(g, tied & (unlike | (np.asarray(vectors, like=w)[..., None] != 0)), place)
 
 
 def check_splitting(change: Any, w: Any, place: str) -> Any:
     """`change`, a tangent of the matrix in the basis of its vectors. It must not part a tie."""
-    tied = tied_pairs(w)
-    if tied.any():
-        rates = change.diagonal(0, -2, -1)
-        parting = np.abs(change) + np.abs(rates[..., None, :] - rates[..., None])
-        if (tied & (parting > 1e-6 * np.abs(change).max())).any():
-            warn_of_tie(place)
-    return change
+    if not may_be_tied(tied := tied_pairs(w)):
+        return change
+    rates = change.diagonal(0, -2, -1)
+    parting = np.abs(change) + np.abs(rates[..., None, :] - rates[..., None])
+    return in_doubt(change, tied & (parting > 1e-6 * np.abs(change).max()), place)
 
 
 def at_any_tie(w: Any, a: Any) -> Any:

@@ -169,6 +169,7 @@ def spilu(run: Run) -> Any:
 @table.restate(*present(scipy.linalg.lapack, "dlartg"))
 def rotation(f: float, g: float) -> tuple[Any, Any, Any]:
     """For `gmres` when it is differentiated as it ran."""
+    f, g = float(f), float(g)
     r = math.copysign(math.hypot(f, g), f or 1.0)
     return (f / r, g / r, r) if r else (1.0, 0.0, 0.0)
 
