@@ -59,6 +59,7 @@ class Rule:
     static: frozenset[str] = STATIC_ARGUMENTS
     sequence: bool = False  # a list argument is a list of arrays, not itself an array
     kinks: Fn | None = None  # (y, *arguments): pairs of a linear gap, and where it closes a kink
+    may_warn: bool = False  # even its first derivative can, and then has to name a line
     radicand: Fn | None = None  # (x): where this is zero, the slope is infinite like a root's
     square: Fn | None = None  # (*arguments): the square of the result, as a smooth function
     restatement: Fn | None = None

@@ -80,6 +80,7 @@ class _Subject:
         assert isinstance(gradient, Gradient)
         self.can_run, self.has_aux, self.jit = bool(examples), has_aux, jit
         self.for_device, self.may_speculate = backend == "cupy", True
+        self.is_patient = True
         if self.for_device and not devices.any_device(structure.leaves(examples)):
             self.can_run = False  # it would run on the host
         if examples:
@@ -98,7 +99,8 @@ class _Subject:
         self.name = title_of(gradient_call.innermost(self.f))
 
     def new_whole(self) -> gradient_call.GradientCall:
-        new = gradient_call.new_whole(self.f, Leeway(may_speculate=self.may_speculate))
+        leeway = Leeway(may_speculate=self.may_speculate, is_patient=self.is_patient)
+        new = gradient_call.new_whole(self.f, leeway)
         new.inputs.for_device = self.for_device
         return new
 
@@ -230,6 +232,7 @@ def explained(
 ) -> tuple[str, bool]:
     """The explanation, and whether anything is refused."""
     subject = _Subject(f, examples, argnums, has_aux, jit, 1)
+    subject.is_patient = False  # as a call is
     refusals: list[DifferentiationError] = []
     try:
         lowered = subject.lowered()

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from adcompiler import support
+from adcompiler import support, table
 from adcompiler.backend import jit as numba_backend
 from adcompiler.backend.emit import Style, emit
 from adcompiler.backend.module import Module
@@ -72,6 +72,8 @@ class CompiledRegion:
         self.has_loops = any(isinstance(statement, Loop) for statement in walk(body.statements))
         self.speculates, self.is_strict = region.inputs.speculates, region.inputs.is_strict
         self.is_hot, self.has_kinks = is_hot(body), kinks.has_kinks(body.statements)
+        rules = filter(None, (table.lookup(op.fn) for op in operations(body.statements)))
+        self.needs_a_line = not self.has_lines and any(rule.may_warn for rule in rules)
         self.variants: dict[Any, Any] = {}
 
     def variant(self, kind: type, pattern: Pattern, jit: bool = False, watch: Any = None) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import functools
 import operator
@@ -16,6 +17,7 @@ from adcompiler.errors import Unsupported
 from adcompiler.frontend import arrays, calls, iteration, operators
 from adcompiler.frontend.state import Lowering
 from adcompiler.frontend.values import (
+    DEFAULTING,
     UNSET,
     Bound,
     Builtin,
@@ -76,6 +78,12 @@ def _dict(ctx: Lowering, source: Value = (), /, **more: Value) -> Value:
     return Container(dict, {ctx.key(key): value for key, value in pairs} | more)
 
 
+def _default_dict(ctx: Lowering, factory: Value, /) -> Value:
+    if not isinstance(factory, type) or factory not in DEFAULTING:
+        raise Unsupported("a defaultdict is compiled only for float, int and list")
+    return Container(DEFAULTING[factory], {})
+
+
 def _get_attribute(ctx: Lowering, value: Value, name: Value, default: Value = UNSET) -> Value:
     found = ctx.find_attribute(value, ctx.key(name))
     if found is UNSET and default is UNSET:
@@ -127,6 +135,7 @@ BUILTINS: dict[Any, Callable[..., Value]] = {
         items if isinstance(items, Var) else tuple(iteration.listed(ctx, items))
     ),
     dict: _dict,
+    collections.defaultdict: _default_dict,
     slice: lambda ctx, *bounds: slice(*bounds),
     bool: lambda ctx, value=False: ctx.as_bool(ctx.truth(value)),
     isinstance: _is_instance,

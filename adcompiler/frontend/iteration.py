@@ -1,5 +1,6 @@
 """Lowering iteration: what a `for` walks over, and whether it stays a loop or is unrolled."""
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -24,10 +25,15 @@ from adcompiler.frontend.values import (
     is_sequence,
 )
 from adcompiler.ir import primitives as p
-from adcompiler.ir.nodes import Operand, Var, type_of
+from adcompiler.ir.nodes import Operand, Var, operations, type_of
 
 SHORT = 8  # so few items are simply unrolled
 LONGEST_UNROLLED = 256
+MOST_UNROLLED_OPERATIONS = 2000  # which take about three seconds to compile
+
+
+class TooLong(Unsupported):
+    """Written out pass by pass, a loop would take too long to compile."""
 
 
 def iterator(ctx: Lowering, value: Value) -> OneShot:
@@ -164,7 +170,9 @@ def repeat(
         else:
             ctx.loop(walk.bounds, step, going)
 
-    def unrolled() -> None:
+    def unrolled(budget: float = MOST_UNROLLED_OPERATIONS) -> None:
+        statements = ctx.builder.block.statements
+        start = len(statements)
         for n in range(limit or 0):
 
             def step(n: int = n) -> None:
@@ -175,13 +183,20 @@ def repeat(
                 ctx.branch(ctx.heap[going] if going else True, step, lambda: None)
 
             ctx.branch(ctx.apply(operator.lt, n, count), if_going, lambda: None)
+            if n == 0 and limit and limit > 1 and not ctx.frame.hidden:
+                if limit * sum(1 for _ in operations(statements[start:])) > budget:
+                    raise TooLong("this loop has to be unrolled, and is too long for that")
+
+    def rolled_if_possible() -> None:
+        is_patient = ctx.inputs.leeway.is_patient
+        ctx.either(rolled, functools.partial(unrolled, math.inf) if is_patient else unrolled)
 
     if limit is None or limit > LONGEST_UNROLLED:
         rolled()
     elif limit == 0 or (limit <= SHORT and count == limit and (walk.unroll or brief)):
-        unrolled()
+        ctx.either(unrolled, rolled_if_possible, TooLong)
     else:
-        ctx.either(rolled, unrolled)
+        rolled_if_possible()
 
 
 def _in_segments(

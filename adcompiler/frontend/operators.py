@@ -56,7 +56,9 @@ def binary(ctx: Lowering, op: Callable[..., Any], a: Value, b: Value) -> Value:
     elif is_sequence(a) or is_sequence(b):
         return _sequence_operator(ctx, op, a, b)
     elif op is operator.or_ and is_dict(a) and is_dict(b):
-        return Container(dict, ctx.kind(a).entries() | ctx.kind(b).entries())
+        classes = (x.cls for x in (a, b) if isinstance(x, Container | External))
+        cls = next((cls for cls in classes if cls is not dict), dict)
+        return Container(cls, ctx.kind(a).entries() | ctx.kind(b).entries())
     elif op in (operator.eq, operator.ne) and any(x is None or type(x) is str for x in (a, b)):
         if is_numeric(a) or is_numeric(b):
             return op is operator.ne

@@ -232,14 +232,23 @@ class Lowering:
                 dead_ends.note(error.location)
             raise
 
-    def either(self, first: Callable[[], None], second: Callable[[], None]) -> None:
+    def either(
+        self,
+        first: Callable[[], None],
+        second: Callable[[], None],
+        failure: type[Unsupported] = Unsupported,
+    ) -> None:
         """Lower one way, and if that is not supported, take it back and lower the other way."""
         frame, location = self.frame, self.builder.location
+        count, assumed = len(self.builder.block.statements), len(self.truths)
         try:
             with self.heap.layer({}) as written:
                 first()
-        except Unsupported:
+        except failure:
             self.frame, self.builder.location = frame, location
+            self.builder.take_back(count)
+            while len(self.truths) > assumed:
+                self.truths.popitem()
             second()
         else:
             self.heap.layers[-1].update(written)

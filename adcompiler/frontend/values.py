@@ -10,7 +10,7 @@ import enum
 import functools
 import itertools
 import types
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -38,8 +38,20 @@ Entries: TypeAlias = "dict[Any, Value]"  # of a dict by key, or of an instance b
 Contents: TypeAlias = "list[Value] | Var | Columns | Entries"
 Step: TypeAlias = "Operand | Marker"  # an index, or TRANSPOSED
 ActiveCalls: TypeAlias = tuple[tuple[FunctionNode, int], ...]  # each with the depth of its block
-DICTS = (dict, OrderedDict)
 clock = itertools.count()
+
+
+class Defaulting:
+    """In place of the class of a `defaultdict`, so that paths agree only if their factories do."""
+
+    factory: type
+
+    def __new__(cls, entries: dict[Any, Any]) -> Any:
+        return defaultdict(cls.factory, entries)
+
+
+DEFAULTING = {f: type("defaultdict", (Defaulting,), {"factory": f}) for f in (float, int, list)}
+DICTS = (dict, OrderedDict, *DEFAULTING.values())
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,7 @@ class Leeway:
     loose: frozenset[str] = frozenset()  # better not specialised on
     fickle: frozenset[str] = frozenset()  # never specialised on
     may_speculate: bool = False  # whether Python stands ready to run the code again
+    is_patient: bool = False  # whether one region is worth any time, as it is for an export
     chosen: dict[str, Hashable] = field(default_factory=dict)
 
     def choose(self, route: str, value: Hashable, label: str) -> None:

@@ -86,6 +86,13 @@ class Builder:
         self._remember_shapes(statement.results, self.block)
         self.add(statement)
 
+    def take_back(self, count: int) -> None:
+        """Leave the open block only this many statements."""
+        block = self.block
+        if gone := {x for s in block.statements[count:] for x in (s, *s.results)}:
+            del block.statements[count:]
+            block.known = {key: x for key, x in block.known.items() if x not in gone}
+
     def reindex(self, block: Block) -> None:
         """Learn afresh what a block holds, after it was made or changed elsewhere."""
         block.known = {}

@@ -114,7 +114,7 @@ class Level(Registry):
         if not any(refs):
             return region.variant(Primal, (), jit)
         watch = None
-        if self.outer and region.has_kinks:
+        if (self.outer and region.has_kinks) or region.needs_a_line:
             watch = () if region.has_lines else state.place or ()
         return region.variant(self.variant, tuple([ref is not None for ref in refs]), jit, watch)
 

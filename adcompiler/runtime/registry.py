@@ -157,6 +157,12 @@ class Registry:
                 _DEVICE_ROOTS[id(root.data.mem)] = self._device_root(root)
         return self.find(value)
 
+    def activate_numbers(self, numbers: list[Any]) -> list[Slot]:
+        slots = [Slot() for _ in numbers]
+        self.held += numbers
+        self.scalars.update(zip(map(id, numbers), slots, strict=True))
+        return slots
+
     def activate_new(self, root: Any) -> View:
         """Make active an array that owns its memory, and is not active yet."""
         buffers, key, slot = self.buffers, id(root), Slot()

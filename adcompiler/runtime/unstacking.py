@@ -1,5 +1,6 @@
 """The items of a vector as separate active numbers, for one entry on the tape."""
 
+import itertools
 import operator
 from typing import Any
 
@@ -8,7 +9,6 @@ import numpy as np
 from adcompiler import devices
 from adcompiler.runtime.levels import ReverseLevel, state
 from adcompiler.runtime.reach import is_active
-from adcompiler.runtime.registry import slot_of
 from adcompiler.runtime.shadows import Shadows
 
 
@@ -19,11 +19,13 @@ def unstacked(vector: Any, as_python: bool) -> list[Any]:
     if level.outer or not isinstance(level, ReverseLevel):
         taken = [level.call(operator.getitem, vector, at) for at in range(len(items))]
         return [level.call(type(items[0]), item) for item in taken] if as_python else taken
-    ref, slots = level.find(vector), [slot_of(level.activate(item)) for item in items]
+    ref, slots = level.find(vector), level.activate_numbers(items)
 
     def pull(shadows: Shadows, careful: bool) -> None:
-        is_simple = type(shadows) is Shadows and not devices.cupy()
-        parts = [shadows.values.get(s, 0.0) if is_simple else shadows.get(s) for s in slots]
+        if type(shadows) is Shadows and not devices.cupy():
+            parts = list(map(shadows.values.get, slots, itertools.repeat(0.0)))
+        else:
+            parts = list(map(shadows.get, slots))
         shadows.add(ref, shadows.perform(np.array, parts), mine=True)
 
     level.tape.append(pull)

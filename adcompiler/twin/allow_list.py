@@ -98,10 +98,11 @@ ALLOWED: dict[Any, Allowed] = {
 }  # fmt: skip
 
 CONTAINERS = (list, tuple, dict, set, frozenset, collections.deque)
+DICT_VIEWS: tuple[type, ...] = (type({}.items()), type({}.values()), type({}.keys()))
 # Every method of these is allowed.
 OWNERS: tuple[type, ...] = (
     *CONTAINERS, str, BaseException, types.GeneratorType, types.MappingProxyType,
-    type({}.items()), type({}.values()), type({}.keys()), types.SimpleNamespace,
+    *DICT_VIEWS, types.SimpleNamespace,
 )  # fmt: skip
 _ITERATING_METHODS = {"extend", "extendleft", "__iadd__", "join", "__init__"}
 _SEARCHING_METHODS = {"index", "count", "remove", "add", "discard", "__contains__"}

@@ -38,7 +38,9 @@ _UNSEEN_ITERABLES = (
     np.flatiter, np.nditer, np.ndenumerate, np.broadcast, memoryview, itertools.accumulate,
 )  # fmt: skip
 _CACHE = type(functools.cache(iter))
-_SEEN_ITERABLES = frozenset({*allow_list.CONTAINERS, range, str, zip, enumerate})
+_SEEN_ITERABLES = frozenset(
+    {*allow_list.CONTAINERS, *allow_list.DICT_VIEWS, range, str, zip, enumerate}
+)
 # Instances of these are compared by identity, and hashing one runs no code of the user's.
 _NAMED = frozenset({types.BuiltinFunctionType, np.ufunc, type(np.sum), type})
 
@@ -170,7 +172,15 @@ def _call_natively(level: Level, f: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _moving(allowed: Allowed) -> Route:
-    return _call_natively if allowed == Allowed() else functools.partial(_move, allowed)
+    if allowed == Allowed():
+        return _call_natively
+    return _look if allowed == Allowed(calls_methods=True) else functools.partial(_move, allowed)
+
+
+def _look(level: Level, f: Any, args: Any, kwargs: Any) -> Any:
+    return (
+        _move(Allowed(calls_methods=True), level, f, args, kwargs) if kwargs else watched(f, *args)
+    )
 
 
 def _move(allowed: Allowed, level: Level, f: Any, args: Any, kwargs: Any) -> Any:

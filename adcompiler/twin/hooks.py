@@ -41,6 +41,7 @@ __all__ = [
 ]  # fmt: skip
 slice, NameError = builtins.slice, builtins.NameError  # the user may have rebound these names
 
+_OF_TUPLES: tuple[type, ...] = (zip, enumerate, type({}.items()))
 _FRAME_READERS = (locals, globals, vars, breakpoint)
 
 
@@ -145,7 +146,10 @@ def mapping(value: Any) -> Any:
 
 def iterate(value: Any, pattern: Any = None) -> Any:
     items = iterable(value)
-    return items if pattern is None else map(unpack, items, itertools.repeat(pattern))
+    gives_pairs = type(value) in _OF_TUPLES and tuple not in map(type, pattern or ())
+    return (
+        items if pattern is None or gives_pairs else map(unpack, items, itertools.repeat(pattern))
+    )
 
 
 def unpack(value: Any, pattern: Any) -> Any:
@@ -153,7 +157,7 @@ def unpack(value: Any, pattern: Any) -> Any:
     if not isinstance(pattern, tuple):
         return value
     items = iterable(value)
-    if not any(isinstance(part, tuple) for part in pattern):
+    if tuple not in map(type, pattern):
         return items
     items = list(items if "*" in pattern else itertools.islice(items, len(pattern) + 1))
     star = pattern.index("*") if "*" in pattern else len(pattern)

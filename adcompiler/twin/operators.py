@@ -193,8 +193,9 @@ def _index(index: Any, target: ndarray) -> Any:
 def item(owner: Any, index: Any) -> Any:
     if type(owner) in _SEQUENCES:
         return owner[index]
-    if type(owner) in _DICTS and is_simple_key(index) and index in owner:
-        return owner[index]
+    if type(owner) in _DICTS and is_simple_key(index):
+        if index in owner or getattr(owner, "default_factory", int) in (float, int, list):
+            return owner[index]
     if is_plain(owner):
         if not is_active(owner) or (is_plain_array(owner) and _is_view(owner, index)):
             return owner[index]

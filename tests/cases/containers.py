@@ -265,3 +265,26 @@ def named_tuple_with_a_length_of_its_own(x):
 def named_tuple_with_tests_of_its_own(x):
     inside = x[0] ** 2 if x[2] in Interval(x[0] - 2, x[1] + 2) else x[1]
     return inside + (x[2] if Interval(x[0] + 2, x[1]) else x[3] ** 2)
+
+
+@case(vector)
+def inlined_defaultdicts_with_constant_keys(x):
+    def rates(a, b):
+        change, seen = collections.defaultdict(float), collections.defaultdict(list)
+        for name, order in (("A", 1), ("B", 2), ("A", 3)):
+            change[name] -= order * a * b + change["C"]
+            seen[order % 2].append(change[name])
+        assert type(change.copy()) is collections.defaultdict
+        return sum(change.values()) * seen[1][1] * len(change)
+
+    return sum(rates(x[i], x[i + 1]) for i in range(5))
+
+
+@case(vector)
+def a_defaultdict_that_leaves_its_region_keeps_its_factory(x):
+    totals = collections.defaultdict(float)
+    totals["a"] += x[0] * x[1]
+    merged = totals | {"c": x[4]}
+    for name in sorted({"a", "b"}):
+        totals[name] += x[2] * merged[name] + totals["a"]
+    return totals["a"] * totals["b"]

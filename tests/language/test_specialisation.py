@@ -13,6 +13,7 @@ from scipy import fft, sparse, stats
 
 import adcompiler as ad
 from adcompiler import caches, origins
+from adcompiler.frontend import iteration
 from adcompiler.runtime import sites
 from adcompiler.twin import functions
 
@@ -177,3 +178,24 @@ def test_a_function_that_a_library_defines_on_each_call_is_compiled_once(monkeyp
         gradient(X)
     monkeypatch.setattr(sites.Place, "compile", None)
     assert_allclose(gradient(X), -6 * X / (5 + X * X))
+
+
+def test_a_loop_that_would_unroll_too_far_runs_as_python_but_is_exported_whole(monkeypatch):
+    monkeypatch.setattr(iteration, "MOST_UNROLLED_OPERATIONS", 4)
+
+    def mixed(x):
+        for step in (np.sin, np.cos, np.tanh):
+            x = step(2 * x) * x
+        return np.sum(x)
+
+    def alike(x):
+        for rate in (0.5, 0.6, 0.7):
+            print(rate)
+            x = np.sin(rate * x) * x
+        return np.sum(x)
+
+    assert "too long" in ad.explain(mixed, X)
+    assert "def mixed_value_and_grad" in ad.source(mixed, X)
+    assert ad.source(alike, X, stage="ir").count("print") == 1
+    check(mixed, X, order=1)
+    check(alike, X, order=1)

@@ -226,6 +226,16 @@ def test_a_derivative_through_a_tie_names_its_line(f):
             first(np.eye(3))
 
 
+def test_a_tie_outside_regions_names_its_line():
+    def f(a):
+        return np.linalg.eigh(a)[1][0, 0]
+
+    with one_operation_regions():
+        for _ in range(3):
+            with pytest.warns(RuntimeWarning, match=r"derivative.*test_kinks.py:\d+ in f"):
+                ad.grad(f)(np.eye(2))
+
+
 def test_tied_values_with_one_vector_are_warned_of_even_if_they_count_alike():
     with pytest.warns(RuntimeWarning, match="tied eigenvalues"):
         ad.grad(lambda a: np.poly(a)[2])(np.array([[1.0, 1.0], [0.0, 1.0]]))

@@ -1,6 +1,7 @@
 """Dicts, whose keys are constants."""
 
 import functools
+from collections import defaultdict
 from dataclasses import dataclass
 
 from adcompiler.errors import Unsupported
@@ -11,6 +12,7 @@ from adcompiler.frontend.values import (
     UNSET,
     Builtin,
     Container,
+    Defaulting,
     Entries,
     External,
     Value,
@@ -27,13 +29,17 @@ class Dict(Kind):
     ctx: Lowering
     value: Container | External
 
+    @property
+    def cls(self) -> type:
+        return defaultdict if issubclass(self.value.cls, Defaulting) else self.value.cls
+
     def attribute(self, name: str) -> Value:
         if self.cls is dict and not hasattr(dict, name):
             return UNSET
         if name in ("keys", "values", "items"):
             return Builtin(lambda: self.walk(name))
         if name == "copy":
-            return Builtin(lambda: Container(self.cls, self.entries()))
+            return Builtin(lambda: Container(self.value.cls, self.entries()))
         if name == "get":
             return Builtin(self._get)
         if name in ("pop", "setdefault", "update"):
@@ -51,7 +57,9 @@ class Dict(Kind):
             if (found := ctx.heap[cell] if cell else ctx.inputs.fetch(value, key)) is not UNSET:
                 return found
         if not self._has(key := ctx.key(key)):
-            raise Unsupported(f"the dict has no key {key!r}")
+            if not issubclass(value.cls, Defaulting):
+                raise Unsupported(f"the dict has no key {key!r}")
+            self.set_item(key, ctx.call(value.cls.factory))
         return self._entry(key)
 
     def set_item(self, key: Value, item: Value) -> None:

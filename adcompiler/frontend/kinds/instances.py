@@ -4,7 +4,7 @@ import functools
 import types
 from dataclasses import dataclass
 
-from adcompiler import table
+from adcompiler import origins, table
 from adcompiler.errors import Unsupported
 from adcompiler.frontend import calls, members
 from adcompiler.frontend.kind import Kind
@@ -19,9 +19,12 @@ from adcompiler.frontend.values import (
     Maybe,
     Stale,
     Value,
+    is_constant,
 )
 from adcompiler.ir.nodes import Operand
 from adcompiler.python.protocols import find
+
+_CACHE = type(functools.cache(iter))
 
 
 @dataclass
@@ -105,7 +108,19 @@ class Instance(Kind):
         calls.require_no_user_rule(live)
         if is_partial and isinstance(value, External):
             return ctx.call(self._partial(value), *args, **kwargs)
+        if self.cls is _CACHE and isinstance(value, External):
+            return self._cached(value, args, kwargs)
         return ctx.call(ctx.attribute(value, "__call__"), *args, **kwargs)
+
+    def _cached(self, cache: External, args: Args, kwargs: Keywords) -> Value:
+        """NumPy and SciPy cache answers that never change, such as what kind of array this is."""
+        ctx, code = self.ctx, getattr(cache.live.__wrapped__, "__code__", None)
+        if code and origins.is_stock(code.co_filename):
+            if cache.path:
+                ctx.inputs.require(f"{cache.path.local} is {ctx.inputs.constant(cache.live)}")
+            if is_constant(result := calls.on_constants(ctx, cache.live, *args, **kwargs)):
+                return result
+        raise Unsupported(f"{table.name_of(cache.live)} keeps its results in a cache")
 
     def _partial(self, partial: External) -> Bound:
         ctx, inputs, path = self.ctx, self.ctx.inputs, partial.path

@@ -75,11 +75,11 @@ def vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
     for at in range(len(rows), arrays[0].size):
         rows.append(at_items([column[at : at + 1].tolist()[0] for column in columns]))
     if len(dtypes) == 1:
-        return np.array(rows, dtypes[0]).reshape(arrays[0].shape)
-    return tuple(
-        np.array([row[at] for row in rows], dtype).reshape(arrays[0].shape)
-        for at, dtype in enumerate(dtypes)
-    )
+        results = [np.array(rows, dtypes[0])]
+    else:
+        results = [np.array([row[at] for row in rows], dtype) for at, dtype in enumerate(dtypes)]
+    shaped = tuple(result.reshape(arrays[0].shape) for result in results)
+    return shaped if len(shaped) > 1 else shaped[0]
 
 
 @restate(np.ndenumerate)

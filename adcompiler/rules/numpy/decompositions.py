@@ -225,7 +225,8 @@ def at_tie_or_zero(y: Any, a: Any, *args: Any, **options: Any) -> Any:
     return at_any_tie(np.concatenate([s, np.zeros_like(s[..., :1])], axis=-1), a)
 
 
-SPECTRAL: Any = {"holomorphic": False, "kinks": at_tied_values}
+SPECTRAL: Any = {"holomorphic": False, "kinks": at_tied_values, "may_warn": True}
+SINGULAR = SPECTRAL | {"kinks": at_tie_or_zero}
 general(np.linalg.eigh, {"a": (eigh_vjp, eigh_jvp)}, **SPECTRAL)
 general(np.linalg.eigvalsh, {"a": (eigvalsh_vjp, eigvalsh_jvp)}, **SPECTRAL)
 
@@ -303,7 +304,7 @@ def values_jvp(t: Any, y: Any, x: Any, /) -> Any:
     return real_part(diagonal(check_splitting(0.5 * (change + adjoint(change)), y, here())))
 
 
-general(np.linalg.svdvals, {"x": (values_vjp, values_jvp)}, holomorphic=False, kinks=at_tie_or_zero)
+general(np.linalg.svdvals, {"x": (values_vjp, values_jvp)}, **SINGULAR)
 
 
 def sums(s: Any, a: Any) -> Any:
@@ -355,7 +356,7 @@ def svd_jvp(t: Any, y: Any, a: Any, full_matrices: bool = True, compute_uv: bool
     return du, real_part(diagonal(stretch)), adjoint(dv)
 
 
-general(np.linalg.svd, {"a": (svd_vjp, svd_jvp)}, holomorphic=False, kinks=at_tie_or_zero)
+general(np.linalg.svd, {"a": (svd_vjp, svd_jvp)}, **SINGULAR)
 
 
 @restate(np.linalg.svd)
