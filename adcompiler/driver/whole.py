@@ -155,6 +155,12 @@ class Program:
         plain, kernel = self._loaded
         return (kernel and kernel(*inputs)) or plain(*inputs)
 
+    def fastest(self, *examples: Any) -> Callable[..., Any]:
+        """For a caller that tests the results itself, and gives `fast` a call that fails."""
+        plain, kernel = self._loaded
+        is_compiled = kernel and support.quietly(kernel, examples)
+        return (is_compiled and numba_backend.bare(kernel)) or (self.fast if kernel else plain)
+
     @functools.cached_property
     def careful(self) -> Any:
         """Zero wins in it, and an outer derivative can compile its text."""

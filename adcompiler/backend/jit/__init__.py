@@ -92,6 +92,13 @@ def kernel(
     ], list(dict.fromkeys(notes))
 
 
+def bare(entry: Any) -> Any:
+    """The compiled kernel that a function has called, with no test of arguments or results."""
+    named = (entry.__globals__.get(name) for name in entry.__code__.co_names)
+    found = next((f.compiled for f in named if hasattr(f, "compiled")), None)
+    return found.dispatcher if found and not found.failures else None
+
+
 def _copy(function: Function) -> Function:
     """It owns no parameter, since NumPy takes over the call if the kernel fails."""
     return Function("", clone(function.body, {}))

@@ -63,17 +63,21 @@ class Model(Snapshot):
         if not (found := self.region(*examples)):
             return self.function
         region, values = found[0], list(found[1])
-        careful, fast = _program(region, False, None), _fastest(region, jit, values).fast
         places = [(at, k) for at, x in enumerate(values) for k, y in enumerate(examples) if x is y]
+        careful, program = _program(region, False, None), _fastest(region, jit, values)
+        if jit:
+            values = [np.ascontiguousarray(x) if np.ndim(x) else x for x in values]
+        fast = program.fastest(*values)
 
         def direct(*args: Any) -> Any:
+            nonlocal fast
             for at, k in places:
                 values[at] = args[k]
             try:
                 if math.isfinite((result := fast(*values)[0]).dot(result)):
                     return result
-            except (ArithmeticError, ValueError):
-                pass  # the careful pass raises it again, unless zero wins over it
+            except Exception:  # the careful pass raises it again, unless zero wins over it
+                fast = program.fast
             return careful.careful(*values)[0]
 
         return direct
