@@ -218,3 +218,8 @@ def warn_unless_finite(value: Any, *derivatives: Any) -> None:
         above = (text.strip() for text in reversed(linecache.getlines(filename)[:line]))
         place = next((f"; it began at {text[2:]}" for text in above if text[:2] == "# "), "")
         warnings.warn(f"the derivative is not finite{place}", RuntimeWarning, stacklevel=2)
+
+
+def wrapped(n: int) -> int:
+    """An int as a signed machine word, which is what Numba keeps of it."""
+    return (n + 2**63) % 2**64 - 2**63

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler import support
 from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import Op, type_of
 from adcompiler.ir.types import Form
@@ -61,7 +62,7 @@ OF_FLOATS = {
 }  # fmt: skip
 OF_INTS = {
     **ADD, **MULTIPLY, **SIGN, **_SAME, **_ORDER, **MODULO, **FLOOR_DIVIDE, **_BITWISE,
-    **POWER, operator.index: "{0}",
+    **POWER, operator.index: "{0}", support.wrapped: "{0}",
 }  # fmt: skip
 OF_BOOLS = {
     **_BITWISE, bool: "{0}",

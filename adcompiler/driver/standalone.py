@@ -47,7 +47,7 @@ def title_of(function: Any) -> str:
 
 
 def standalone(whole: GradientCall, single: bool, has_aux: bool, jit: bool) -> Standalone:
-    return _Writer(whole, single, has_aux).write(jit)
+    return _Writer(whole, single, has_aux).write(jit or whole.inputs.wants_kernels)
 
 
 class _Writer:

@@ -74,6 +74,7 @@ class CompiledRegion:
         self.is_hot, self.has_kinks = is_hot(body), kinks.has_kinks(body.statements)
         rules = filter(None, (table.lookup(op.fn) for op in operations(body.statements)))
         self.needs_a_line = not self.has_lines and any(rule.may_warn for rule in rules)
+        self.wants_kernels = region.inputs.wants_kernels
         self.variants: dict[Any, Any] = {}
 
     def variant(self, kind: type, pattern: Pattern, jit: bool = False, watch: Any = None) -> Any:

@@ -68,6 +68,9 @@ class Whole:
             if isinstance(value, Var) and value not in self.body.params:
                 value.name = value.name or "result"
 
+    def takes_kernels(self, jit: bool) -> bool:
+        return jit or self.inputs.wants_kernels
+
     def require_plain(self) -> None:
         """That it can run again unnoticed, and that its types say all about its results."""
         statements = self.body.statements

@@ -61,7 +61,7 @@ def innermost(function: Any) -> Any:
     """The function that a stack of derivatives started from."""
     while hasattr(type(function), "differentiates"):
         function = function.function
-    return function
+    return function.py_func if type(function).__module__ == "numba.core.registry" else function
 
 
 def location_of(function: Any) -> Location | None:
@@ -142,7 +142,8 @@ def _parameters(whole: GradientCall, this: Path, count: int, kwargs: dict[str, A
             if source is None:
                 holder, path = whole.function, this
                 while holder is not whole.named:
-                    holder, path = holder.function, inputs.attribute(path, "function", in_dict=True)
+                    step = "function" if hasattr(type(holder), "differentiates") else "py_func"
+                    holder, path = getattr(holder, step), inputs.attribute(path, step, in_dict=True)
                 path = inputs.default_path(External(holder, path), name)
                 path.spelling = spelling
             else:

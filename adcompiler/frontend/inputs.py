@@ -67,6 +67,7 @@ class Inputs:
         self.shared = shared
         self.speculates = False  # an exception from the region means that Python has to take over
         self.is_strict = False  # and so does a floating-point error
+        self.wants_kernels = False  # it holds a function that the user has given to Numba
         self.for_device = False  # whether arrays of the host stand for arrays on the device
         self.lines: list[str] = []  # the guard's body; a line that starts with "?" must be true
         self.constants: dict[str, Any] = {}

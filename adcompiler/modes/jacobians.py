@@ -42,7 +42,8 @@ def _compile(
 ) -> Callable[..., Any]:
     whole.lower(args, kwargs, chosen)
     whole.require_plain()
-    dense, build = Dense(whole, mode, jit), whole.builder(whole.spelled_result())
+    dense = Dense(whole, mode, whole.takes_kernels(jit))
+    build = whole.builder(whole.spelled_result())
 
     def entry(*inputs: Any) -> tuple[Outline, Blocks]:
         outputs, is_forward, batches = dense(inputs)

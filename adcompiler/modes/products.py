@@ -88,7 +88,7 @@ def _compile_tangent(
 
     both, dy = whole.spelled_result(), whole.spelled(y, tangent_of)
     build = whole.builder(f"((r := {both})[0], {dy}, r[1])" if has_aux else f"({both}, {dy})")
-    program = tangent_program(whole, seeds, len(numbers_in(y)), jit)
+    program = tangent_program(whole, seeds, len(numbers_in(y)), whole.takes_kernels(jit))
     given = slice(len(whole.body.params) - len(seeds), None)
     return lambda *inputs: build(program.run(inputs, values, inputs[given]))
 
@@ -145,7 +145,7 @@ def _compile_pullback(
     if not floats_in(whole.body.yields[:count]) or not whole.call.leaves:
         raise Unsupported("there is nothing to differentiate")
     build = whole.builder(whole.spelled_result())
-    forward, backward = pullback_programs(whole, count, jit)
+    forward, backward = pullback_programs(whole, count, whole.takes_kernels(jit))
     is_nested = any(op.derived for op in operations(whole.body.statements))
 
     def entry(*inputs: Any) -> Any:

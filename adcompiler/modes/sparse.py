@@ -34,7 +34,7 @@ def _compile(
     whole.require_plain()
     if not isinstance(whole.result, Var) or not type_of(whole.result).is_inexact:
         raise Unsupported("the result is not one array")
-    return Sparse(whole, mode, jit)
+    return Sparse(whole, mode, whole.takes_kernels(jit))
 
 
 SPARSE = Entry(_compile)

@@ -10,7 +10,7 @@ import os
 import types
 import unicodedata
 import warnings
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import gast
 
@@ -23,6 +23,7 @@ Node: TypeAlias = gast.AST
 FunctionNode: TypeAlias = gast.FunctionDef | gast.Lambda
 
 MOST_NODES, DEEPEST_SYNTAX = 50_000, 400
+REWRITTEN = "__syntax__"  # a global that holds the tree of a function which was compiled from one
 _NAMING: dict[type, str] = {
     ast.Name: "id",
     ast.Attribute: "attr",
@@ -63,6 +64,10 @@ def _search(code: types.CodeType, namespace: dict[str, Any]) -> FunctionNode | s
     """The node, or why there is none and what to do about it."""
     if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
         return "async code cannot be differentiated; use a plain function"
+    if tree := namespace.get(REWRITTEN):
+        nodes = _index(tree).get((code.co_name, code.co_firstlineno))
+        if node := nodes and _narrowest(nodes, code):
+            return cast(FunctionNode, gast.ast_to_gast(node))
     filename = code.co_filename
     if filename.startswith("<frozen "):
         filename = namespace.get("__file__", filename)
@@ -118,10 +123,14 @@ def _excess(node: ast.AST, name: str) -> str:
 
 @functools.lru_cache(maxsize=32)
 def _functions(text: str) -> dict[tuple[str, int], list[Any]]:
-    found: dict[tuple[str, int], list[Any]] = {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        pending: list[tuple[Any, str]] = [(ast.parse(text.lstrip("\ufeff")), "")]
+        return _index(ast.parse(text.lstrip("\ufeff")))
+
+
+def _index(tree: ast.AST) -> dict[tuple[str, int], list[Any]]:
+    found: dict[tuple[str, int], list[Any]] = {}
+    pending: list[tuple[Any, str]] = [(tree, "")]
     while pending:
         node, owner = pending.pop()
         if isinstance(node, ast.FunctionDef | ast.Lambda):

@@ -51,6 +51,7 @@ TOPICS: dict[str, tuple[str, ...]] = {
     "multiprocessing": ("python.executors",),
     "statistics": ("python.statistics",),
     "distributed": ("python.dask_client",),
+    "numba": ("numba.calls",),
     "numpy.fft": ("numpy.fourier",),
     "numpy.polynomial": ("numpy.polynomial_series",),
     "scipy.linalg": ("scipy.solvers", "scipy.linalg", "scipy.matrix_functions"),

@@ -110,7 +110,7 @@ class Level(Registry):
             return self.call(fn, *args, **kwargs)
 
     def variant_for(self, region: CompiledRegion, refs: list[Ref]) -> Any:
-        jit = self.jit and region.is_hot
+        jit = region.is_hot and (self.jit or (region.wants_kernels and not self.outer))
         if not any(refs):
             return region.variant(Primal, (), jit)
         watch = None

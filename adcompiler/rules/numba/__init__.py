@@ -1,0 +1,1 @@
+"""Numba's functions, which are differentiated from their Python source."""
