@@ -145,6 +145,8 @@ DEVICE_FORMS: dict[Any, Fn] = {}
 # Attributes that differentiation can change, by class: their names, and a test of an instance that
 # gives a reason if the author's code must not read them.
 FRAGILE_ATTRIBUTES: dict[type, tuple[frozenset[str], Callable[[Any], str | None]]] = {}
+# For each class that puts labels on arrays: what gives the `trees.labelled.Labels` of an instance.
+LABELLED: dict[type, Fn] = {}
 # Rules from users, which win over everything above. Compiled code is guarded by `version`.
 USER_RULES = _UserRules()
 version = 0

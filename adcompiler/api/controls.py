@@ -83,7 +83,8 @@ def stop_gradient(x: T) -> T:
     >>> grad(f)(3.0)
     3.0
     """
-    copy: T = outlines.by_value(x, call_directly)  # no level has seen these objects
+    # No level has seen these objects.
+    copy: T = outlines.by_value(x, call_directly, opens=is_active if state.level else None)
     return copy
 
 

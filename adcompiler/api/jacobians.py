@@ -22,7 +22,7 @@ from adcompiler.modes.jacobians import DIRECT, Blocks, all_columns, blocks_of, f
 from adcompiler.modes.sparse import SPARSE, from_tape
 from adcompiler.runtime.batches import OneAtATime
 from adcompiler.runtime.levels import entered, state
-from adcompiler.runtime.outlines import Outline, describe
+from adcompiler.runtime.outlines import Outline, always, describe
 from adcompiler.runtime.reach import reaches_active
 from adcompiler.runtime.reports import refusal
 from adcompiler.runtime.sites import MISS
@@ -103,8 +103,8 @@ def _in_a_level(
                 return y, blocks_of(xs, list(y.leaves()), True, batches)
         y, blocks = _sweep(x, push, forward=True)
     else:
-        result, pullback, _ = calls.pull(f, args, kwargs, chosen, False, jit)
-        ys = list((y := Outline.of(result)).leaves())
+        pullback = calls.pull(f, args, kwargs, chosen, False, jit)[1]
+        ys = list((y := pullback.y).leaves())
         is_forward = mode == "auto" and pullback.repeatable and _size(y) > TALL * _size(x)
         if _fits_batches(xs + ys):
             return y, blocks_of(xs, ys, is_forward, from_pullback(pullback, is_forward))
@@ -145,18 +145,22 @@ def _one_hot(outline: Outline, which: int | None, element: int, unit: complex) -
 
 def _sweep(source: Outline, linear: Callable[[Any], Any], forward: bool) -> tuple[Outline, Blocks]:
     """Apply a linear map to each basis vector. Blocks are by result leaf, then argument leaf."""
+
+    def image(direction: Any) -> Outline:
+        return Outline.of(linear(direction), always)
+
     images: list[list[Any]] = []
     target = None
     for which, leaf in enumerate(source.leaves()):
         images.append([])
         for element in range(np.size(leaf)):
-            target = Outline.of(linear(_one_hot(source, which, element, 1)))
+            target = image(_one_hot(source, which, element, 1))
             parts = list(target.leaves())
             if np.iscomplexobj(leaf):
-                imaginary = Outline.of(linear(_one_hot(source, which, element, 1j))).leaves()
+                imaginary = image(_one_hot(source, which, element, 1j)).leaves()
                 parts = [call(_combined, *pair) for pair in zip(parts, imaginary, strict=True)]
             images[-1].append(parts)
-    target = target or Outline.of(linear(_one_hot(source, None, 0, 0)))
+    target = target or image(_one_hot(source, None, 0, 0))
 
     def block(leaf: Any, columns: list[Any], at: int, other: Any) -> Any:
         shape = np.shape(other) + np.shape(leaf) if forward else np.shape(leaf) + np.shape(other)

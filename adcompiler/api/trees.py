@@ -12,7 +12,7 @@ import numpy as np
 from adcompiler import devices, table
 from adcompiler.api.controls import stop_gradient
 from adcompiler.runtime import outlines
-from adcompiler.trees import promotion, structure
+from adcompiler.trees import promotion, structure, subclasses
 
 
 def tree_map(fn: Callable[..., Any], tree: Any, *others: Any) -> Any:
@@ -36,7 +36,7 @@ def ravel(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
     pieces = []
 
     def flatten(leaf: Any) -> Any:
-        pieces.append(np.reshape(leaf, -1))
+        pieces.append(np.reshape(subclasses.undressed(leaf), -1))
         return leaf
 
     template = stop_gradient(tree_map(flatten, tree))

@@ -11,7 +11,7 @@ import numpy as np
 from adcompiler import devices, table
 from adcompiler.devices.transfers import to_device
 from adcompiler.errors import Unsupported
-from adcompiler.frontend import arrays, inlining, iteration, members
+from adcompiler.frontend import array_likes, arrays, inlining, iteration, members
 from adcompiler.frontend.state import Lowering
 from adcompiler.frontend.values import (
     UNSET,
@@ -162,6 +162,7 @@ def on_device(ctx: Lowering, value: Value) -> bool:
 
 
 def _call_rule(ctx: Lowering, rule: table.Rule, args: Args, kwargs: Keywords) -> Value:
+    array_likes.require_none(ctx, rule, (*args, *kwargs.values()))
     if split := protocols.without_output(rule, args, kwargs):
         target = ctx.inputs.load(rule.target, None)
         return ctx.call(External(protocols.call_into, None), target, *split[0], **split[1])

@@ -13,6 +13,7 @@ from adcompiler.errors import DifferentiationError
 from adcompiler.frontend.gradient_call import location_of
 from adcompiler.modes import jit_warnings
 from adcompiler.modes.stack import room_to_recurse
+from adcompiler.python.protocols import NUMBERS
 from adcompiler.runtime import outlines, ties
 from adcompiler.runtime.by_value import Sharing
 from adcompiler.runtime.levels import ForwardLevel, Level, ReverseLevel, entered, restoring, state
@@ -22,7 +23,8 @@ from adcompiler.runtime.registry import Ref
 from adcompiler.runtime.reports import annotate, drop_own_frames, refusal
 from adcompiler.runtime.shadows import Shadows, call_directly
 from adcompiler.runtime.snapshots import confirmed
-from adcompiler.trees import promotion, structure, validation
+from adcompiler.trees import labelled, promotion, structure, validation
+from adcompiler.trees.subclasses import undressed
 from adcompiler.twin.dispatch import call
 
 
@@ -93,7 +95,11 @@ class Pullback:
     """Gives one cotangent per argument. It may be called many times."""
 
     def __init__(self, level: ReverseLevel, call: Call, y: Any) -> None:
-        self.tape, self.repeatable, self.y = level.tape, level.repeatable, Outline.of(y)
+        self.tape, self.repeatable, self.y = (
+            level.tape,
+            level.repeatable,
+            Outline.of(y, level.is_active),
+        )
         self.is_pure, self.withheld = level.is_pure, level.withheld
         self.outputs = [level.find(leaf) for leaf in self.y.leaves()]
         self.arguments = call.outlines
@@ -111,7 +117,7 @@ class Pullback:
                 gradients = self.run(seeds, careful=False)
             except (ArithmeticError, ValueError):
                 gradients = None
-        if gradients is None or not devices.finite(*gradients):
+        if gradients is None or not devices.finite(*map(undressed, gradients)):
             support.ORIGIN.set(None)
             gradients = self.run(seeds, careful=True)
             if self.withheld and not devices.finite(*gradients):
@@ -126,7 +132,7 @@ class Pullback:
         shadows = Shadows({}, perform)
         for ref, leaf, seed in zip(self.outputs, self.y.leaves(), seeds, strict=True):
             if ref and seed is not None:
-                shadows.add(ref, outlines.like(leaf, seed, perform), mine=True)
+                shadows.add(ref, outlines.like(undressed(leaf), seed, perform), mine=True)
         run_backward(self.tape, shadows, careful)
         leaves = (leaf for outline in self.arguments for leaf in outline.leaves())
         return [
@@ -148,6 +154,7 @@ def run_backward(tape: list[Any], shadows: Shadows, careful: bool) -> None:
 
 
 def _warn_unless_finite(given: list[Any], derivatives: list[Any]) -> None:
+    given, derivatives = list(map(undressed, given)), list(map(undressed, derivatives))
     if devices.any_device((given, derivatives)):
         device_support.device_warn_unless_finite(given, *derivatives)
     else:
@@ -182,6 +189,11 @@ def push(
 ) -> tuple[Any, Any, Any]:
     level = ForwardLevel(call, jit)
     chosen = [at for at, tangent in enumerate(tangents) if tangent is not None]
+    f, primals = labelled.without_labels(f, primals, chosen)
+    labels = labelled.labels_at(f)
+    tangents = [
+        labels[at].take_off(x, True) if at in labels else x for at, x in enumerate(tangents)
+    ]
     primals = [_real_where(x, t) for x, t in zip(primals, tangents, strict=True)]
     made = Call(level, f, primals, kwargs, chosen)
     for at, outline in zip(chosen, made.outlines, strict=True):
@@ -193,13 +205,12 @@ def push(
             if np.iscomplexobj(part) and not np.iscomplexobj(leaf):
                 raise ValueError(f"tangent {at} is complex where its argument is real")
             if part is not None:
-                level.shadows.add(
-                    level.activate(leaf), outlines.like(leaf, part, level.perform), mine=True
-                )
+                seed = outlines.like(undressed(leaf), part, level.perform)
+                level.shadows.add(level.activate(leaf), seed, mine=True)
     support.ORIGIN.set(None)
     y, aux = made.run(has_aux)
     require_visible(level, made, y)
-    outline = Outline.of(y)
+    outline = Outline.of(y, level.is_active)
     found = [read(level.shadows, level.find(leaf), leaf) for leaf in outline.leaves()]
     if level.withheld and not devices.finite(*found):
         raise level.withheld
@@ -227,6 +238,9 @@ def require_visible(level: Level, made: Call, y: Any) -> None:
         if structure.is_leaf(value) or id(value) in seen:
             continue
         seen.add(id(value))
+        if labelled.labels_of(value):  # only a column of objects can hide anything
+            if not reaches([value], lambda x: type(x) in NUMBERS and level.is_active(x)):
+                continue
         parts = structure.children(value)
         pending += parts.values()
         if not parts and not callable(value) and reaches([value], level.is_active):

@@ -24,7 +24,8 @@ from adcompiler.runtime.entries import strictly
 from adcompiler.runtime.levels import state
 from adcompiler.runtime.reports import annotate
 from adcompiler.runtime.sites import MISS, MOST_VARIANTS
-from adcompiler.trees import promotion, structure
+from adcompiler.trees import labelled, promotion, structure
+from adcompiler.trees.subclasses import undressed
 
 Argnums = int | tuple[int, ...]
 NOT_ONE_REGION = object()
@@ -102,6 +103,7 @@ class Gradient:
             f, leading, keywords = unwrapped
             arguments[:0], kwargs = leading, keywords | kwargs
             positions = [at + len(leading) for at in positions]
+        f, arguments = labelled.without_labels(f, arguments, positions)
         return (
             f,
             tuple(arguments),
@@ -135,8 +137,12 @@ class Gradient:
         if result is WRONG_GUESS:  # and a handler was needed, since the call has not raised
             guards.variety.may_speculate = False
             guards[:] = [guard for guard in guards if not guard.speculates]  # type: ignore[attr-defined]
-        gradient_call.require_scalar(type_of_value(y), outlines.describe(y), f)
-        gradients = pullback(1.0 if structure.is_leaf(y) else None)
+        number = undressed(labelled.bare(y))
+        gradient_call.require_scalar(type_of_value(number), outlines.describe(y), f)
+        gradients = pullback(1.0 if structure.is_leaf(number) else None)
+        if labels := labelled.labels_at(f):
+            pairs = zip(each(argnums), gradients, strict=True)
+            gradients = tuple(labels[at].put_on(x, True) if at in labels else x for at, x in pairs)
         is_single = not isinstance(argnums, tuple)
         return (y, aux) if self.has_aux else y, gradients[0] if is_single else gradients
 

@@ -151,7 +151,7 @@ def all_columns(
     support.ORIGIN.set(None)
     result, _ = made.run(False)
     calls.require_visible(level, made, result)
-    ys = list((y := Outline.of(result)).leaves())
+    ys = list((y := Outline.of(result, level.is_active)).leaves())
     found = _read(level.batched, [level.find(leaf) for leaf in ys], ys)
     if (withheld := getattr(level, "withheld", None)) and not support.finite(*found):
         raise withheld

@@ -16,7 +16,7 @@ from adcompiler.modes import calls
 from adcompiler.modes.transposition import transposed
 from adcompiler.runtime import outlines
 from adcompiler.runtime.levels import ForwardLevel, Level, ReverseLevel, entered
-from adcompiler.runtime.outlines import Mismatch, Outline
+from adcompiler.runtime.outlines import Mismatch, Outline, always
 from adcompiler.runtime.reach import captures_active, reaches
 from adcompiler.runtime.reports import refusal
 from adcompiler.runtime.shadows import Shadows
@@ -74,8 +74,8 @@ class UserRule:
             y, pullback = self._pair(self.vjp, call(self.vjp, *args, **kwargs), "(y, pullback)")
         else:
             y, pullback = self._pull_by_jvp(args, kwargs)
-        y = outlines.by_value(y, level.perform)
-        result = Outline.of(y)
+        y = outlines.by_value(y, level.perform, opens=always)
+        result = Outline.of(y, always)
         outputs = [level.activate(leaf) for leaf in result.leaves()]
 
         def entry(shadows: Shadows, careful: bool) -> None:
@@ -99,7 +99,7 @@ class UserRule:
     def _pull_by_jvp(self, args: Any, kwargs: Any) -> tuple[Any, Any]:
         failure = functools.partial(self._not_linear, self.jvp, "a tangent", "defvjp")
         transpose, y = transposed(_Trial(self, args, kwargs), Outline.of(args), failure)
-        result = Outline.of(y)
+        result = Outline.of(y, always)
         return y, lambda dy: transpose(list(result.match(dy)))
 
     def _push(self, level: ForwardLevel, args: Any, kwargs: Any, refs: Any) -> Any:
@@ -121,10 +121,10 @@ class UserRule:
             y, pullback = self._pair(self.vjp, call(self.vjp, *args, **kwargs), "(y, pullback)")
             linear = functools.partial(_flat_cotangents, self, arguments, pullback)
             failure = functools.partial(self._not_linear, self.vjp, "a pullback", "defjvp")
-            transpose, _ = transposed(linear, Outline.of(y), failure)
+            transpose, _ = transposed(linear, Outline.of(y, always), failure)
             matched, y = self.tangents((y, transpose([part for group in parts for part in group])))
-        y = outlines.by_value(y, level.perform)
-        for leaf, part in zip(Outline.of(y).leaves(), matched, strict=True):
+        y = outlines.by_value(y, level.perform, opens=always)
+        for leaf, part in zip(Outline.of(y, always).leaves(), matched, strict=True):
             if part is not None:
                 level.shadows.add(
                     level.activate(leaf), outlines.like(leaf, part, level.perform), mine=True
@@ -135,7 +135,7 @@ class UserRule:
         """The tangent that a forward rule returned, checked and laid out leaf by leaf, and y."""
         y, dy = self._pair(self.jvp, given, "(y, dy)")
         try:
-            return list(Outline.of(y).match(dy)), y
+            return list(Outline.of(y, always).match(dy)), y
         except Mismatch as error:
             what = f"a tangent that does not fit its result: {error}"
             raise self._mistake(self.jvp, what) from None

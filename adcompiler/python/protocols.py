@@ -3,12 +3,14 @@
 import collections
 import functools
 import operator
+import types
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
 import gast
 import numpy as np
 
+from adcompiler import devices
 from adcompiler.table import Kind, Rule
 
 MISSING: Any = object()
@@ -33,6 +35,16 @@ BINARY = tuple(op for op in OPERATORS.values() if op not in UNARY)
 IN_PLACE: dict[Callable[..., Any], Callable[..., Any]] = {
     op: getattr(operator, f"i{op.__name__.rstrip('_')}") for op in BINARY if op not in COMPARISONS
 }
+# The ufunc that each operator of an array calls.
+UFUNCS: dict[Callable[..., Any], np.ufunc] = {
+    operator.add: np.add, operator.sub: np.subtract, operator.mul: np.multiply,
+    operator.truediv: np.divide, operator.floordiv: np.floor_divide, operator.mod: np.remainder,
+    operator.pow: np.power, operator.matmul: np.matmul, operator.neg: np.negative,
+    operator.pos: np.positive, abs: np.absolute, operator.eq: np.equal, operator.ne: np.not_equal,
+    operator.lt: np.less, operator.le: np.less_equal, operator.gt: np.greater,
+    operator.ge: np.greater_equal, operator.or_: np.bitwise_or, operator.and_: np.bitwise_and,
+    operator.xor: np.bitwise_xor, operator.invert: np.invert,
+}  # fmt: skip
 # Built-in functions that an instance answers with a method of its own.
 DELEGATED: dict[Any, str] = {
     abs: "__abs__", float: "__float__", complex: "__complex__", len: "__len__", round: "__round__",
@@ -64,6 +76,16 @@ def find(cls: type, name: str, after: type | None = None) -> tuple[type | None, 
         if name in vars(owner):
             return owner, vars(owner)[name]
     return None, MISSING
+
+
+def acts_as_array(cls: type) -> bool:
+    """Whether it is a subclass of `ndarray`, or tells NumPy in Python how to treat it as one."""
+    if issubclass(cls, np.ndarray):
+        return cls is not np.ndarray
+    if issubclass(cls, (np.poly1d, getattr(devices.cupy(), "ndarray", ()))):  # they have rules
+        return False
+    hooks = (getattr(cls, f"__array{name}__", None) for name in ("", "_ufunc", "_function"))
+    return any(isinstance(hook, types.FunctionType) for hook in hooks)
 
 
 class World(Protocol[V]):

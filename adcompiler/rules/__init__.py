@@ -82,4 +82,14 @@ TOPICS: dict[str, tuple[str, ...]] = {
     ),
     "scipy.optimize": ("solvers.roots", "solvers.minima", "solvers.fits", "solvers.elementwise"),
     "scipy.stats": ("scipy.stats", "scipy.stats_limits"),
+    "pandas": (
+        "pandas.moving",
+        "pandas.arithmetic",
+        "pandas.reductions",
+        "pandas.groups",
+        "pandas.windows",
+        "pandas.machinery",
+        "pandas.labels",
+    ),
+    "xarray": ("xarray.labels",),
 }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import functools
 import operator
 import types
 from collections.abc import Callable, Iterator
@@ -16,7 +15,17 @@ from adcompiler import devices
 from adcompiler.errors import DifferentiationError
 from adcompiler.runtime.shadows import Perform, call_directly
 from adcompiler.trees import structure
+from adcompiler.trees.labelled import Labels, labels_of
 from adcompiler.trees.structure import COLLECTIONS, Tangent, Tree, children, is_leaf
+from adcompiler.trees.subclasses import dressed_like, is_subclassed, plain_view, undressed
+
+Ids = tuple[int, ...]
+# A labelled object is opened if one of its arrays passes this test. Else it is data.
+Opens = Callable[[Any], bool] | None
+
+
+def always(array: Any) -> bool:
+    return True
 
 
 class Mismatch(Exception):
@@ -29,16 +38,22 @@ class Outline:
 
     value: Any  # for a leaf, the leaf
     parts: dict[Any, Outline] | None = None
+    labels: Labels | None = None  # of a labelled object, whose one part is its numbers
 
     @classmethod
-    def of(cls, tree: Tree, above: tuple[int, ...] = ()) -> Outline:
+    def of(cls, tree: Tree, opens: Opens = None, above: Ids = ()) -> Outline:
         if is_leaf(tree):
             return cls(tree)
+        if opens and (labels := labels_of(tree)):
+            numbers = cls.of(labels.take_off(tree))
+            return (
+                cls(tree, {0: numbers}, labels) if any(map(opens, numbers.leaves())) else cls(None)
+            )
         node = id(structure.holder(tree))
-        if node in above or not (isinstance(tree, COLLECTIONS) or structure.has_leaves(tree)):
+        if node in above or not (isinstance(tree, COLLECTIONS) or _has_numbers(tree, opens)):
             return cls(None)
         inside = (*above, node)
-        return cls(tree, {key: cls.of(part, inside) for key, part in children(tree).items()})
+        return cls(tree, {key: cls.of(x, opens, inside) for key, x in children(tree).items()})
 
     def leaves(self) -> Iterator[Any]:
         if self.parts is not None:
@@ -53,6 +68,11 @@ class Outline:
             return None if self.value is None else next(leaves)
         parts = {key: part.derivative(leaves) for key, part in self.parts.items()}
         value = self.value
+        if self.labels:  # a block of a Jacobian has more axes than there are labels for
+            found = structure.children(parts[0]).values() or [parts[0]]
+            shapes = [getattr(x, "shape", ()) for x in found if x is not None]
+            fits = shapes == [x.shape for x in self.leaves()]
+            return self.labels.put_on(parts[0], True) if fits else parts[0]
         if isinstance(value, dict | list | collections.deque):
             new = structure.rebuild(value, {})
             if [*children(new)] != [*parts]:  # it has changed since
@@ -82,6 +102,8 @@ class Outline:
                     )
                 )
             yield derivative
+        elif self.labels:
+            yield from self.parts[0].match(self.labels.take_off(derivative, True), place)
         else:
             sequence = isinstance(self.value, list | tuple | collections.deque)
             given = children(derivative)
@@ -100,6 +122,13 @@ class Outline:
                 yield from part.match(given.get(key), f"{place}[{key!r}]")
 
 
+def _has_numbers(tree: Tree, opens: Opens) -> bool:
+    for x in structure.contents_of(tree, is_leaf):
+        if is_leaf(x) or (opens and labels_of(x) and Outline.of(x, opens).labels):
+            return True
+    return False
+
+
 def _expected(wanted: str, derivative: Any, place: str) -> str:
     return f"expected {wanted}{place and ' at ' + place}, but got {describe(derivative)}"
 
@@ -112,22 +141,37 @@ def describe(value: Any) -> str:
     return "None" if value is None else f"a {type(value).__name__}"
 
 
-def by_value(tree: Tree, perform: Perform, keep_sharing: bool = False) -> Tree:
+def by_value(tree: Tree, perform: Perform, keep_sharing: bool = False, opens: Opens = None) -> Tree:
     """A copy whose leaves are new objects, and whose containers and arrays are its own.
 
     A node that is reached twice becomes two, unless sharing is kept.
     """
-    return _copy(tree, functools.partial(_copy_leaf, perform), {}, keep_sharing)
+
+    def copy(part: Tree, made: dict[int, Any]) -> Tree:
+        if is_leaf(part):
+            return _copy_leaf(perform, part)
+        if devices.is_array(part):
+            new = part.copy("K")
+            for index in np.ndindex(part.shape) if opens and part.dtype == object else ():
+                new[index] = copy(part[index], made)
+            return new
+        if id(part) in made:
+            return made[id(part)]
+        if not isinstance(part, COLLECTIONS) and not _has_numbers(part, opens):
+            return part
+        if opens and (labels := labels_of(part)):
+            return labels.put_on(copy(labels.take_off(part), made))
+        if isinstance(part, types.MethodType):
+            return types.MethodType(part.__func__, copy(part.__self__, made))
+        made = made if keep_sharing else made.copy()
+        return structure.remade(part, lambda _, child: copy(child, made), made)
+
+    return copy(tree, {})
 
 
 def example_copy(tree: Tree) -> Tree:
-    """A copy outside any derivative. It keeps sharing, and arrays keep their classes."""
-
-    def copied(leaf: Any) -> Any:
-        is_special = devices.is_array(leaf) and not devices.is_plain_array(leaf)
-        return leaf.copy() if is_special else _copy_leaf(call_directly, leaf)
-
-    return _copy(tree, copied, {}, keep_sharing=True)
+    """A copy outside any derivative, which keeps sharing."""
+    return by_value(tree, call_directly, keep_sharing=True)
 
 
 def _copy_leaf(perform: Perform, leaf: Any) -> Any:
@@ -137,10 +181,12 @@ def _copy_leaf(perform: Perform, leaf: Any) -> Any:
             if not isinstance(leaf, complex | np.complexfloating)
             else perform(operator.neg, perform(operator.neg, leaf))
         )
+    if is_subclassed(leaf):
+        return dressed_like(_copy_leaf(perform, plain_view(leaf)), leaf)
     if not devices.is_plain_array(leaf):
         raise DifferentiationError(
             f"a {type(leaf).__name__} is refused, since its operators are not a plain array's",
-            advice="Convert it with np.asarray.",
+            advice="Convert it with cupy.asarray.",
         )
     namespace = devices.namespace(leaf)
     if leaf.flags.forc or not leaf.size:
@@ -164,23 +210,11 @@ def _copy_leaf(perform: Perform, leaf: Any) -> Any:
     return view
 
 
-def _copy(tree: Tree, leaf: Callable[[Any], Any], made: dict[int, Any], keep_sharing: bool) -> Tree:
-    if is_leaf(tree):
-        return leaf(tree)
-    if devices.is_array(tree):
-        return tree.copy("K")
-    if id(tree) in made:
-        return made[id(tree)]
-    if not isinstance(tree, COLLECTIONS) and not structure.has_leaves(tree):
-        return tree
-    if isinstance(tree, types.MethodType):
-        return types.MethodType(tree.__func__, _copy(tree.__self__, leaf, made, keep_sharing))
-    made = made if keep_sharing else made.copy()
-    return structure.remade(tree, lambda _, part: _copy(part, leaf, made, keep_sharing), made)
-
-
 def like(leaf: Any, value: Any, perform: Perform) -> Any:
     """A new value of the leaf's kind and dtype. None gives zero."""
+    if is_subclassed(leaf):
+        return dressed_like(like(plain_view(leaf), value, perform), leaf)
+    value = undressed(value)
     if value is None:
         return np.zeros_like(leaf) if devices.is_array(leaf) else type(leaf)(0)
     if perform is call_directly and isinstance(leaf, float) and isinstance(value, float):

@@ -13,6 +13,7 @@ from numpy import ndarray
 from adcompiler import devices
 from adcompiler.devices import address, is_device
 from adcompiler.errors import DifferentiationError
+from adcompiler.trees.subclasses import plain_view
 
 Layout = tuple[tuple[int, ...], np.dtype[Any], int, tuple[int, ...]]  # offset and strides are last
 MOST_VIEWS = 64
@@ -123,6 +124,8 @@ class Registry:
                 return None
             unchanged = value is root and value.shape == entry[1].shape
             return entry[2] if unchanged else self._recent_view(entry[1], value, root)
+        if isinstance(value, ndarray):
+            return self.find(plain_view(value))
         if type(value) is list:
             has_numbers = value and isinstance(value[0], float)  # and its items are all alike
             find = self.scalars.get if has_numbers else self.find

@@ -64,8 +64,8 @@ def advise_on_tables(error: DifferentiationError, operands: tuple[object, ...]) 
     homes = {type(operand).__module__.partition(".")[0] for operand in operands}
     if met := sorted(_TABLES & (folders | homes)):
         error.advice = (
-            f"The objects of {met[0]} cannot hold a derivative. Take arrays from them with "
-            ".to_numpy() before they meet an active value."
+            f"This use of {met[0]} is not covered. Take the arrays out with .to_numpy(), and "
+            "compute with those."
         )
         error.args = error.reason, error.location, error.advice
 

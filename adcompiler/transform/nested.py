@@ -64,7 +64,7 @@ def mapped(
     if issubclass(cls, tuple):
         return tuple.__new__(cls, parts.values())
     plain = is_dict(tree) or cls is list or hasattr(cls, "__dataclass_fields__")
-    cls = cls if plain or other is ... else structure.Tangent
+    cls = getattr(tree, "cls", cls) if plain or other is ... else structure.Tangent
     made = Container(cls, list(parts.values()) if cls is list else parts)
     if linked:  # so that a change to the copy or to the original is noticed
         original = tree if isinstance(tree, Container) else Cell()

@@ -121,7 +121,7 @@ def is_opaque(cls: type) -> bool:
     return not file or top in _PACKAGES or origins.is_library(file)
 
 
-_PACKAGES = frozenset({"numpy", "cupy", "distributed", "dask", "matplotlib"})
+_PACKAGES = frozenset({"numpy", "cupy", "distributed", "dask", "matplotlib", "pandas", "xarray"})
 _MACHINERY = _PACKAGES | sys.stdlib_module_names - {"argparse", "collections"}
 
 

@@ -21,10 +21,8 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from adcompiler.ir import primitives as p
-from adcompiler.trees import structure
+from adcompiler.trees import structure, subclasses
 
 
 @dataclass(frozen=True)
@@ -58,6 +56,7 @@ ALLOWED: dict[Any, Allowed] = {
             type.__subclasses__, p.make_list, p.append_item, p.drop_last,
             structure.children, structure.rebuild, structure.refill, structure.leaves,
             structure.has_leaves, structure.is_leaf, structure.keeps_its_class,
+            subclasses.plain_view, subclasses.undressed, subclasses.dressed_like,
         ),
         _PLAIN,
     ),
@@ -110,6 +109,8 @@ _SEARCHING_METHODS = {"index", "count", "remove", "add", "discard", "__contains_
 
 def allowed_method(receiver: Any, name: str) -> Allowed | None:
     """For a method written in C; its arguments count from the one after the receiver."""
+    if name == "fromkeys" and isinstance(receiver, type) and issubclass(receiver, dict):
+        return ALLOWED[set]
     if not isinstance(receiver, OWNERS):
         return None
     if name in ("sort", "format"):
@@ -131,11 +132,3 @@ _SHUFFLES = (
 def only_repacks(code: types.CodeType) -> bool:
     """Whether Python code does no more than hand back its arguments, and so needs no source."""
     return all(step.opname.startswith(_SHUFFLES) for step in dis.get_instructions(code))
-
-
-def plain_view(array: np.ndarray) -> np.ndarray:
-    """The memory of an instance of a subclass, such as `np.matrix`, as a plain array."""
-    return np.ndarray.view(array, np.ndarray)
-
-
-ALLOWED[plain_view] = _PLAIN  # views are tracked by their memory

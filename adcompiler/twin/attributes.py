@@ -14,10 +14,12 @@ from adcompiler.python.protocols import BUILT_IN, FIELD, MISSING, NUMBERS, find
 from adcompiler.runtime.levels import catching, state
 from adcompiler.runtime.reach import is_active, reaches_active
 from adcompiler.runtime.reports import refusal, running_file
+from adcompiler.trees.subclasses import is_subclassed, plain_view
 from adcompiler.twin import finalisers
 from adcompiler.twin.dispatch import ON_DEVICE, call, special
 from adcompiler.twin.operations import NUMERIC
 from adcompiler.twin.operators import is_plain, set_item
+from adcompiler.twin.subclasses import viewed
 
 # These describe an array or are views of it, and views are tracked by their memory.
 _HARMLESS_ATTRIBUTES = frozenset(
@@ -103,6 +105,8 @@ def _inherited(proxy: Any, name: str) -> Any:
         return types.MethodType(initialiser(base), receiver)
     if getter := special(member, "__get__"):
         return call(getter, member, receiver, type(receiver))
+    if base is np.ndarray:
+        return _array_attribute(receiver, name)
     return call(member.fget, receiver) if isinstance(member, property) else getattr(proxy, name)
 
 
@@ -113,8 +117,25 @@ def plain_attribute(owner: Any, name: str) -> Any:
     if getter := special(member, "__get__"):
         if hasattr(member, "__set__") or name not in getattr(owner, "__dict__", ()):
             return call(getter, member, owner, type(owner))
+    if hasattr(member, "fget") and (getter := table.stand_in_for(type(member).__get__)):
+        return getter(member, owner, type(owner))
+    if is_subclassed(owner) and member is vars(np.ndarray).get(name, None):
+        return _array_attribute(owner, name)
     base = object if special(owner, "__getattribute__") else type(owner)
     return find(base, "__getattribute__")[1](owner, name)
+
+
+def _array_attribute(array: Any, name: str) -> Any:
+    """What `ndarray` defines, for an instance of a subclass."""
+    member = vars(np.ndarray)[name]
+    is_view = name in ("T", "mT", "real", "imag")
+    if not (state.level and is_active(array)) or callable(member):
+        return member.__get__(array, type(array)) if hasattr(member, "__get__") else member
+    if is_view:
+        return viewed(state.level, getattr(plain_view(array), name), type(array), array)
+    if name in _HARMLESS_ATTRIBUTES:
+        return member.__get__(array) if hasattr(member, "__get__") else member
+    return _numeric_attribute(plain_view(array), name)
 
 
 def _numeric_attribute(owner: Any, name: str) -> Any:
@@ -169,6 +190,7 @@ def set_plainly(owner: Any, name: str, value: Any, setter: Any = object.__setatt
     elif (
         devices.is_array(owner)
         and member is not MISSING
+        and member is getattr(np.ndarray, name, MISSING if is_subclassed(owner) else member)
         and name != "shape"
         and reaches_active(owner, value)
     ):

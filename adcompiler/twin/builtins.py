@@ -12,6 +12,8 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from adcompiler import devices, origins, support
 from adcompiler.python import protocols
 from adcompiler.python.protocols import MISSING
@@ -208,6 +210,7 @@ STAND_INS: dict[Any, Callable[..., Any]] = {
     support.finite: support.finite,
     support.noted: support.noted,
     operator.call: call,
+    np.ufunc.__call__: call,
     operator.getitem: item,
     operator.setitem: set_item,
     **{op: functools.partial(unary, op) for op in protocols.UNARY if op is not operator.not_},

@@ -23,7 +23,7 @@ from adcompiler.runtime.levels import Level, state
 from adcompiler.runtime.reach import CLEARED, forget, reaches_active
 from adcompiler.runtime.reports import refusal
 from adcompiler.runtime.sites import MISS
-from adcompiler.twin import allow_list, device_calls, finalisers, keys
+from adcompiler.twin import allow_list, array_methods, device_calls, finalisers, keys
 from adcompiler.twin.allow_list import ALLOWED, Allowed
 from adcompiler.twin.callbacks import watched
 from adcompiler.twin.functions import RUNTIME, call_python, run_twin, site_for
@@ -137,7 +137,8 @@ def _call_object(level: Level, f: Any, args: Any, kwargs: Any) -> Any:
         f, args = f.__get__(args[0]), args[1:]
     if isinstance(f, _C_METHODS):
         return _method_route(f)(level, f, args, kwargs)
-    if stand_in := table.stand_in_for(getattr(type(f), "__call__", None)):  # noqa: B004
+    stand_in = table.stand_in_for(getattr(type(f), "__call__", None))  # noqa: B004
+    if stand_in and stand_in is not call:
         return stand_in(f, *args, **kwargs)
     return _call_opaque(level, f, args, kwargs)
 
@@ -149,8 +150,15 @@ def _method_route(method: Any) -> Route:
     route: Route = _call_opaque
 
     def on_numbers(level: Level, f: Any, args: Any, kwargs: Any) -> Any:
-        if reaches_active(f.__self__, *args, *kwargs.values()):
-            return call(table.METHODS[name], f.__self__, *args, **kwargs)
+        if not reaches_active(f.__self__, *args, *kwargs.values()):
+            return f(*args, **kwargs)
+        if array_methods.applies(name, (f.__self__, *args), kwargs):
+            return array_methods.call_method(level, name, f.__self__, args, kwargs)
+        return call(table.METHODS[name], f.__self__, *args, **kwargs)
+
+    def on_buffer(level: Level, f: Any, args: Any, kwargs: Any) -> Any:
+        if reaches_active(*args[1:], *kwargs.values()):
+            return array_methods.from_buffer(level, *args, **kwargs)
         return f(*args, **kwargs)
 
     def by_class(level: Level, f: Any, args: Any, kwargs: Any) -> Any:
@@ -158,6 +166,8 @@ def _method_route(method: Any) -> Route:
 
     if isinstance(receiver, NUMERIC) and name in table.METHODS:
         return on_numbers
+    if receiver is np.ndarray and name == "__new__":
+        return on_buffer
     if table.stand_in_for(unbound) or table.lookup(unbound) or table.user_rule(unbound):
         return by_class
     if allowed := ALLOWED.get(unbound) or allow_list.allowed_method(receiver, name):
@@ -206,7 +216,7 @@ def iterable(value: Any) -> Any:
     """Something with the same items, all of which are made in sight of the levels."""
     if type(value) in _SEEN_ITERABLES:
         return value
-    if devices.is_array(value):
+    if devices.is_array(value) and not special(value, "__iter__"):
         holds_floats = value.dtype.kind in "fcV" and value.ndim
         return _by_index(value, range(len(value))) if holds_floats else value
     if method := special(value, "__iter__"):
@@ -220,7 +230,8 @@ def iterable(value: Any) -> Any:
         and not origins.is_twin(value.gi_code)
         and not origins.is_own(value.gi_code.co_filename)
     )
-    if unseen and reaches_active(value):
+    is_of_objects = type(value) is np.flatiter and value.base.dtype == object
+    if unseen and not is_of_objects and reaches_active(value):
         raise refusal(
             f"active values are drawn from a {type(value).__name__} that cannot be followed"
         )

@@ -21,7 +21,7 @@ from adcompiler.runtime.reports import advise_on_tables, refusal
 from adcompiler.runtime.sites import MISS, Operation, Site
 from adcompiler.table import Kind, Rule
 from adcompiler.trees import structure
-from adcompiler.twin import allow_list
+from adcompiler.twin import array_methods, array_protocols
 from adcompiler.twin.callbacks import watched
 from adcompiler.twin.functions import run_twin, site_for
 
@@ -73,6 +73,13 @@ def call_rule(level: Level, rule: Rule, args: Any, kwargs: Any) -> Any:
         return watched(f, *args, **kwargs) if rule.kind is Kind.EFFECT else f(*args, **kwargs)
     if not reaches_active(*args, *kwargs.values()):
         return f(*args, **kwargs)
+    if getattr(f, "__objclass__", None) is np.ndarray and array_methods.applies(
+        f.__name__, args, kwargs
+    ):
+        return array_methods.call_method(level, f.__name__, args[0], args[1:], kwargs)
+    if not looks_only and array_protocols.applies(f, args, kwargs):
+        if (result := array_protocols.route(level, f, args, kwargs)) is not MISS:
+            return result
     if any(map(_is_unusual_list, args)) and rule.name.startswith(("numpy.", "scipy.")):
         args = tuple(level.call(list, x) if _is_unusual_list(x) else x for x in args)
     if split:
@@ -121,9 +128,6 @@ def operate(level: Level, f: Any, args: Any, kwargs: Any, primitive: bool = Fals
     site = site_for((f, *map(type, args)), f.__name__, Operation, primitive)
     if site.entries and (result := site.enter(f, args, kwargs)) is not MISS:
         return result
-    if np.memmap in map(type, args):  # it computes as a plain array does
-        plain = tuple(allow_list.plain_view(x) if type(x) is np.memmap else x for x in args)
-        return operate(level, f, plain, kwargs, primitive)
     try:
         return site.insist(level, f, args, kwargs)
     except DifferentiationError as error:

@@ -13,13 +13,14 @@ from numpy import ndarray
 from adcompiler import devices
 from adcompiler.devices import is_array, is_plain_array
 from adcompiler.python import protocols
-from adcompiler.python.protocols import BUILT_IN, NUMBERS, method_names
+from adcompiler.python.protocols import BUILT_IN, NUMBERS, UFUNCS, method_names
 from adcompiler.runtime.by_value import compared
 from adcompiler.runtime.levels import state
 from adcompiler.runtime.reach import CLEARED, forget, is_active, reaches_active
-from adcompiler.runtime.reports import refusal
 from adcompiler.runtime.sites import MISS, Operation
+from adcompiler.trees.subclasses import is_subclassed
 from adcompiler.twin import allow_list
+from adcompiler.twin.array_likes import converted, is_boxed, is_unusual
 from adcompiler.twin.callbacks import is_simple_key, watched
 from adcompiler.twin.dispatch import RUNNING, call, iterable, special
 from adcompiler.twin.functions import site_for
@@ -37,8 +38,14 @@ PLAIN_OF = {in_place: op for op, in_place in protocols.IN_PLACE.items()}
 
 
 def is_plain(value: Any) -> bool:
-    """Whether it is a number or an array with no behaviour of a subclass."""
-    return type(value) in _PLAIN or isinstance(value, np.generic) or is_plain_array(value)
+    """Whether it is a number or an array with no behaviour of a subclass or of objects."""
+    if type(value) is ndarray:
+        return bool(value.dtype != object)
+    return type(value) in NUMBERS or isinstance(value, np.generic) or is_plain_array(value)
+
+
+def _is_special_array(value: Any) -> bool:
+    return is_subclassed(value) or is_boxed(value)
 
 
 def _operate(op: Any, *operands: Any) -> Any:
@@ -49,13 +56,15 @@ def _operate(op: Any, *operands: Any) -> Any:
 def unary(op: Any, a: Any) -> Any:
     if type(a) not in _PLAIN and (method := special(a, method_names(op)[0])):
         return call(method, a)
+    if _is_special_array(a) and op in UFUNCS:
+        return call(UFUNCS[op], a)
     return _operate(op, a) if is_active(a) else op(a)
 
 
 def binary(op: Any, a: Any, b: Any) -> Any:
     if type(a) in _EXACT and type(b) in _EXACT:
         return op(a, b)
-    if type(a) in _PLAIN and type(b) in _PLAIN:
+    if type(a) in _PLAIN and type(b) in _PLAIN and not (is_boxed(a) or is_boxed(b)):
         if not (is_active(a) or is_active(b)):
             return op(a, b)
         site = _arithmetic.get(key := (op, type(a), type(b)))
@@ -79,6 +88,8 @@ def binary(op: Any, a: Any, b: Any) -> Any:
             return op(a, b)  # which raises
     if not computes:
         return _operate(op, a, b)
+    if op in UFUNCS and (is_unusual(a) or is_unusual(b)):
+        return call(UFUNCS[op], a, b)
     return _operate(op, *(call(np.array, x) if isinstance(x, _ARRAY_LIKE) else x for x in (a, b)))
 
 
@@ -101,6 +112,8 @@ def compare(op: Any, a: Any, b: Any) -> Any:
         return op(a, b)
     if (result := _overloaded(op, a, b)) is not NotImplemented:
         return result
+    if is_subclassed(a) or is_subclassed(b):  # the result's `__array_finalize__` may keep defaults
+        return op(a, b)
     if type(a) is type(b):
         compared(a, b)
     return watched(op, a, b)
@@ -130,8 +143,9 @@ def augmented(op: Any, a: Any, b: Any) -> Any:
     elif is_array(a):
         if not reaches_active(a, b):
             return op(a, b)
-        _require_ordinary(a)
-        if is_plain(b) or not protocols.leaves_it_to(RUNNING, a, b):
+        if is_plain(b) or not protocols.leaves_it_to(RUNNING, a, b) or is_subclassed(b):
+            if plain in UFUNCS and (is_unusual(a) or is_unusual(b)):
+                return call(UFUNCS[plain], a, b, out=(a,))
             _operate(op, a, _apart(b, a))
             return a
     elif isinstance(a, list | collections.deque):
@@ -151,12 +165,6 @@ def _update_sequence(op: Any, items: Any, value: Any) -> Any:
     if is_numpy and not is_own and not (op is operator.imul and _repeats(items, value)):
         return binary(plain, items, value)
     return op(items, iterable(value) if op is operator.iadd else value)
-
-
-def _require_ordinary(target: Any) -> None:
-    if not is_plain_array(target):
-        reason = f"an active value is written to a {type(target).__name__}"
-        raise refusal(reason, "Write it to an ordinary array instead.")
 
 
 def _apart(value: Any, target: ndarray) -> Any:
@@ -187,6 +195,8 @@ def _index(index: Any, target: ndarray) -> Any:
         )
     if isinstance(index, list | range):
         return np.array(index) if len(index) else np.zeros(0, int)
+    if is_unusual(index):
+        return _index(np.asarray(index), target)
     return index.copy() if is_array(index) and devices.may_share_memory(index, target) else index
 
 
@@ -206,9 +216,6 @@ def item(owner: Any, index: Any) -> Any:
         check_key(owner, index)
         if index not in owner and hasattr(owner, "__missing__"):
             return call(owner.__missing__, index)
-    elif is_array(owner):
-        if is_active(owner):
-            raise refusal(f"a {type(owner).__name__} that holds active values is indexed")
     elif not isinstance(owner, (*allow_list.OWNERS, type)):
         return call(owner.__getitem__, index) if hasattr(owner, "__getitem__") else owner[index]
     return owner[index]
@@ -219,10 +226,12 @@ def set_item(owner: Any, index: Any, value: Any) -> None:
         forget(owner)
     if type(owner) is list and type(index) is int or type(owner) in _DICTS and is_simple_key(index):
         owner[index] = value
-    elif is_plain_array(owner):
+    elif is_plain_array(owner) and is_plain(owner):
         if not (is_active(owner) or reaches_active(value)):
             owner[index] = value
         elif not _is_same_view(owner, index, value):
+            if is_unusual(value) and state.level:
+                value = converted(state.level, value, owner.dtype)
             _operate(operator.setitem, owner, _index(index, owner), _apart(value, owner))
     elif method := special(owner, "__setitem__"):
         call(method, owner, index, value)
@@ -230,8 +239,6 @@ def set_item(owner: Any, index: Any, value: Any) -> None:
         check_key(owner, index, reads=False)
         owner[index] = iterable(value) if type(index) is slice else value
     else:
-        if is_array(owner) and reaches_active(owner, value):
-            _require_ordinary(owner)
         call(owner.__setitem__, index, value)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from adcompiler.ir import primitives as p
 from adcompiler.table import METHODS, constant, elementwise, linear, restate, type_query
-from adcompiler.twin.allow_list import plain_view
 
 _ITEMS = (np.generic, float, int, complex, list, tuple, range)
 
@@ -51,22 +50,18 @@ linear(np.asarray, {"a": lambda g, a, dtype=None: g}, jointly=True, shape="same"
 
 
 def is_array_like(a: Any) -> bool:
-    """Whether it stands for an array, as an instance of a subclass or a wrapper does."""
+    """Whether it stands for an array, as a wrapper does."""
     return type(a) is not np.ndarray and not isinstance(a, _ITEMS) and hasattr(a, "__array__")
 
 
 type_query(is_array_like)
 
 
-def plain(a: Any) -> Any:
-    return plain_view(a) if isinstance(a, np.ndarray) else a.__array__()
-
-
 @restate(np.array)
 def array_from_like(object: Any, *args: Any, **options: Any) -> Any:
     if not is_array_like(object) or options.get("subok"):
         return NotImplemented
-    return np.array(plain(object), *args, **options)
+    return np.array(object.__array__(), *args, **options)
 
 
 @restate(np.asarray)
@@ -76,7 +71,7 @@ def as_array(
     if device not in (None, "cpu"):
         raise ValueError('the only device is "cpu"')
     if is_array_like(a):
-        a = plain(a)
+        a = a.__array__()
     if order is not None or copy is not None:
         return np.array(a, dtype, copy=copy, order=order)
     if isinstance(a, _ITEMS):
@@ -90,8 +85,6 @@ def as_array(
 def as_any_array(
     a: Any, dtype: Any = None, order: Any = None, *, device: Any = None, copy: Any = None
 ) -> Any:
-    if isinstance(a, np.ndarray) and type(a) is not np.ndarray:
-        return NotImplemented
     return np.asarray(a, dtype, order, device=device, copy=copy)
 
 
@@ -145,6 +138,7 @@ def astype(
     subok: bool = True,
     copy: bool = True,
 ) -> Any:
+    dtype = float if dtype is None else dtype
     if not np.can_cast(a.dtype, dtype, casting):
         raise TypeError(f"cannot cast from {a.dtype} to {dtype} according to the rule {casting!r}")
     if order != "K" and isinstance(a, np.ndarray):

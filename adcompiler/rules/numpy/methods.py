@@ -9,9 +9,7 @@ import numpy as np
 from adcompiler.devices import is_device
 from adcompiler.devices.transfers import to_host
 from adcompiler.python import protocols
-from adcompiler.rules.numpy.conversion import is_array_like
 from adcompiler.table import ATTRIBUTES, METHODS, Fn, refuse, restate
-from adcompiler.twin.allow_list import plain_view
 
 
 def python_number(x: Any) -> Any:
@@ -45,15 +43,19 @@ def on_device(a: Any, device: Any, /) -> Any:
     return a
 
 
-refuse(np.ndarray.view, reason="the same bytes are read as another dtype or class")
+refuse(np.ndarray.view, reason="the same bytes are read as another dtype")
+
+
+def _is_array_class(value: Any) -> bool:
+    return isinstance(value, type) and issubclass(value, np.ndarray)
 
 
 @restate(np.ndarray.view)
 def view(a: Any, dtype: Any = ..., type: Any = np.ndarray) -> Any:
+    if not isinstance(a, np.ndarray) and _is_array_class(dtype):  # it becomes a scalar again
+        return a
     if type is not np.ndarray or not (dtype is ... or dtype is np.ndarray or a.dtype == dtype):
         return NotImplemented
-    if is_array_like(a):  # a subclass, whose views are of its own class unless told otherwise
-        return plain_view(a) if dtype is np.ndarray else NotImplemented
     return a[...] if isinstance(a, np.ndarray) else a
 
 

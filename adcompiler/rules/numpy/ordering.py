@@ -73,11 +73,15 @@ def sort_complex(a: Any) -> Any:
     return ordered if np.iscomplexobj(ordered) else ordered.astype(complex)
 
 
-def sort_in_place(a: Any, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
+def sort_in_place(
+    a: Any, axis: int = -1, kind: Any = None, order: None = None, *, stable: Any = None
+) -> None:
     a[...] = np.sort(a, axis)
 
 
-def partition_in_place(a: Any, kth: Any, axis: int = -1, kind: str = "introselect") -> None:
+def partition_in_place(
+    a: Any, kth: Any, axis: int = -1, kind: str = "introselect", order: None = None
+) -> None:
     a[...] = np.partition(a, kth, axis)
 
 

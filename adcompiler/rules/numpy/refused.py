@@ -23,7 +23,7 @@ refuse_members(
 )  # fmt: skip
 refuse_members(
     "__array_function__", "__array_ufunc__", "__array_finalize__",
-    reason="subclasses of np.ndarray are not handled",
+    reason="it is for subclasses; call the function itself",
 )  # fmt: skip
 refuse_members("as_integer_ratio", reason="a value that passes through ints cannot be followed")
 refuse_members("resize", reason="it moves the array's memory; use np.resize")
@@ -36,9 +36,8 @@ refuse(
     reason="it buffers elements out of sight; use np.ndindex, np.ndenumerate or .flat",
 )  # fmt: skip
 
-refuse(np.matrix, np.asmatrix, np.bmat, reason="np.matrix is not handled; use arrays and @")
 refuse(np.recarray, np.record, np.void, reason="a structured dtype cannot carry a derivative")
-refuse(np.object_, reason="an array of objects cannot carry a derivative")
+refuse(np.object_, reason="it gives a copy; use np.array with dtype=object")
 refuse(np.frompyfunc, reason="it gives arrays of objects; use np.vectorize")
 refuse(
     np.datetime64, np.timedelta64, np.datetime_as_string, np.datetime_data, np.busday_count,

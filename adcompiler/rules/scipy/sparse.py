@@ -34,19 +34,6 @@ def as_matrix(a: Any) -> Any:
 native(as_matrix)
 
 
-def reducing_matrices(name: str) -> None:
-    """Sums along an axis are of type `np.matrix`, and are often reduced again."""
-
-    @restate(getattr(np.matrix, name))
-    def reduce(self: Any, axis: Any = None, *args: Any, **options: Any) -> Any:
-        result = getattr(np.asarray(self), name)(axis, *args, keepdims=True, **options)
-        return result[0, 0] if axis is None else as_matrix(result)
-
-
-for name in ("sum", "mean", "prod", "max", "min", "var", "std"):
-    reducing_matrices(name)
-
-
 @restate_in(BASE, "todense")
 def to_dense(self: Any, order: Any = None, out: Any = None) -> Any:
     dense = self.toarray(order, out)

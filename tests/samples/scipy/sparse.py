@@ -77,11 +77,8 @@ through(_base._spbase, "_matmul_dispatch", lambda v: sparse.csc_matrix(OTHER) * 
 through(_coo._coo_base, "_matmul_dispatch", lambda v: coo(v) @ list(v[1:]))
 through(_base._spbase, "sum", lambda v: coo(v).sum(axis=0) * coo(v).sum())
 through(_compressed._cs_matrix, "sum", lambda v: csr(v).sum(axis=(1,) if has_scipy("1.16") else 1))
-for name in ("sum", "mean", "prod", "max", "min", "var", "std"):
-    through(
-        np.matrix, name, lambda v, f=name: getattr(sparse.csr_matrix(v).sum(0), f)(), real(3, 4)
-    )
-through(np.matrix, "sum", lambda v: np.asarray(sparse.csr_matrix(v).todense().sum(axis=1)), BANDS)
+through(_compressed._cs_matrix, "sum", lambda v: sparse.csr_matrix(v).sum(0).std(), real(3, 4))
+through(_base._spbase, "todense", lambda v: sparse.csr_matrix(v).todense().sum(axis=1).A, BANDS)
 through(_compressed._cs_matrix, "sum", lambda v: np.asarray(sparse.csr_matrix(coo(v)).sum(1)))
 through(_dia._dia_base, "sum", lambda v: dia(v).sum(axis=-1), BANDS)
 through(_coo._coo_base, "__init__", sparse.csr_matrix, BANDS)

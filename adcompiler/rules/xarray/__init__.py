@@ -1,0 +1,1 @@
+"""xarray is compiled through its own Python, so it needs few rules."""
