@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import inspect
+import logging
 import sys
 import threading
 import warnings
@@ -147,6 +148,8 @@ DEVICE_FORMS: dict[Any, Fn] = {}
 FRAGILE_ATTRIBUTES: dict[type, tuple[frozenset[str], Callable[[Any], str | None]]] = {}
 # For each class that puts labels on arrays: what gives the `trees.labelled.Labels` of an instance.
 LABELLED: dict[type, Fn] = {}
+# Classes that lead to much machinery, but to no active value that their owner does not show.
+INERT: list[type] = [logging.Manager]
 # Rules from users, which win over everything above. Compiled code is guarded by `version`.
 USER_RULES = _UserRules()
 version = 0

@@ -4,7 +4,6 @@ import contextvars
 import functools
 import gc
 import inspect
-import logging
 import math
 import sys
 import types
@@ -14,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import devices, origins
+from adcompiler import devices, origins, table
 from adcompiler.origins import is_twin
 from adcompiler.python.protocols import BUILT_IN, NUMBERS
 from adcompiler.runtime.levels import Level, state
@@ -189,7 +188,7 @@ def referents(value: Any) -> Iterable[Any]:
         if origins.is_library_class(value):
             return []
         return [*vars(value).values(), *value.__bases__, *type.__subclasses__(value)]
-    if isinstance(value, Level | logging.Manager):  # the second lists every logger there is
+    if isinstance(value, (Level, *table.INERT)):
         return []
     if type(value) is dict and "__builtins__" in value:
         return _numbers_in(value)

@@ -28,6 +28,8 @@ def root_of(array: ndarray) -> Any:
         base = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
         if base is None and (base := devices.OWNERS.get(id(owner))) is None:
             return owner
+        if base is owner:  # as with an array of Cython's
+            return owner
         owner = base
 
 

@@ -3,6 +3,7 @@
 import itertools
 import linecache
 import os
+import re
 import sys
 import traceback
 import types
@@ -40,21 +41,39 @@ def running_file() -> str:
 
 def refusal(reason: str, advice: str = RULE_ADVICE) -> DifferentiationError:
     """An error for the running line. It is raised again at the end, whatever catches it now."""
-    location = current_location()
-    if advice == RULE_ADVICE and (entry := _library_entry(location)):
-        advice = advice.replace("Give it", f"Give {entry}")
-    error = DifferentiationError(reason, location, advice)
+    if (entry := library_entry()) and entry not in reason:
+        reason = f"this call of {entry} cannot be differentiated: {reason}"
+        advice = advice.replace("Give it", f"Give {entry}") if advice == RULE_ADVICE else advice
+    error = DifferentiationError(reason, current_location(), advice)
     for level in state.level.chain if state.level else ():
         level.refusal = level.refusal or error
     return error
 
 
-def _library_entry(location: Location | None) -> str:
-    """The library function that the user called, if the place is somewhere below it."""
-    places = reversed(list(location.chain())) if location else ()
-    inside = list(itertools.takewhile(lambda place: origins.is_library(place.filename), places))
-    is_public = inside and not inside[-1].function.startswith(("_", "<"))
-    return inside[-1].function if is_public else ""
+def library_entry() -> str:
+    """The public name of the library function that the user called, if that is what is running."""
+    entry = ""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        file = frame.f_code.co_filename
+        if is_twin(frame.f_code) and not (
+            origins.is_own(file) or file.startswith(origins.GENERATED)
+        ):
+            if not origins.is_library(file):
+                break
+            entry = _public_name(frame.f_globals.get("__name__", ""), frame.f_code) or entry
+    return entry
+
+
+def _public_name(module: str, code: types.CodeType) -> str:
+    path = re.sub(r"\.__(init|new|call)__$", "", code.co_qualname)
+    if "<" in path or any(part[0] == "_" != part[-1] for part in path.split(".")):
+        return ""
+    homes = itertools.accumulate(module.split("."), lambda outer, inner: f"{outer}.{inner}")
+    top, own = path.partition(".")[0], getattr(sys.modules.get(module), "__dict__", {})
+    exporting = (
+        x for x in homes if getattr(sys.modules.get(x), "__dict__", {}).get(top) is own.get(top)
+    )
+    return f"{next(exporting, module)}.{path}"
 
 
 def advise_on_tables(error: DifferentiationError, operands: tuple[object, ...]) -> None:

@@ -132,7 +132,7 @@ def from_buffer(
     *rest: Any,
     **options: Any,
 ) -> Any:
-    """`ndarray.__new__`, which a subclass's constructor calls with the memory that it is to view."""
+    """`ndarray.__new__`, which a subclass's constructor calls with the memory to view."""
     plain = ndarray(shape, dtype, buffer, *rest, **options)
     if is_active(buffer):
         steps = (*plain.strides, plain.ctypes.data - buffer.ctypes.data)

@@ -22,6 +22,7 @@ from adcompiler.runtime.levels import catching
 from adcompiler.runtime.reach import reaches_active
 from adcompiler.runtime.reports import refusal
 from adcompiler.runtime.sites import MISS
+from adcompiler.twin import evaluation
 from adcompiler.twin.attributes import (
     attribute,
     attribute_or,
@@ -152,10 +153,6 @@ def _finalize(target: Any, f: Any, /, *args: Any, **kwargs: Any) -> Any:
     return weakref.finalize(target, routed(f), *args, **kwargs)
 
 
-def _evaluate(*args: Any, **kwargs: Any) -> Any:
-    raise refusal("eval and exec hide their code from the compiler", "Write it as a function.")
-
-
 STAND_INS: dict[Any, Callable[..., Any]] = {
     getattr: attribute_or,
     hasattr: lambda owner, name: (
@@ -181,8 +178,8 @@ STAND_INS: dict[Any, Callable[..., Any]] = {
     _cached: _cached,
     weakref.ref: _reference,
     weakref.finalize: _finalize,
-    eval: _evaluate,
-    exec: _evaluate,
+    eval: evaluation.evaluate,
+    exec: evaluation.execute,
     dict: _filling(dict, 0),
     **{
         fill: _filling(fill, 1)

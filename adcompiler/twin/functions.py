@@ -21,7 +21,7 @@ from adcompiler.frontend.inner_region import lower_call
 from adcompiler.frontend.runs import Run
 from adcompiler.runtime.levels import Level, state
 from adcompiler.runtime.reach import is_idle, reaches_active
-from adcompiler.runtime.reports import refusal
+from adcompiler.runtime.reports import library_entry, refusal
 from adcompiler.runtime.sites import MISS, Place, Site
 from adcompiler.twin import allow_list, rewrite
 
@@ -133,6 +133,8 @@ def run_twin(f: Any, args: Any, kwargs: Any, callee: Callee | None = None) -> An
     except Unsupported as error:
         if _needs_no_source(f, args, kwargs):
             return f(*args, **kwargs)
+        if library_entry():  # the user cannot move that function
+            raise refusal(error.reason.partition(";")[0]) from None
         raise refusal(error.reason, advice="") from None  # each reason ends with its way out
     place = state.place
     result = bind(f)(*args, **kwargs)

@@ -170,7 +170,7 @@ class _Rewriter:
         local = {*scopes.parameters(node), *scopes.assigned(body), *code.co_freevars}
         self.variables = local - self.globals
         self.visible = scopes.captured(body) | set(code.co_freevars)
-        if any(map(_reads_its_frame, scopes.own_nodes(body))):
+        if "eval" in code.co_names or any(map(_reads_its_frame, scopes.own_nodes(body))):
             self.visible |= self.variables
         self.variables |= {"_ad_result", "_ad_test"}
         self.scope = Scope(

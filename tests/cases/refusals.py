@@ -89,7 +89,7 @@ def refusal_must_not_be_swallowed_by_the_user_handler(x):
         return x
 
 
-@case(scalar, may_refuse=True)
+@case(scalar)
 def eval_reads_a_local_variable(x):
     square = x * x  # noqa: F841
     return eval("square + 1.0") * x

@@ -32,6 +32,10 @@ table.native(
 )
 
 
+# An active number never becomes a label. The last class links arrays that share their memory.
+table.INERT += [pd.Index, pd.Flags, *members(getattr(pd._libs, "internals", pd), "BlockValuesRefs")]
+
+
 def cached(descriptor: Any, owner: Any, cls: type) -> Any:
     """pandas' cached property is compiled code that calls Python. Other packages borrow it."""
     if not hasattr(owner, "_cache"):

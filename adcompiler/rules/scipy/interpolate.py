@@ -11,6 +11,7 @@ import scipy.linalg
 from scipy import interpolate
 
 from adcompiler.api.controls import stop_gradient
+from adcompiler.rules.shared.axes import tensor_sum
 from adcompiler.rules.shared.scipy_private import present, private, restate_around, restate_in
 from adcompiler.rules.shared.shortcuts import lacking
 from adcompiler.table import constant, restate
@@ -101,6 +102,28 @@ def evaluate_spline(
     if out:
         out[0][...] = values
     return values
+
+
+def tensor_spline(knots: Any, c: Any, degrees: Any, points: Any, orders: Any) -> Any:
+    """A derivative of a spline in several variables. Each has knots, and a vector of points."""
+    places, weights = [], []
+    for t, k, x, order in zip(knots, degrees, points, orders, strict=True):
+        left = span(t, k, x)
+        places.append(left[:, None] + np.arange(-k, 1))
+        weights.append(basis(t, k, x, left, order))
+    return tensor_sum(c, places, weights)
+
+
+def in_many_variables(written: Any, self: Any, xi: Any, **options: Any) -> Any:
+    plain = written(stop_gradient(self), stop_gradient(xi), **options)
+    degrees, nu = [int(k) for k in self.k], options.get("nu")
+    points = np.asarray(xi, float).reshape(-1, len(degrees)).T
+    orders = [0] * len(degrees) if nu is None else [int(order) for order in nu]
+    values = tensor_spline(self.t, self.c, degrees, list(points), orders).reshape(plain.shape)
+    return np.where(np.isnan(plain), plain, values)
+
+
+restate_around(interpolate.NdBSpline, "__call__", in_many_variables)
 
 
 @restate_in(_dierckx, "evaluate_all_bspl")

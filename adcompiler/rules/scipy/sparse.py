@@ -15,7 +15,8 @@ from scipy import sparse
 from adcompiler.rules.shared.scipy_private import present, private, restate_around, restate_in
 from adcompiler.rules.shared.shortcuts import lacking
 from adcompiler.runtime.reach import is_active
-from adcompiler.table import FRAGILE_ATTRIBUTES, native, refuse, restate
+from adcompiler.table import FRAGILE_ATTRIBUTES, native, outside_regions, refuse, restate, stand_ins
+from adcompiler.twin.dispatch import call, run_twin
 
 BASE = private("scipy.sparse._base:_spbase")
 COMPRESSED = private("scipy.sparse._compressed:_cs_matrix")
@@ -165,6 +166,51 @@ def set_in_dict(self: Any, row: int, col: int, x: Any) -> None:
         self._dict[row, col] = x
     else:
         self._dict.pop((row, col), None)
+
+
+def get_from_list(self: Any, row: int, col: int) -> Any:
+    columns = self.rows[row]
+    at = bisect.bisect_left(columns, col)
+    return self.data[row][at] if columns[at : at + 1] == [col] else 0.0
+
+
+def get_from_dict(self: Any, row: int, col: int) -> Any:
+    return self._dict.get((row, col), 0.0)
+
+
+def _double(x: Any) -> Any:
+    return x if type(x) is np.float64 else call(np.float64, x)
+
+
+def entry_by_entry(cls: Any, fetch: Any, store: Any) -> None:
+    """Assembling a matrix reads and writes single entries, which needs none of SciPy's Python."""
+    get, put = cls.__getitem__, cls.__setitem__
+
+    def is_one_entry(self: Any, key: Any) -> bool:
+        if not (isinstance(self, cls) and type(key) is tuple and len(key) == len(self.shape) == 2):
+            return False
+        (i, j), (m, n) = key, self.shape
+        are_ints = isinstance(i, int | np.integer) and isinstance(j, int | np.integer)
+        return bool(are_ints and 0 <= i < m and 0 <= j < n and self.dtype == float)
+
+    def read(self: Any, key: Any) -> Any:
+        if is_one_entry(self, key):
+            return _double(fetch(self, *key))
+        return run_twin(get, (self, key), {})
+
+    def write(self: Any, key: Any, x: Any) -> None:
+        if isinstance(x, float) and is_one_entry(self, key):
+            store(self, int(key[0]), int(key[1]), _double(x))
+        else:
+            run_twin(put, (self, key, x), {})
+
+    outside_regions(get, put)
+    stand_ins({get: read, put: write})
+
+
+for assembled, *access in ((LIL, get_from_list, set_in_list), (DOK, get_from_dict, set_in_dict)):
+    if hasattr(assembled, "__setitem__"):
+        entry_by_entry(assembled, *access)
 
 
 @restate(*present(LIL, "_set_arrayXarray"), *present(DOK, "_set_arrayXarray"))

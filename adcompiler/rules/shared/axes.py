@@ -49,6 +49,16 @@ def summed(a: Any, axis: Any, keepdims: bool = False) -> Any:
     return np.sum(a) if axis is None else np.sum(a, axis=axis)
 
 
+def tensor_sum(c: Any, places: Any, weights: Any) -> Any:
+    """For each point, a weighted sum over a block of `c`. Each axis has a row for each point."""
+    count = len(places)
+    index = [at[(slice(None), *[None] * k, ...)] for k, at in enumerate(places)]
+    values = c[tuple([at[(..., *[None] * (count - 1 - k))] for k, at in enumerate(index)])]
+    for row in weights:
+        values = np.sum(values * row[(..., *[None] * (values.ndim - 2))], axis=1)
+    return values
+
+
 def masked(values: Any, where: Any, fill: Any = 0.0) -> Any:
     return values if where is None else np.where(where, values, fill)
 

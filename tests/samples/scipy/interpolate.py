@@ -51,3 +51,9 @@ through(
 through(ip.BarycentricInterpolator, "_evaluate", ip.BarycentricInterpolator(X, Y), AT)
 if rational := getattr(ip, "FloaterHormannInterpolator", None):
     sample(rational.__call__, AT, via=rational(X, Y))
+sample(
+    ip.NdBSpline.__call__,
+    real(6, 7, 2),
+    2 + real(3, 2),
+    via=lambda c, at: ip.NdBSpline((KNOTS, KNOTS), c, (3, 2))(at, nu=(0, 1)),
+)
