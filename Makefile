@@ -14,9 +14,10 @@ DEMO := $(call ENV,demo)
 TEST := $(call ENV,test)
 OLDEST := $(call ENV,oldest)
 BENCH := $(call ENV,bench)
+RECIPES := $(call ENV,recipes)
 GPU := $(call ENV,gpu)
 
-.PHONY: gpu test-gpu bench-gpu demo test test-full test-oldest test-all lint bench wheel-check docs clean
+.PHONY: gpu test-gpu bench-gpu demo test test-full test-oldest test-all test-recipes lint bench wheel-check docs clean
 
 demo: $(DEMO)/ready
 	$(DEMO)/$(BIN)/python examples/demo.py
@@ -34,6 +35,9 @@ test-oldest: $(OLDEST)/ready
 test-all:
 	$(MAKE) test-oldest PYTHON="$(OLDEST_PYTHON)"
 	$(MAKE) test PYTHON="$(NEWEST_PYTHON)"
+
+test-recipes: $(RECIPES)/ready
+	$(RECIPES)/$(BIN)/python -m pytest -q tests/documentation/test_docs.py -k recipes.md
 
 lint: $(TEST)/ready
 	$(TEST)/$(BIN)/ruff check .
@@ -67,7 +71,7 @@ wheel-check: $(TEST)/ready
 
 docs: $(TEST)/ready
 	$(TEST)/$(BIN)/python docs/list_functions.py > docs/functions.md
-	$(TEST)/$(BIN)/python docs/run_blocks.py README.md docs/*.md
+	$(TEST)/$(BIN)/python docs/run_blocks.py README.md $(filter-out docs/recipes.md,$(wildcard docs/*.md))
 
 clean:
 	rm -rf .venv-* build dist *.egg-info
@@ -77,6 +81,7 @@ $(TEST)/ready: EXTRAS = [test,lint]
 $(OLDEST)/ready: EXTRAS = [test]
 $(OLDEST)/ready: PINS = --constraint $(@D)/oldest.txt
 $(BENCH)/ready: EXTRAS = [bench]
+$(RECIPES)/ready: EXTRAS = [recipes]
 $(GPU)/ready: EXTRAS = [test,bench-gpu]
 .venv-%/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)

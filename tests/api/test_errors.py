@@ -260,9 +260,9 @@ def test_functions_beyond_the_limits_are_refused(tmp_path, lines):
 
 
 def test_labelled_data_is_refused_with_the_way_to_convert_it():
-    series = type("Series", (), {"__module__": "pandas", "__array__": lambda *_, **__: X})()
-    with pytest.raises(ad.DifferentiationError, match=r"pandas.*to_numpy"):
-        ad.grad(lambda x: np.sum(x - series))(X)
+    pd = pytest.importorskip("pandas")
+    with pytest.raises(ad.DifferentiationError, match=r"(?s)pandas.*to_numpy"):
+        ad.grad(lambda x: pd.Series(x).skew())(np.array([1.0, 2.0, 4.0, 9.0]))
 
 
 @pytest.mark.parametrize("name", ["grad", "vjp", "jvp"])

@@ -25,6 +25,8 @@ def read(page):
 
 @each_page
 def test_blocks_run_and_print_what_is_shown(page):
+    if page.name == "recipes.md":
+        pytest.importorskip("mici", reason="`make test-recipes` installs what this page needs")
     text = read(page)
     assert text == refreshed(text), f"run: python docs/run_blocks.py {page.relative_to(ROOT)}"
 

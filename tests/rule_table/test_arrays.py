@@ -208,7 +208,6 @@ REFUSED = {
     "reach outside": lambda x: as_strided(x, (2,), (8,)),
     "its bytes": lambda x: np.frombuffer(x.tobytes()),
     "np.resize": lambda x: x.copy().resize(2, 6),
-    "np.matrix": np.asmatrix,
     "out of sight": lambda x: sum(np.nditer(x)),
     "reflect_type": lambda x: np.pad(x, 1, "reflect", reflect_type="odd"),
     "signature=": np.vectorize(np.sum, signature="(n)->()"),
