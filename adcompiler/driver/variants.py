@@ -74,6 +74,7 @@ class CompiledRegion:
         self.is_hot, self.has_kinks = is_hot(body), kinks.has_kinks(body.statements)
         rules = filter(None, (table.lookup(op.fn) for op in operations(body.statements)))
         self.needs_a_line = not self.has_lines and any(rule.may_warn for rule in rules)
+        self.gives_text = any(var.type.cls is str for var in variables(body.yields))
         self.wants_kernels = region.inputs.wants_kernels
         self.variants: dict[Any, Any] = {}
 

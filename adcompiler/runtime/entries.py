@@ -60,7 +60,11 @@ def can_enter(variant: Primal, catching: bool) -> bool:
     region = variant.region
     if region.on_device or region.is_nested or region.has_effects or variant.jit:
         return False
-    if region.needs_a_line or (region.written and (catching or region.has_loops)):
+    if (
+        region.needs_a_line
+        or region.gives_text
+        or (region.written and (catching or region.has_loops))
+    ):
         return False
     if any(var.type.item for var in region.body.params if var.type.is_inexact):
         return False

@@ -99,6 +99,7 @@ class Level(Registry):
         self.roots: Any = ()  # what outlives the call
         self.local_keys: dict[int, Any] = {}  # dicts and caches that may have active keys
         self.originals: dict[int, Any] = {}  # by the id of a part of an argument, or of its copy
+        self.texts: list[str] = []  # into which active numbers may have been formatted
         self.exposed: set[int] = set()  # the originals for which it showed that they were copied
 
     def expose(self, value: Any) -> None:
@@ -144,7 +145,13 @@ class Level(Registry):
                     "an active value is written to memory that NumPy does not own",
                     advice="Write it to an ordinary array instead.",
                 )
+        if region.gives_text:
+            return lambda: self.noted(self.run(region, variant, inputs, refs))
         return lambda: self.run(region, variant, inputs, refs)
+
+    def noted(self, results: Sequence[Any]) -> Sequence[Any]:
+        self.texts += (result for result in results if isinstance(result, str))
+        return results
 
     def run(
         self, region: CompiledRegion, variant: Any, inputs: Sequence[Any], refs: list[Ref]

@@ -5,6 +5,7 @@ That is harmless unless such a method keeps what it computes, as a `cached_prope
 
 import dis
 import functools
+import re
 import sys
 import types
 from collections.abc import Callable
@@ -16,12 +17,15 @@ from adcompiler import origins
 from adcompiler.origins import is_twin
 from adcompiler.python.protocols import NUMBERS
 from adcompiler.runtime.by_value import compared
+from adcompiler.runtime.levels import state
 from adcompiler.runtime.reach import named_by, reachable, reaches_active
 from adcompiler.runtime.reports import refusal
 from adcompiler.trees import structure
 
 _SIMPLE = frozenset({str, int, bool, bytes, type(None), np.int64, np.int32})
 _STORES = ("STORE_ATTR", "STORE_SUBSCR", "STORE_SLICE", "STORE_GLOBAL", "STORE_DEREF")
+_DIGIT = re.compile(r"\d")
+LONGEST_LOOK = 200  # objects, after which a text is taken to show an active number
 _FILLING = frozenset({"append", "appendleft", "extend", "insert", "add", "update", "setdefault"})
 
 
@@ -30,9 +34,13 @@ def watched(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     previous = sys.gettrace()
     sys.settrace(_on_entry)
     try:
-        return f(*args, **kwargs)
+        result = f(*args, **kwargs)
     finally:
         sys.settrace(previous)
+    if type(result) is str and state.level and _DIGIT.search(result):
+        if reaches_active(*args, *kwargs.values(), budget=LONGEST_LOOK):
+            state.level.texts.append(result)
+    return result
 
 
 def is_simple_key(key: Any) -> bool:

@@ -3,16 +3,19 @@
 import ast
 import builtins
 import functools
+import re
 import sys
 import traceback
 from collections import ChainMap
 from typing import Any
 
 from adcompiler import origins
+from adcompiler.runtime.levels import state
 from adcompiler.runtime.reports import refusal
 from adcompiler.twin.dispatch import call
 
 _WRITE_IT_OUT = "Write it as a function."
+_NUMBER = re.compile(r"(?<![\w.])\d+\.?\d*(?:e[-+]?\d+)?")
 _SCOPES = (ast.Lambda, ast.GeneratorExp, ast.ListComp, ast.SetComp, ast.DictComp)
 
 
@@ -27,6 +30,7 @@ def evaluate(source: Any, /, globals: Any = None, locals: Any = None) -> Any:
         globals, own = _variables_of_the_caller()
         locals = own if locals is None else locals
     text, names, inner_names = _parsed(source)
+    _require_no_printed_number(text)
     stock = globals.get("__builtins__", builtins) or {}
     outer = ChainMap(globals, stock if isinstance(stock, dict) else vars(stock))
     values = {}
@@ -41,6 +45,18 @@ def evaluate(source: Any, /, globals: Any = None, locals: Any = None) -> Any:
         _function(text, tuple(values), tuple(name for name in names if name not in values)),
         *values.values(),
     )
+
+
+def _require_no_printed_number(text: str) -> None:
+    """Formatting is a step, but code that prints its parameters into code means no such thing."""
+    printed = (
+        " ".join(line for level in state.level.chain for line in level.texts) if state.level else ""
+    )
+    if {*map(float, _NUMBER.findall(printed))} & {*map(float, _NUMBER.findall(text))}:
+        raise refusal(
+            "eval is given a text into which an active number was formatted",
+            "Refer to the number by a name, and pass it in the dict of variables.",
+        )
 
 
 def _variables_of_the_caller() -> tuple[dict[str, Any], Any]:

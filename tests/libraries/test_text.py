@@ -43,6 +43,9 @@ def test_eval_keeps_its_errors():
         lambda x, run=eval: run("x"),
         lambda x: eval(compile("x", "", "eval")),
         lambda x: eval("(y := x)"),
+        lambda x: eval(f"{2 * x + 1} ** 2"),
+        lambda x: eval("sum(" + str([x, 2.5 * x]) + ")"),
+        lambda x: eval("%r * 3" % -x),
         lambda x: eval("[a for _ in 'b'][0]", {"a": 1.0}, {"a": x}),
     ],
 )

@@ -88,6 +88,15 @@ def enumerated(arr: Any) -> Any:
     return ((index, arr[index]) for index in np.ndindex(arr.shape))
 
 
+@restate(np.nditer)
+def each_object(op: Any, flags: Any = (), *args: Any, **options: Any) -> Any:
+    """The items of an array of objects, each as an array without axes."""
+    is_container = isinstance(op, np.ndarray) and op.dtype == object and op.flags.c_contiguous
+    if args or options or list(flags) != ["refs_ok"] or not is_container:
+        return NotImplemented
+    return iter([op[(*index, ...)] for index in np.ndindex(op.shape)])
+
+
 class Broadcast:
     """`np.broadcast` in Python, so that the elements that it gives can be followed."""
 

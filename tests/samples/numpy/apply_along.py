@@ -25,3 +25,8 @@ sample(np.vectorize.__call__, A, 0.3, via=lambda a, c: np.vectorize(lambda x: (x
 sample(np.ndenumerate, A, via=lambda a: [x * (i + j) for (i, j), x in np.ndenumerate(a)])
 sample(np.broadcast, A, real(3), via=lambda a, v: [x * y for x, y in np.broadcast(a, v)])
 sample(np.broadcast, A, 0.3, via=lambda a, x: np.full(np.broadcast(a, x).shape, x))
+sample(
+    np.nditer,
+    real(3),
+    via=lambda x: [cell.item() for cell in np.nditer(np.array([x, x[1:]], object), ["refs_ok"])],
+)
