@@ -78,6 +78,12 @@ def find(cls: type, name: str, after: type | None = None) -> tuple[type | None, 
     return None, MISSING
 
 
+def is_plain_named_tuple(cls: type) -> bool:
+    """Whether making one only packs its arguments."""
+    maker = find(cls, "__new__")[0]
+    return bool(maker and "_fields" in vars(maker) and find(cls, "__init__")[0] is object)
+
+
 def acts_as_array(cls: type) -> bool:
     """Whether it is a subclass of `ndarray`, or tells NumPy in Python how to treat it as one."""
     if issubclass(cls, np.ndarray):

@@ -266,6 +266,8 @@ def _construct(level: Level, cls: type, args: Any, kwargs: Any) -> Any:
     is_library = origins.is_library_class(cls)
     if is_library and not reaches_active(*args, *kwargs.values()):
         return cls(*args, **kwargs)
+    if protocols.is_plain_named_tuple(cls):
+        return cls(*args, **kwargs)
     if not origins.is_library_class(cls, origins.is_stock):
         site = site_for(cls, cls.__name__)
         if (result := site.enter(cls, args, kwargs)) is not MISS:

@@ -81,7 +81,7 @@ def call_rule(level: Level, rule: Rule, args: Any, kwargs: Any) -> Any:
         if (result := array_protocols.route(level, f, args, kwargs)) is not MISS:
             return result
     if any(map(_is_unusual_list, args)) and rule.name.startswith(("numpy.", "scipy.")):
-        args = tuple(level.call(list, x) if _is_unusual_list(x) else x for x in args)
+        args = tuple(_usual(level, x) if _is_unusual_list(x) else x for x in args)
     if split:
         return run_twin(protocols.call_into, (f, *split[0]), split[1])
     if rule.restatement:
@@ -105,7 +105,11 @@ def call_rule(level: Level, rule: Rule, args: Any, kwargs: Any) -> Any:
 
 def _is_unusual_list(value: Any) -> bool:
     """NumPy reads these as it reads a list, which is the form that a region takes."""
-    return isinstance(value, list | collections.deque) and type(value) is not list
+    return isinstance(value, list | tuple | collections.deque) and type(value) not in (list, tuple)
+
+
+def _usual(level: Level, items: Any) -> Any:
+    return level.call(tuple if isinstance(items, tuple) else list, items)
 
 
 def _uniform(level: Level, value: Any) -> Any:

@@ -102,6 +102,17 @@ def test_the_hessian_of_a_rotation_at_the_identity():
         assert_allclose(ad.hessian(height)(np.zeros(3)), np.diag([-1.0, -1.0, 0.0]), atol=1e-14)
 
 
+@pytest.mark.skipif(not has_scipy("1.17"), reason="Rotation is compiled code throughout")
+def test_a_quaternion_that_is_taken_out_is_a_copy():
+    def model(v):
+        rotations = spatial.transform.Rotation.from_rotvec(v)
+        rotations.as_quat()[:] = 0.5
+        (rotations**1)[0] = rotations[1]
+        return rotations.as_matrix()
+
+    check(scored(model), real(2, 3), order=1)
+
+
 @pytest.mark.parametrize("kind", [sparse.lil_matrix, sparse.lil_array, sparse.dok_array])
 def test_assembling_entry_by_entry(kind):
     def model(k):

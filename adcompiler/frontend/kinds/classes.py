@@ -50,7 +50,7 @@ class Class(Kind):
     def _instantiate(self, args: Args, kwargs: Keywords) -> Value:
         ctx, cls, meta = self.ctx, self.value, self.cls
         maker = find(cls, "__new__")[0]
-        if maker and "_fields" in vars(maker) and find(cls, "__init__")[0] is object:
+        if protocols.is_plain_named_tuple(cls):
             return fold(cls, *args, **kwargs)
         if meta is enum.EnumType and len(args) == 1 and not kwargs:
             return self._member(evaluate_now(list, cls), args[0])

@@ -80,7 +80,8 @@ def _through_python(name: str, is_checked: bool) -> None:
         result = counterpart(*args, **kwargs)
         if is_checked:
             require_alike(result, kernel(*stop_gradient(args), **stop_gradient(kwargs)))
-        return result
+        # A kernel's result has memory of its own, where its counterpart may give an argument back.
+        return np.array(result) if name in ("as_quat", "pow") else result
 
     if kernel and counterpart:
         restate(kernel)(run)

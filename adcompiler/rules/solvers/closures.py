@@ -16,6 +16,7 @@ import numpy as np
 from adcompiler import origins, table
 from adcompiler.api.coordinates import shaped, width
 from adcompiler.api.side_outputs import named_globals
+from adcompiler.runtime.levels import state
 from adcompiler.runtime.reach import is_active, reachable, reaches, reaches_active
 from adcompiler.runtime.reports import refusal
 from adcompiler.trees import structure
@@ -66,6 +67,7 @@ class Copy(Snapshot):
             if (copy := copied(value)) is not value
             or isinstance(value, int | float | complex | str)
         ]
+        self.latest: tuple[bytes | None, Any, list[Any]] = None, None, []
         self.has_slots: dict[int, bool] = {}
         with _swapped(self.globals):
             if reaches_active(self.function):
@@ -75,15 +77,26 @@ class Copy(Snapshot):
                 )
 
     def __call__(self, theta: Any, *args: Any) -> Any:
+        # Outside any derivative, a solver calls it again and again with the same inputs.
+        key = None if state.level else theta.tobytes()
+        last, function, values = self.latest
+        if key is None or key != last:
+            function, values = self._filled(theta)
+            self.latest = (key, function, values) if key is not None else self.latest
+        with _swapped(values):
+            return call(function, *args)
+
+    def _filled(self, theta: Any) -> tuple[Any, list[Any]]:
         made: dict[int, Any] = {}
 
         def filled(node: Any) -> Any:
+            if type(node) in structure.PLAIN or type(node) is float:
+                return node
             if id(node) not in made and self._is_slot(node):
                 made[id(node)] = call(_value_of, theta, node.like, node.start)
             return _remade(node, filled, made) if self._needs_filling(node) else node
 
-        with _swapped([(namespace, name, filled(x)) for namespace, name, x in self.globals]):
-            return call(filled(self.function), *args)
+        return filled(self.function), [(home, name, filled(x)) for home, name, x in self.globals]
 
     def _is_slot(self, node: Any) -> bool:
         return type(node) is _Slot and node.owner is self.token
