@@ -239,6 +239,7 @@ class Operation(Place):
     """One operation. There is nothing smaller, so it has to be a region."""
 
     failed = "raise"
+    has_failed = False  # the last time that it was tried
 
     def overflow(self, guards: list[Any], context: Any) -> Any:
         del guards[4 * MOST_VARIANTS :]

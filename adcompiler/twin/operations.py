@@ -132,20 +132,28 @@ def operate(level: Level, f: Any, args: Any, kwargs: Any, primitive: bool = Fals
     site = site_for((f, *map(type, args)), f.__name__, Operation, primitive)
     if site.entries and (result := site.enter(f, args, kwargs)) is not MISS:
         return result
+    if site.has_failed:  # code that expects an exception meets it again and again
+        _raise_as_python_would(f, args, kwargs)
+        site.has_failed = False
     try:
         return site.insist(level, f, args, kwargs)
     except DifferentiationError as error:
         return refuse(error, f, args, kwargs)
     except Unsupported as error:
         reason = error.reason
-    # If the call is simply wrong, the user should get Python's own exception.
+    site.has_failed = True
+    _raise_as_python_would(f, args, kwargs)
+    return refuse(refusal(reason), f, args, kwargs)
+
+
+def _raise_as_python_would(f: Any, args: Any, kwargs: Any) -> None:
+    """If the call is simply wrong, the user should get Python's own exception."""
     rule = table.lookup(f)
     if (not rule or rule.kind is not Kind.EFFECT) and not devices.mode.in_rule:
         f(
             *(x.copy() if devices.is_array(x) else x for x in args),
             **structure.tree_map(np.copy, kwargs),
         )
-    return refuse(refusal(reason), f, args, kwargs)
 
 
 def refuse(error: DifferentiationError, f: Any, args: Any, kwargs: Any) -> Any:

@@ -80,8 +80,7 @@ def _through_python(name: str, is_checked: bool) -> None:
         result = counterpart(*args, **kwargs)
         if is_checked:
             require_alike(result, kernel(*stop_gradient(args), **stop_gradient(kwargs)))
-        # A kernel's result has memory of its own, where its counterpart may give an argument back.
-        return np.array(result) if name in ("as_quat", "pow") else result
+        return np.array(result) if name == "as_quat" else result  # which only the kernel copies
 
     if kernel and counterpart:
         restate(kernel)(run)
