@@ -159,7 +159,7 @@ def strided(owner: Any, shape: Any, dtype: Any, offset: int, strides: Any) -> An
 def original(function: Any) -> Any:
     """The function of the host that one of CuPy's stands for; None for anything else."""
     global _modules_seen
-    if "cupy" not in sys.modules:
+    if "cupy" not in sys.modules or not callable(function) or hashes_in_python(function):
         return None
     if _modules_seen != (len(sys.modules), cupy()):
         _index()
@@ -168,6 +168,11 @@ def original(function: Any) -> Any:
         return _originals.get(function)
     except TypeError:  # it is unhashable
         return None
+
+
+def hashes_in_python(value: Any) -> bool:
+    """Whether looking it up in a table would run the user's code, which may compute and keep."""
+    return inspect.isfunction(type(value).__hash__)
 
 
 def compiled_as(original: Any) -> Any:

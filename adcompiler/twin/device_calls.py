@@ -29,7 +29,7 @@ class Router:
 
     def route(self, f: Any, args: Any, kwargs: Any) -> Any:
         """The result of the call, or MISS if the device makes no difference to it."""
-        if table.user_rule(f):
+        if devices.hashes_in_python(f) or table.user_rule(f):
             return MISS
         if original := devices.original(f):
             return self._cupys(f, original, args, kwargs)

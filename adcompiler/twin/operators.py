@@ -20,7 +20,7 @@ from adcompiler.runtime.reach import CLEARED, forget, is_active, reaches_active
 from adcompiler.runtime.sites import MISS, Operation
 from adcompiler.trees.subclasses import is_subclassed
 from adcompiler.twin import allow_list
-from adcompiler.twin.array_likes import converted, is_boxed, is_unusual
+from adcompiler.twin.array_likes import converted, is_boxed, is_number_like, is_unusual
 from adcompiler.twin.callbacks import is_simple_key, watched
 from adcompiler.twin.dispatch import RUNNING, call, iterable, special
 from adcompiler.twin.functions import site_for
@@ -231,7 +231,10 @@ def set_item(owner: Any, index: Any, value: Any) -> None:
             owner[index] = value
         elif not _is_same_view(owner, index, value):
             if is_unusual(value) and state.level:
-                value = converted(state.level, value, owner.dtype)
+                if is_number_like(value) and not is_array(owner[index]):
+                    value = call(complex if owner.dtype.kind == "c" else float, value)
+                else:
+                    value = converted(state.level, value, owner.dtype)
             _operate(operator.setitem, owner, _index(index, owner), _apart(value, owner))
     elif method := special(owner, "__setitem__"):
         call(method, owner, index, value)

@@ -305,5 +305,5 @@ def test_data_that_is_mapped_from_a_file(tmp_path):
     )
     assert list(found) == [-2.0, 2.0]
     for f in (overwrites, lambda x: np.sum(operator.iadd(data.copy(), x))):
-        with pytest.raises(ad.DifferentiationError, match="written to a memmap"):
+        with pytest.raises(ad.DifferentiationError, match="memory that NumPy does not own"):
             ad.grad(f)(np.ones(2))

@@ -103,7 +103,7 @@ def test_the_hessian_of_a_rotation_at_the_identity():
 
 
 @pytest.mark.skipif(not has_scipy("1.17"), reason="Rotation is compiled code throughout")
-def test_a_quaternion_that_is_taken_out_is_a_copy():
+def test_quaternions_are_copied_and_shared_as_the_kernels_do():
     def model(v):
         rotations = spatial.transform.Rotation.from_rotvec(v)
         rotations.as_quat()[:] = 0.5

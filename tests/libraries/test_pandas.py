@@ -211,6 +211,13 @@ def test_a_tangent_is_never_ignored():
         ad.jvp(total, (SHUFFLED,), (SHUFFLED[::-1],))
 
 
+def test_bins_are_steps():
+    def model(x):
+        return x * pd.cut(x, [0, 1, 9]).codes * pd.qcut(series(x), 2, labels=False)
+
+    check(scored(model), X, order=1)
+
+
 @pytest.mark.parametrize("mode", ["auto", "forward", "reverse"])
 def test_a_labelled_result(mode):
     assert_allclose(ad.jacobian(series, mode=mode)(X), np.diag(2 * X))
@@ -233,6 +240,11 @@ def test_a_labelled_result(mode):
         lambda x: series(x).mode(),
         lambda x: pd.cut(series(x), 2, retbins=True)[1],
         lambda x: frame(x).set_index("level").reset_index()["level"],
+        lambda x: pd.qcut(series(x), 2).cat.categories.mid.to_numpy(),
+        lambda x: pd.Index(x * x).to_numpy(),
+        lambda x: pd.IntervalIndex.from_breaks(np.sort(x)).length.to_numpy(),
+        lambda x: pd.MultiIndex.from_arrays([x, x]).get_level_values(0).to_numpy(),
+        lambda x: pd.Categorical(x).categories.to_numpy(),
         lambda x: series(x).array[1],
         lambda x: series(x).to_frame().to_records()["level"],
     ],

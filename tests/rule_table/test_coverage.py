@@ -17,6 +17,9 @@ MODULES = (np, np.linalg, np.fft, math, cmath)
 # Classes that need no entry, each with a use of it that is checked below.
 THROUGH_PYTHON = {
     np.poly1d: lambda x: (np.poly1d(x) * np.poly1d(x).deriv())(x[0]),
+    np.matrix: lambda x: (np.matrix(x) * np.matrix(x).T)[0, 0],
+    np.asmatrix: lambda x: (np.asmatrix(x) * np.asmatrix(x).T)[0, 0],
+    np.bmat: lambda x: (np.bmat([[x[None], x[None] ** 2]]).T * x[None]).sum(),
     np.vectorize: lambda x: np.sum(np.vectorize(lambda item: item * x[0])(x)),
     np.linalg.LinAlgError: lambda x: np.linalg.LinAlgError(x[0] * x[1]).args[0],
 }

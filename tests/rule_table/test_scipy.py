@@ -123,7 +123,7 @@ def test_what_has_no_rule_is_refused_by_name(f, named):
 
 
 def test_a_refusal_inside_scipy_says_which_call_needs_a_rule():
-    with pytest.raises(ad.DifferentiationError, match="Give cdist a rule"):
+    with pytest.raises(ad.DifferentiationError, match="Give scipy.spatial.distance.cdist a rule"):
         ad.grad(lambda a: distance.cdist([[a]], [[1.0]], "hamming").sum())(1.5)
 
 

@@ -10,6 +10,7 @@ from adcompiler import table
 from adcompiler.rules.pandas.columns import TABLES, handle, holds_active, members
 from adcompiler.rules.pandas.groups import GROUPED
 from adcompiler.rules.pandas.moving import moved
+from adcompiler.runtime.reports import refusal
 from adcompiler.twin.dispatch import call
 
 _LOOKING = """
@@ -34,6 +35,21 @@ table.native(
 
 # An active number never becomes a label. The last class links arrays that share their memory.
 table.INERT += [pd.Index, pd.Flags, *members(getattr(pd._libs, "internals", pd), "BlockValuesRefs")]
+
+
+def labelled(f: Any, /, *args: Any, **kwargs: Any) -> Any:
+    raise refusal("an active number is made a label of pandas", "Keep it in a column instead.")
+
+
+def binned(f: Any, x: Any, bins: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Which bin a number is in is a step, but edges that are computed from the numbers are not."""
+    has_fixed_edges = f is pd.cut and np.ndim(bins) and not holds_active(bins)
+    shows_edges = args or kwargs.get("retbins") or kwargs.get("labels") is None
+    return f(x, bins, *args, **kwargs) if has_fixed_edges or not shows_edges else NotImplemented
+
+
+handle(pd.Index, "__new__ _simple_new", labelled)
+handle(pd, "cut qcut", binned)
 
 
 def cached(descriptor: Any, owner: Any, cls: type) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 
 from adcompiler.api.controls import stop_gradient
 from adcompiler.rules.shared.scipy_private import private, restate_around, restate_in
-from adcompiler.rules.shared.shortcuts import lacking
+from adcompiler.rules.shared.shortcuts import lacking, limiting_case
 from adcompiler.runtime.reports import refusal
 from adcompiler.table import native, restate
 
@@ -59,7 +59,9 @@ def from_matrix(plain: Any, matrix: Any, assume_valid: bool = False) -> Any:
 
 
 def power(plain: Any, quat: Any, n: Any) -> Any:
-    return lacking(plain(quat, n), n) if n in (0, 1, -1) else plain(quat, n)
+    if n == 1:  # the result is the very same array
+        limiting_case(n)
+    return lacking(plain(quat, n), n) if n in (0, -1) else plain(quat, n)
 
 
 def require_alike(ours: Any, theirs: Any) -> None:
