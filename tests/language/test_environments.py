@@ -12,6 +12,7 @@ import sys
 import textwrap
 import zipfile
 
+import device
 import numpy as np
 import pytest
 from reference import one_operation_regions
@@ -67,6 +68,33 @@ def python(*words, **options):
     done = subprocess.run([sys.executable, *words], capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def test_an_imported_cupy_does_not_make_us_hash_objects():
+    class Cell:
+        def __init__(self, x):
+            self.x = x
+
+        @functools.cached_property
+        def square(self):
+            return self.x * self.x
+
+        def __hash__(self):
+            return int(self.square)
+
+    def f(x):
+        return sorted([Cell(x), Cell(2 * x)], key=lambda cell: cell.square)[1].square
+
+    with device.installed():
+        assert ad.grad(f)(3.0) == 24.0
+
+
+def test_a_text_that_changes_from_call_to_call_has_no_other_attributes():
+    def f(x, key):
+        return x * x if hasattr(key, "keys") or getattr(key, "scale", None) else x
+
+    slope = ad.grad(f)
+    assert [slope(3.0, f"key {n}") for n in range(12)] == [1.0] * 12
 
 
 def test_ipython_cells_redefined(tmp_path):
@@ -304,6 +332,6 @@ def test_data_that_is_mapped_from_a_file(tmp_path):
         np.zeros(2)
     )
     assert list(found) == [-2.0, 2.0]
-    for f in (overwrites, lambda x: np.sum(operator.iadd(data.copy(), x))):
-        with pytest.raises(ad.DifferentiationError, match="memory that NumPy does not own"):
-            ad.grad(f)(np.ones(2))
+    assert list(ad.grad(lambda x: np.sum(operator.iadd(data.copy(), x) ** 2))(np.ones(2))) == [4, 6]
+    with pytest.raises(ad.DifferentiationError, match="memory that NumPy does not own"):
+        ad.grad(overwrites)(np.ones(2))

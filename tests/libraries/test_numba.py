@@ -152,7 +152,8 @@ def with_a_helper(x):
     ],
     ids=lambda f: f.__name__,
 )  # fmt: skip
-@pytest.mark.parametrize("order", [1, pytest.param(2, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("order", [1, 2])
 def test_it_agrees_with_the_machine_code(f, order):
     if order == 1:
         assert_allclose(ad.value_and_grad(f)(X)[0], f(X.copy()), rtol=1e-12)

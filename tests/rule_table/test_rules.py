@@ -58,7 +58,13 @@ def loss_of(one):
     return loss
 
 
-@pytest.mark.parametrize("one", CASES)
+def by_cost(case):
+    """Most of SciPy's entries, and all solvers, compile much of SciPy on their way."""
+    is_long = case.id.startswith(("scipy.", "solvers.")) and not case.id.startswith("scipy.special")
+    return pytest.param(*case.values, id=case.id, marks=[pytest.mark.slow] * is_long)
+
+
+@pytest.mark.parametrize("one", [by_cost(case) for case in CASES])
 def test_rule(one):
     f, options, args = one.via or one.target, one.kwargs, read_only(one.args)
     check(loss_of(one), *args, order=1, tolerance=one.tolerance)

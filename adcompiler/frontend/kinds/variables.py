@@ -6,7 +6,7 @@ from adcompiler.errors import Unsupported
 from adcompiler.frontend import calls
 from adcompiler.frontend.kind import Kind, class_for
 from adcompiler.frontend.state import Lowering
-from adcompiler.frontend.values import Bound, Maybe, Value
+from adcompiler.frontend.values import UNSET, Bound, Maybe, Value
 from adcompiler.ir.nodes import Operand, Var
 from adcompiler.ir.types import BOOL
 
@@ -25,7 +25,11 @@ class Opaque(Kind):
     def attribute(self, name: str) -> Value:
         if not (cls := self.value.type.cls):
             return super().attribute(name)
-        return Bound(self.ctx.inputs.load(getattr(cls, name, None), None), (self.value,))
+        if not hasattr(cls, name):
+            return UNSET
+        if name == "__class__" or not callable(method := getattr(cls, name)):
+            raise Unsupported(f"{cls.__name__}.{name} is not compiled")
+        return Bound(self.ctx.inputs.load(method, None), (self.value,))
 
     def truth(self) -> Operand:
         return self.ctx.builder.typed(bool, BOOL, self.value) if self.cls is str else True
