@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from adcompiler import table
+from adcompiler import devices, table
 from adcompiler.backend.jit import require_numba
 from adcompiler.frontend.gradient_call import innermost
 from adcompiler.modes import calls, products
@@ -18,7 +18,7 @@ from adcompiler.twin.builtins import STAND_INS
 
 
 def require_function(f: Any, jit: bool) -> None:
-    if jit:
+    if jit and not devices.cupy():  # whose kernels need no Numba
         require_numba()
     if not callable(f):
         raise TypeError(

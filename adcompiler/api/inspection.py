@@ -79,9 +79,9 @@ class _Subject:
         gradient = grad(f, argnums, has_aux=has_aux, jit=jit)
         assert isinstance(gradient, Gradient)
         self.can_run, self.has_aux, self.jit = bool(examples), has_aux, jit
-        self.for_device, self.may_speculate = backend == "cupy", True
-        self.is_patient = True
-        if self.for_device and not devices.any_device(structure.leaves(examples)):
+        self.for_device = backend == "cupy" and not devices.any_device(structure.leaves(examples))
+        self.may_speculate = self.is_patient = True
+        if self.for_device:
             self.can_run = False  # it would run on the host
         if examples:
             self._prepare(gradient, order, examples, {})

@@ -11,7 +11,7 @@ import re
 import struct
 import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from adcompiler import devices, origins, support, table
@@ -41,6 +41,7 @@ class Module:
         self._helpers: dict[str, str] = {}
         self._names: dict[int, str] = {}
         self._device_names: dict[str, str] = {}
+        self._defined: list[object] = []
         self._packers: dict[str, str] = {}
 
     def is_taken(self, name: str) -> bool:
@@ -88,6 +89,19 @@ class Module:
             self._carry(home.__name__, name)
             self._names[id(value)] = self._alias(name, value)
         return self._names[id(value)]
+
+    def define(self, wish: str, value: Callable[[str], str]) -> Callable[..., Any]:
+        """Add a global, given its text by its name. The result stands for it in the IR."""
+
+        def stand_in() -> None: ...
+
+        taken = self.namespace.keys() | self.locals
+        names = (f"{wish}_{serial}" for serial in itertools.count(1))
+        name = self.claim(next(name for name in names if name not in taken))
+        self.functions.append(f"{name} = {value(name)}")
+        self._defined.append(stand_in)  # which keeps its id its own
+        self._names[id(stand_in)] = name
+        return stand_in
 
     def packer(self, layout: str) -> str:
         """The name of the `Struct` for tape entries of this layout."""

@@ -189,6 +189,11 @@ class Speller:
         plain = ast.BinOp(self.operand(a), ast.Div(), self.operand(b))
         return ast.IfExp(self.operand(b), plain, self.call(np.divide, a, b))
 
+    def _upload(self, x: Operand) -> ast.expr:
+        """A region that runs among other code may be given the same array again and again."""
+        is_data = self.module.is_read_again and type_of(x).is_array and not type_of(x).device
+        return self.call(to_device if is_data else self.placed(np.asarray, True), x)
+
     def _cast(self, x: Operand, dtype: Any) -> ast.expr:
         if type_of(x).form is Form.ANY:
             array = self.call(self.placed(np.asarray, type_of(x).device), x)
@@ -204,7 +209,7 @@ _SPECIAL: dict[Any, Callable[..., ast.expr]] = {
     operator.getitem: Speller.subscript,
     p.cast: Speller._cast,
     p.choice: lambda s, test, a, b: ast.IfExp(s.test(test), s.operand(a), s.operand(b)),
-    to_device: lambda s, x: s.call(s.placed(np.asarray, True), x),
+    to_device: Speller._upload,
     to_host: lambda s, x: s.method(parsed(s.module.cupy()), "asnumpy", x),
     p.quotient: Speller._quotient,
     **dict.fromkeys((p.make_list, p.same), Speller.operand),

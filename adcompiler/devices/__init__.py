@@ -10,7 +10,6 @@ import importlib
 import inspect
 import sys
 import threading
-import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -40,8 +39,15 @@ LACKING = frozenset(
         "linalg.svdvals", "linalg.trace", "linalg.vecdot", "linalg.vector_norm",
     )
 )  # fmt: skip
+# CuPy has these, but not with all of NumPy's meaning.
+MENDED: dict[Any, Any] = {
+    np.lib.stride_tricks.sliding_window_view: device_support.device_windows,
+    np.pad: device_support.device_pad,
+    np.linalg.cross: device_support.device_cross,
+}
 # What generated source calls on the device in place of a function that CuPy does not have.
 HELPERS: dict[Any, Any] = {
+    **MENDED,
     support.unbroadcast: support.unbroadcast,
     support.add_items: support.add_items,
     support.power: support.power,
@@ -66,6 +72,10 @@ MAKERS = frozenset(
 ANSWERED_ON_HOST = frozenset(
     {to_host, np.shape, np.size, np.ndim, np.isscalar, np.iscomplexobj, np.isrealobj, np.can_cast}
 )
+# Parameters that CuPy reads on the host, or would have to fetch again.
+READ_ON_HOST = frozenset(
+    {"bins", "range", "q", "indices_or_sections", "pad_width", "shape", "axes", "reps", "shift"}
+)
 _UFUNC_METHODS = ("at", "reduce", "accumulate", "reduceat", "outer")
 _UFUNC_METHODS_PRESENT = frozenset(
     {np.add.reduce, np.add.accumulate, np.add.reduceat, np.multiply.reduce, np.multiply.accumulate}
@@ -75,8 +85,7 @@ _UFUNC_METHODS_PRESENT = frozenset(
 _originals: dict[Any, Any] = {}
 _modules_seen: tuple[int, Any] = (0, None)
 _indexed: set[Any] = set()
-# CuPy leaves `.base` unset in an array that is made from a pointer, so the owners are kept here.
-OWNERS: dict[int, Any] = {}
+OWNERS = device_support.OWNERS
 
 
 class _Mode(threading.local):
@@ -151,9 +160,7 @@ def address(array: Any) -> int:
 def strided(owner: Any, shape: Any, dtype: Any, offset: int, strides: Any) -> Any:
     """A view of a device array's memory, from which `.base` and `OWNERS` lead back to it."""
     view = cupy().ndarray(shape, dtype, owner.data + offset, strides)
-    OWNERS[id(view)] = owner
-    weakref.finalize(view, OWNERS.pop, id(view))
-    return view[...]
+    return device_support.device_owned(view, owner)
 
 
 def original(function: Any) -> Any:
@@ -212,6 +219,8 @@ def _pair(host: Any, device: Any) -> None:
 def location(function: Any) -> tuple[str, str] | None:
     """The module and the name under which CuPy would have a function of NumPy or SciPy."""
     name = table.name_of(function)
+    if name.startswith("numpy.random."):  # the same seed would give other numbers there
+        return None
     for home in sorted(MODULES, key=len, reverse=True):
         if name.startswith(f"{home}."):
             return MODULES[home], name[len(home) + 1 :]

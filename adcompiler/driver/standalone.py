@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler import support
+from adcompiler.backend import cuda
 from adcompiler.backend import jit as numba_backend
 from adcompiler.backend.emit import Style, emit
 from adcompiler.backend.module import Module
@@ -59,6 +60,7 @@ class _Writer:
         summary += _USUAL_PATH * whole.inputs.speculates
         self.module = Module(f"gradient of {self.name}", summary)
         self.notes: list[str] = []
+        self.fused: str | None = None  # the name of both passes as one function, for the device
 
     def write(self, jit: bool) -> Standalone:
         whole, module, body = self.whole, self.module, self.whole.inputs.block
@@ -83,14 +85,20 @@ class _Writer:
         nested = any(map(can_be_careful, operations(forward.body.statements)))
         faster = pipeline.for_values(doubles, nested, passes.outputs)
         style = Style(nested, tuple(range(passes.outputs)), passes.outputs, nested, faster)
-        first = emit(forward, module, style)
+        once = analysis.has_side_effects(forward.body.statements)
+        # Both passes share kernels, unless the careful pass or a handler needs them apart.
+        fuses = jit and any(op.on_device for op in operations(both))
+        apart = fuses and (once or whole.inputs.is_strict)
+        if fuses and not apart:
+            self.fuse(passes, nested)
+        emit_pass = cuda.emit if apart else emit
+        first = emit_pass(forward, module, style)
         saved, private = first.names[passes.outputs :], tuple(range(len(whole.leaves)))
         backward.owned = {
             var
             for at, var in enumerate(backward.body.params, passes.outputs)
             if var.type.form is Form.OBJECT or at in first.unshared
         }
-        once = analysis.has_side_effects(forward.body.statements)
         careful = None
         if any(map(can_be_careful, operations(backward.body.statements))):
             name = module.claim(f"{self.name}_careful_backward")
@@ -98,13 +106,21 @@ class _Writer:
             if once:  # the forward pass cannot run again, so what it saved has to last
                 backward.owned = set()
         faster = pipeline.for_cotangents(doubles, careful=False)
-        second = emit(backward, module, Style(False, private, None, False, faster), saved)
+        second = emit_pass(backward, module, Style(False, private, None, False, faster), saved)
         entry_text, call = self.entry(interface, entry, passes, extras, careful, jit, once)
         module.functions += [first.text, second.text, entry_text]
         if careful:
             again = emit(careful, module, Style(True, private, None, True), saved)
             module.functions.append(f"{_CAREFUL}\n{again.text}")
         return Standalone(module, entry, call, passes, second.text, self.notes)
+
+    def fuse(self, passes: Adjoint, nested: bool) -> None:
+        self.fused = self.module.claim(f"{self.name}_fused")
+        both = Function(self.fused, passes.fused().body)
+        faster = pipeline.for_cotangents(False, careful=nested)
+        style = Style(nested, tuple(range(len(both.body.yields))), rewrites=faster)
+        text = cuda.emit(both, self.module, style).text
+        self.module.functions.append(text)
 
     def entry(
         self,
@@ -125,28 +141,33 @@ class _Writer:
         gradients = {var: interface.local(f"d_{paths[var].label}") for var in whole.leaves}
         targets = ", ".join(gradients.values())
         run = f"{passes.forward.name}({', '.join(arguments)})"
-        lines = [f"{results}, {saved} = {run}"]
+        forward, scalar = f"{results}, {saved} = {run}", []
         if type_of(whole.value).rank is None:
-            lines += [
+            scalar = [
                 f"if {reference(np.ndim)}({value}):",
                 '    raise TypeError("the result is not a scalar")',
             ]
-        quiet = self.module.shared(support, "QUIET")
-        first = f"{targets} = {quiet}.copy().run({passes.backward.name}, *{saved})"
+        quietly = f"{self.module.shared(support, 'QUIET')}.copy().run"
+        first = f"{targets} = {quietly}({passes.backward.name}, *{saved})"
+        if self.fused:
+            first = f"{results}, {targets} = {quietly}({', '.join([self.fused, *arguments])})"
+        lines = [first]
         if careful and _can_raise(passes.backward):
-            failed = f"    {' = '.join(gradients.values())} = {literal(float('nan'), self.module)}"
-            lines += ["try:", f"    {first}", "except (ArithmeticError, ValueError):", failed]
-        else:
-            lines.append(first)
+            failed = [f"{' = '.join(gradients.values())} = {literal(float('nan'), self.module)}"]
+            failed += [forward] if self.fused else []
+            lines = ["try:", f"    {first}", "except (ArithmeticError, ValueError):"]
+            lines += [f"    {line}" for line in failed]
+        lines = [*lines, *scalar] if self.fused else [forward, *scalar, *lines]
         on_device = any(op.on_device for op in operations(passes.forward.body.statements))
         on_device |= any(var.type.on_device for var in paths)
         finite, warn = _DEVICE_CHECKS if on_device else (support.finite, support.warn_unless_finite)
+        finite = device_support.device_finite_in_one_launch if jit and on_device else finite
         lines.append(f"if not {reference(finite)}({targets}):")
         if careful:
             lines.append(f"    {targets} = {careful.name}(*{saved if once else f'{run}[-1]'})")
         lines.append(f"    {reference(warn)}({value}, {targets})")
         if jit and on_device:
-            self.notes = ["The whole function stays in CuPy, since Numba compiles for the host."]
+            self.notes = [cuda.NOTE]
         elif jit:
             assigned = [value, *(names[var] for var in extras), *gradients.values()]
             both = Function(self.name, passes.fused().body)

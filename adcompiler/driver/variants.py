@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from adcompiler import support, table
+from adcompiler.backend import cuda
 from adcompiler.backend import jit as numba_backend
 from adcompiler.backend.emit import Style, emit
 from adcompiler.backend.module import Module
@@ -71,7 +72,9 @@ class CompiledRegion:
         self.has_lines = any(op.location for op in operations(body.statements))
         self.has_loops = any(isinstance(statement, Loop) for statement in walk(body.statements))
         self.speculates, self.is_strict = region.inputs.speculates, region.inputs.is_strict
-        self.is_hot, self.has_kinks = is_hot(body), kinks.has_kinks(body.statements)
+        # On the device, any two operations are worth a kernel.
+        self.is_hot = self.on_device or is_hot(body)
+        self.has_kinks = kinks.has_kinks(body.statements)
         rules = filter(None, (table.lookup(op.fn) for op in operations(body.statements)))
         self.needs_a_line = not self.has_lines and any(rule.may_warn for rule in rules)
         self.gives_text = any(var.type.cls is str for var in variables(body.yields))
@@ -109,7 +112,8 @@ class Primal:
     """
 
     def __init__(self, region: CompiledRegion, pattern: Pattern, jit: bool) -> None:
-        self.region, self.jit = region, jit
+        self.region, self.jit = region, jit and not region.on_device
+        self.fuses = jit and region.on_device
         self.names: list[str] = []  # of the results of `run`
         self.notes: list[str] = []  # what stays in NumPy in spite of `jit`, and why
         self.module = Module(f"region of {region.name}", is_read_again=True)
@@ -139,11 +143,7 @@ class Primal:
         if not self.jit:
             return
         kinds = [type_of(y) for y in self.body.yields]
-        if self.region.on_device:
-            self.notes = ["The loop stays in CuPy, since Numba compiles for the host."]
-        elif any(self.region.views.values()) or not all(
-            t.is_numeric and not t.unset for t in kinds
-        ):
+        if any(self.region.views.values()) or not all(t.is_numeric and not t.unset for t in kinds):
             self.notes = ["the loop stays in NumPy: it leaves more than new numbers and arrays"]
         elif note := numba_backend.obstacle(function):
             self.notes = [note.replace("the whole function", "the loop")]
@@ -161,7 +161,10 @@ class Primal:
     ) -> Callable[..., Any]:
         with COMPILING:
             name = self.module.claim(function.name)
-            emitted = emit(Function(name, function.body, function.owned), self.module, style, names)
+            # An outer derivative may come to read a careful backward pass, whatever made it.
+            fuses = self.fuses and (function is self.function or not style.careful)
+            own = Function(name, function.body, function.owned)
+            emitted = (cuda.emit if fuses else emit)(own, self.module, style, names)
             self.names = self.names or emitted.names
             self.module.functions.append(emitted.text)
             loaded: Callable[..., Any] = self.module.load()[name]
@@ -259,7 +262,7 @@ class Reverse(Primal):
 
     def text(self, backward_only: bool) -> str:
         backward = inspect.getsource(self.backward)
-        if self.jit:
+        if self.jit or self.fuses:
             return "\n\n\n".join(self.module.functions)
         return backward if backward_only else f"{super().text(False)}\n\n\n{backward}"
 

@@ -4,12 +4,14 @@ import contextlib
 import functools
 import types
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from adcompiler import devices, table
-from adcompiler.devices.transfers import to_device
+from adcompiler.devices import buffers
+from adcompiler.devices.transfers import in_device_call, to_device
 from adcompiler.errors import Unsupported
 from adcompiler.frontend import array_likes, arrays, inlining, iteration, members
 from adcompiler.frontend.state import Lowering
@@ -64,7 +66,8 @@ def call(
         if not ctx.builder.device and on_device(ctx, (*args, *kwargs.values())):
             if devices.is_from_library(live) and rule.kind is not table.Kind.TYPE_QUERY:
                 return _call_on_device(ctx, rule, args, kwargs)
-        return _call_rule(ctx, rule, args, kwargs)
+        result = _call_rule(ctx, rule, args, kwargs)
+        return _placed(ctx, live, result) if in_device_call() else result
     if isinstance(live, types.FunctionType):
         outside = function if isinstance(function, External) else External(live, None)
         if live.__code__ is _MANAGER_MAKER:
@@ -141,6 +144,15 @@ def _call_on_device(ctx: Lowering, rule: table.Rule, args: Args, kwargs: Keyword
         raise Unsupported(reason)
     with ctx.builder.placing(bool(rule.restatement)):
         return _call_rule(ctx, rule, args, kwargs)
+
+
+def _placed(ctx: Lowering, maker: Any, value: Value) -> Value:
+    """A new array that may be filled in after the region has ended starts on the device."""
+    if maker.__name__ in buffers.MAKERS and isinstance(value, Array) and not ctx.frame.hidden:
+        array = ctx.read(value)
+        if array.type.is_inexact and buffers.is_filled_in(maker, ctx.builder.location):
+            return ctx.wrap(ctx.builder.placed(array, replace(array.type, device=True)))
+    return value
 
 
 def _uploaded(ctx: Lowering, value: Value) -> Value:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler import devices, table
+from adcompiler.devices.transfers import in_device_call
 from adcompiler.errors import Unsupported
 from adcompiler.frontend import arrays
 from adcompiler.frontend.inputs import Inputs
@@ -66,6 +67,7 @@ def lowering_for(region: Region) -> Lowering:
     if devices.cupy():
         builder.device = devices.mode.in_rule
         inputs.require(f"{inputs.constant(devices.mode)}.in_rule is {builder.device}")
+        inputs.require(f"{inputs.constant(in_device_call)}() is {in_device_call()}")
     return new_lowering(builder, inputs)
 
 
@@ -129,6 +131,8 @@ class Exits:
         self.region.changes_objects = bool(stores)
         text = f"({text}, {', '.join(stores)})[0]" if stores else text
         for buffer, var in self.changed.items():
+            if self.lowering.heap[buffer].type.device != var.type.device:
+                raise Unsupported("it writes values of the device to an array of the host")
             self.region.written[var] = len(self.region.body.yields)
             self.region.body.yields.append(self.lowering.heap[buffer])
         return text

@@ -68,7 +68,7 @@ class Inputs:
         self.speculates = False  # an exception from the region means that Python has to take over
         self.is_strict = False  # and so does a floating-point error
         self.wants_kernels = False  # it holds a function that the user has given to Numba
-        self.for_device = False  # whether arrays of the host stand for arrays on the device
+        self.for_device = False  # whether the arguments stand for arrays on the device
         self.lines: list[str] = []  # the guard's body; a line that starts with "?" must be true
         self.constants: dict[str, Any] = {}
         self.paths: dict[Var, Path] = {}
@@ -410,7 +410,8 @@ class Inputs:
 
     def _input(self, live: Any, kind: Type, path: Path) -> Var:
         v = f"{{{path.local}}}"
-        if self.for_device and (kind.item or kind).is_array:
+        is_placed = self.for_device and self.route(path).startswith(("args[", "kwargs["))
+        if is_placed and (kind.item or kind).is_array:
             placed = replace(kind.item or kind, device=True)
             kind = list_of(placed) if kind.item else placed
         if devices.is_plain_array(live):

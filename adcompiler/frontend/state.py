@@ -459,11 +459,12 @@ class Lowering:
         return merging.describe(self.heap.peek(cell), self)
 
     def _atoms(self, layouts: dict[Cell, Layout], path: dict[Cell, Layout]) -> list[Operand]:
+        placed = ((t, self.builder.placed(atom, t)) for t, atom in merging.atoms(layouts, path))
         return [
             self.builder.typed(p.make_list, kind, [*map(self.as_field, atom)])
             if isinstance(atom, list)
             else atom
-            for kind, atom in merging.atoms(layouts, path)
+            for kind, atom in placed
         ]
 
     def as_field(self, atom: Operand) -> Operand:

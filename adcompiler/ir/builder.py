@@ -12,10 +12,19 @@ import numpy as np
 from adcompiler import devices, support, table
 from adcompiler.devices.transfers import to_device
 from adcompiler.errors import Location, Unsupported
-from adcompiler.ir import lengths, placement, shapes, simplify
+from adcompiler.ir import lengths, placement, shapes, simplify, uploads
 from adcompiler.ir import primitives as p
 from adcompiler.ir.inference import Inferred, answer, infer
-from adcompiler.ir.nodes import Block, Op, Operand, Statement, Var, key_of, type_of, variables
+from adcompiler.ir.nodes import (
+    Block,
+    Op,
+    Operand,
+    Statement,
+    Var,
+    key_of,
+    type_of,
+    variables,
+)
 from adcompiler.ir.types import INT, OPAQUE, Form, Type
 
 # Each call of these is for a buffer of its own, so equal calls are not merged.
@@ -73,6 +82,20 @@ class Builder:
             yield
         finally:
             self.device = saved
+
+    @contextmanager
+    def hoisting(self, x: Var, location: Location | None) -> Iterator[Block]:
+        """Build just outside the outermost loop in which this value does not change."""
+        saved, home = (self.open, self.location), self._home((x,))
+        self.open, self.location = self.open[: self.open.index(home) + 1], location or self.location
+        try:
+            yield home
+        finally:
+            self.open, self.location = saved
+
+    def placed(self, value: Operand, kind: Type) -> Operand:
+        """A value that is to be merged as this type, or a list of such values."""
+        return uploads.with_arrays_uploaded(self, value) if kind.on_device else value
 
     def add(self, statement: Statement, block: Block | None = None) -> None:
         block = block or self.block
@@ -156,8 +179,8 @@ class Builder:
             if simpler is not NotImplemented:
                 return simpler
         placement.require_device_form(rule, kwargs)
-        upload = functools.partial(self.apply, to_device)
-        args, kwargs = placement.operands(rule, (args, kwargs), upload, self.device or self.derived)
+        upload = functools.partial(uploads.uploaded, self)
+        args, kwargs = placement.operands(rule, (args, kwargs), upload)
         earlier = self._recall(_key(fn, args, kwargs))
         if isinstance(earlier, Op) and earlier.on_device:
             return earlier.value

@@ -16,7 +16,7 @@ import numpy as np
 
 from adcompiler import support
 from adcompiler.caches import Recent
-from adcompiler.devices.transfers import to_device, to_host
+from adcompiler.devices.transfers import each_to_device, to_device, to_host
 from adcompiler.errors import Unsupported
 from adcompiler.ir import primitives as p
 from adcompiler.ir import shapes
@@ -350,6 +350,7 @@ _DIRECT: dict[Any, Callable[..., Type | Inferred]] = {
     p.drop_last: type_of,
     p.cast: _cast,
     to_device: _uploaded,
+    each_to_device: lambda items: list_of(replace(items.type.item, form=Form.ARRAY, device=True)),
     to_host: lambda x: Type(Form.ARRAY, type_of(x).dtype, type_of(x).dims),
     support.copied: type_of,
     p.renew: type_of,

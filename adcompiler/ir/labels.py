@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from adcompiler import support
+from adcompiler.devices.transfers import to_device
 from adcompiler.ir import primitives as p
 from adcompiler.ir.nodes import (
     Op,
@@ -44,6 +45,7 @@ _WORDS: dict[Callable[..., object], tuple[str, str]] = {
     np.zeros: ("", "zeros"),
     np.array: ("{}_array", "array"),
     bool: ("has_{}", "holds"),
+    to_device: ("device_{}", "sent"),
     p.choice: ("", "chosen"),
     p.make_list: ("", "items"),
     **dict.fromkeys((operator.mul, operator.matmul, np.dot, np.vdot), ("{}_{}", "product")),

@@ -9,7 +9,7 @@ import numpy as np
 
 from adcompiler import devices, support
 from adcompiler.devices import device_support
-from adcompiler.devices.transfers import to_device, to_host
+from adcompiler.devices.transfers import each_to_device, to_device, to_host
 from adcompiler.errors import Unsupported
 from adcompiler.ir import primitives as p
 from adcompiler.ir.inference import Inferred
@@ -17,22 +17,20 @@ from adcompiler.ir.nodes import Nest, Operand, Var, map_leaves, type_of, variabl
 from adcompiler.ir.shapes import index_parts, is_basic
 from adcompiler.ir.simplify import made_by
 from adcompiler.ir.types import Form, Type
+from adcompiler.ir.uploads import is_host_array
 from adcompiler.table import Kind, Rule
 
 Call = tuple[tuple[Operand, ...], dict[str, Operand]]
 # Their results are typed from those of their operands, or do not depend on where those live.
 _INDIFFERENT = frozenset(
     {len, np.shape, np.size, support.copied, support.zeros_like_items, support.add_items}
-    | {p.same, p.detached, p.renew, p.make_list, p.append_item, p.drop_last, to_device, to_host}
+    | {p.same, p.detached, p.renew, p.make_list, p.append_item, p.drop_last}
+    | {to_device, each_to_device, to_host}
 )
 # Parameters that have a derivative, and for which CuPy takes a number of the host.
 _TAKE_NUMBERS = frozenset(
     {"fill_value", "start", "stop", "step", "initial", "value", "constant_values"}
 )
-# Parameters that CuPy itself moves to the device.
-_MOVED = frozenset({"indices"})
-# Parameters that CuPy would have to fetch again.
-_READ_ON_HOST = frozenset({"bins", "range", "q"})
 _INDEXING = (operator.getitem, p.set_item, p.add_item)
 
 
@@ -92,7 +90,7 @@ def without_masks(
     fn: Any, args: tuple[Operand, ...], apply: Callable[..., Operand]
 ) -> tuple[Operand, ...]:
     """Index arrays in place of masks, so that a derivative can use them without waiting again."""
-    if fn not in _INDEXING or not type_of(args[0]).device:
+    if fn not in _INDEXING or type_of(args[0]).item:
         return args
     array, parts = args[0], index_parts(args[1])
     if not any(map(_mask_rank, parts)):
@@ -109,36 +107,39 @@ def without_masks(
     return array, tuple(index) if len(index) > 1 else index[0], *args[2:]
 
 
-def operands(rule: Rule, call: Call, upload: Callable[[Operand], Operand], may_move: bool) -> Call:
-    """The operands as CuPy takes them. Only a rule `may_move` arrays; an author has to say so."""
+def operands(rule: Rule, call: Call, upload: Callable[[Operand], Operand]) -> Call:
+    """The operands as CuPy takes them. Arrays of the host go to the device."""
     fn, (args, kwargs) = rule.target, call
+
+    def if_array(x: Operand) -> Operand:
+        return upload(x) if is_host_array(x) else x
+
+    if fn in (p.make_list, p.append_item, p.set_item) and _is_untouched(fn, args):
+        return map_leaves(if_array, args), kwargs  # the items of a list live in one place
     if rule.kind is Kind.EFFECT or _is_untouched(fn, args):
         return call
     is_function = rule.portable or devices.is_from_library(fn)
     takes_numbers = not is_function or rule.kind is Kind.ELEMENTWISE or isinstance(fn, np.ufunc)
 
     def placed(name: Any, value: Operand) -> Operand:
-        if name in _READ_ON_HOST:
+        if name in devices.READ_ON_HOST:
             return value
+        if name is None:  # an index, in which numbers stay on the host
+            return map_leaves(if_array, value)
         is_array = name in rule.vjps and not takes_numbers and name not in _TAKE_NUMBERS
         is_array |= fn is np.where and name == 0
 
         def leaf(x: Operand) -> Operand:
             t = type_of(x)
-            if (t.item or t).is_array and not t.on_device:
-                if t.item or not (may_move or name in _MOVED or t.rank == 0 and t.form is Form.ANY):
-                    raise Unsupported(f"{rule.name} is given arrays of both NumPy and CuPy")
-                return upload(x)
             may_be_number = t.is_scalar and is_array or t.form is Form.ANY and is_function
-            return upload(x) if may_be_number else x
+            return upload(x) if may_be_number else if_array(x)
 
         return map_leaves(leaf, value)
 
     names = [*(rule.signature.parameters if rule.signature else ()), *range(len(args))]
-    # An index may be on the host.
     index = 1 if fn in (*_INDEXING, support.last_writes) else None
     return (
-        tuple(x if at == index else placed(names[at], x) for at, x in enumerate(args)),
+        tuple(placed(None if at == index else names[at], x) for at, x in enumerate(args)),
         {name: placed(name, x) for name, x in kwargs.items()},
     )
 

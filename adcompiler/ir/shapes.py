@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from adcompiler import support
+from adcompiler.devices.transfers import to_device
 from adcompiler.ir import lengths
 from adcompiler.ir.lengths import Length
-from adcompiler.ir.nodes import Operand, Var, key_of, type_of
+from adcompiler.ir.nodes import Operand, Var, definition, key_of, type_of
 from adcompiler.ir.types import Dim, Dims, Form, broadcast, unknown
 from adcompiler.table import Kind, Rule
 
@@ -38,6 +39,7 @@ def names_each_once(index: Operand) -> bool:
     arrays = [x for x in index_parts(index) if not is_basic((x,)) and type_of(x).dtype != bool]
     if not arrays:
         return True
+    arrays = [op.args[0] if (op := definition(x)) and op.fn is to_device else x for x in arrays]
     maker = arrays[0].op if isinstance(arrays[0], Var) else None
     if not maker or maker.fn not in _DISTINCT_PLACES or any(type_of(x).rank != 1 for x in arrays):
         return False

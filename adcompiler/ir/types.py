@@ -167,7 +167,7 @@ def join(a: Type, b: Type) -> Type | None:
         alike = (a.form, a.cls, a.rank) == (b.form, b.cls, b.rank)
         return replace(a, dims=_common_dims(a, b), unset=unset) if alike else None
     dtype = _common_dtype(a, b)
-    if dtype is None or (a.device != b.device and a.is_array and b.is_array):
+    if dtype is None:
         return None
     if a.is_scalar and b.is_scalar:
         form = a.form if a.form is b.form else Form.SCALAR

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 
 from adcompiler import devices, support
 from adcompiler.devices import device_support
+from adcompiler.devices.transfers import device_call
 from adcompiler.errors import DifferentiationError
 from adcompiler.frontend.gradient_call import location_of
 from adcompiler.modes import jit_warnings
@@ -26,6 +28,8 @@ from adcompiler.runtime.snapshots import confirmed
 from adcompiler.trees import labelled, promotion, structure, validation
 from adcompiler.trees.subclasses import undressed
 from adcompiler.twin.dispatch import call
+
+_ON_HOST = nullcontext()
 
 
 class Call:
@@ -56,7 +60,7 @@ class Call:
         level = self.level
         level.doubts = {}
         inputs = [level.find(leaf) for outline in self.outlines for leaf in outline.leaves()]
-        with entered(level), room_to_recurse(), restoring():
+        with entered(level), room_to_recurse(), restoring(), self.placed():
             try:
                 result = call(self.f, *self.args, **self.kwargs)
             except Exception as error:
@@ -84,6 +88,12 @@ class Call:
             )
             raise self.refusal(reason, "Return (value, aux).")
         return result[0], result[1]
+
+    def placed(self) -> AbstractContextManager[None]:
+        if not devices.cupy():
+            return _ON_HOST
+        leaves = (leaf for outline in self.outlines for leaf in outline.leaves())
+        return device_call(devices.any_device((*leaves, *self.args, *self.kwargs.values())))
 
     def refusal(self, reason: str, advice: str) -> DifferentiationError:
         error = refusal(reason, advice)

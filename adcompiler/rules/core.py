@@ -7,7 +7,7 @@ import numpy as np
 
 from adcompiler import support
 from adcompiler.devices import device_support
-from adcompiler.devices.transfers import to_device, to_host
+from adcompiler.devices.transfers import each_to_device, to_device, to_host
 from adcompiler.ir import primitives as p
 from adcompiler.support import last_writes, spread, unbroadcast, zeros_like_items
 from adcompiler.table import constant, elementwise, linear
@@ -75,6 +75,7 @@ linear(unbroadcast, {"g": lambda h, g, shape: spread(h, np.shape(g))}, jointly=T
 linear(spread, {"x": lambda g, x, shape: unbroadcast(g, np.shape(x))}, jointly=True)
 linear(p.cast, {"x": lambda g, x, dtype: g}, jointly=True)
 linear((to_device, to_host), {"x": lambda g, x: g}, jointly=True)
+linear(each_to_device, {"items": lambda g, items: g}, jointly=True, sequence=True)
 linear(support.copied, {"x": lambda g, x: g}, jointly=True, sequence=True)
 linear(p.same, {"x": lambda g, x: g}, jointly=True, sequence=True)
 elementwise(p.renew, lambda g: g)

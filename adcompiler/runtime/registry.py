@@ -106,7 +106,8 @@ class Registry:
         if owner is not root and id(owner) in self.buffers:
             raise DifferentiationError(
                 "active values are reached through a CuPy view that has no base",
-                advice="Use slices or sliding_window_view in place of as_strided.",
+                advice="Use slices in place of as_strided, or call sliding_window_view "
+                "inside the function.",
             )
         return root
 

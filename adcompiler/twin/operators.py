@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import collections.abc
 import operator
+from sys import modules
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,8 @@ from adcompiler.runtime.levels import state
 from adcompiler.runtime.reach import CLEARED, forget, is_active, reaches_active
 from adcompiler.runtime.sites import MISS, Operation
 from adcompiler.trees.subclasses import is_subclassed
-from adcompiler.twin import allow_list
 from adcompiler.twin.array_likes import converted, is_boxed, is_number_like, is_unusual
+from adcompiler.twin import allow_list, device_mixing
 from adcompiler.twin.callbacks import is_simple_key, watched
 from adcompiler.twin.dispatch import RUNNING, call, iterable, special
 from adcompiler.twin.functions import site_for
@@ -73,14 +74,16 @@ def binary(op: Any, a: Any, b: Any) -> Any:
         _arithmetic[key] = site_for(key, op.__name__, Operation)
         return _operate(op, a, b)
     if is_plain(a) and is_plain(b):
-        return _operate(op, a, b) if is_active(a) or is_active(b) else op(a, b)
+        if is_active(a) or is_active(b):
+            return _operate(op, a, b)
+        return device_mixing.operate(op, a, b) if "cupy" in modules else op(a, b)
     if (result := _overloaded(op, a, b)) is not NotImplemented:
         return result
     if isinstance(a, str | bytes):
         return watched(op, a, b)
     computes = any(is_array(x) or isinstance(x, np.generic) for x in (a, b))
     if not (reaches_active(a, b) if computes else is_active(a) or is_active(b)):
-        return op(a, b)
+        return device_mixing.operate(op, a, b) if "cupy" in modules else op(a, b)
     if op is operator.mul and (_repeats(a, b) or _repeats(b, a)):
         return op(a, b)
     if op is operator.matmul and isinstance(a, _ARRAY_LIKE) != isinstance(b, _ARRAY_LIKE):
@@ -107,7 +110,7 @@ def _overloaded(op: Any, a: Any, b: Any) -> Any:
 def compare(op: Any, a: Any, b: Any) -> Any:
     if type(a) in _EXACT or type(a) in _PLAIN or is_plain(a):
         if type(b) in _EXACT or type(b) in _PLAIN or is_plain(b):
-            return op(a, b)
+            return device_mixing.operate(op, a, b) if "cupy" in modules else op(a, b)
     if is_simple_key(a) and is_simple_key(b):
         return op(a, b)
     if (result := _overloaded(op, a, b)) is not NotImplemented:
@@ -141,6 +144,8 @@ def augmented(op: Any, a: Any, b: Any) -> Any:
         if (result := call(method, a, b)) is not NotImplemented:
             return result
     elif is_array(a):
+        if "cupy" in modules:
+            b = device_mixing.beside(a, b)
         if not reaches_active(a, b):
             return op(a, b)
         if is_plain(b) or not protocols.leaves_it_to(RUNNING, a, b) or is_subclassed(b):
@@ -208,7 +213,7 @@ def item(owner: Any, index: Any) -> Any:
             return owner[index]
     if is_plain(owner):
         if not is_active(owner) or (is_plain_array(owner) and _is_view(owner, index)):
-            return owner[index]
+            return device_mixing.item(owner, index) if "cupy" in modules else owner[index]
         return _operate(operator.getitem, owner, _index(index, owner))
     if type(owner) not in BUILT_IN and (method := special(owner, "__getitem__")):
         return call(method, owner, index)
@@ -227,6 +232,8 @@ def set_item(owner: Any, index: Any, value: Any) -> None:
     if type(owner) is list and type(index) is int or type(owner) in _DICTS and is_simple_key(index):
         owner[index] = value
     elif is_plain_array(owner) and is_plain(owner):
+        if "cupy" in modules:
+            index, value = device_mixing.index_for(owner, index), device_mixing.beside(owner, value)
         if not (is_active(owner) or reaches_active(value)):
             owner[index] = value
         elif not _is_same_view(owner, index, value):

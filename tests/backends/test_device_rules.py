@@ -15,7 +15,8 @@ from adcompiler import devices, rules, table
 from adcompiler.trees.structure import leaves
 
 for library in rules.TOPICS:
-    importlib.import_module(library)
+    if library.startswith(("numpy", "scipy")):
+        importlib.import_module(library)
 samples.load()
 table.load()
 

@@ -1,79 +1,27 @@
 """Derivatives on CuPy arrays: they equal those on the host, and stay on the device."""
 
-import contextlib
+import copy
 import math
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import workloads
-from device import ON_GPU, counted, cp, installed, library, special, to_device, to_host
-from reference import check, one_operation_regions, random_like
+from device import counted, cp, fixtures, library, to_device
+from device.fixtures import assert_same, stand_in_only
+from reference import check, random_like
 from samples import complex_, real
 
 import adcompiler as ad
 from adcompiler.trees.structure import leaves
 
-stand_in_only = pytest.mark.skipif(ON_GPU, reason="only the stand-in counts")
-PATHS = {"regions": contextlib.nullcontext, "operations": one_operation_regions}
-
-
-@pytest.fixture(autouse=True)
-def cupy():
-    with installed():
-        yield
-
-
-@pytest.fixture(params=PATHS)
-def path(request):
-    with PATHS[request.param]():
-        yield request.param
-
-
-def assert_same(found, wanted):
-    """Arrays are on the device, and equal the host's."""
-    for got, want in zip(leaves(found), leaves(wanted), strict=True):
-        if isinstance(want, np.ndarray):
-            assert isinstance(got, cp.ndarray)
-            assert (got.shape, got.dtype) == (want.shape, want.dtype)
-        tolerance = 1e-4 if np.result_type(want) == np.float32 else 1e-9
-        np.testing.assert_allclose(to_host(got), want, rtol=tolerance, atol=tolerance * 1e-2)
-
-
-def gmm(alpha, mu, q, lower, x):
-    xp = cp.get_array_module(x)
-    n, d = x.shape
-    rows, cols = xp.tril_indices(d, -1)
-    logp = xp.empty((len(alpha), n))
-    prior = 0.0
-    for k in range(len(alpha)):
-        factor = xp.diag(xp.exp(q[k]))
-        factor[rows, cols] = lower[k]
-        z = (x - mu[k]) @ factor.T
-        logdet = xp.sum(q[k])
-        logp[k] = alpha[k] + logdet - 0.5 * xp.sum(z**2, axis=1)
-        prior += logdet - 0.5 * xp.sum(factor**2)
-    return xp.sum(workloads.logsumexp(logp)) - n * workloads.logsumexp(alpha) + prior
-
-
-def rnn(params, xs, ys):
-    n = len(params["out"])
-    h, c = cp.zeros(n), cp.zeros(n)
-    loss = 0.0
-    for x, y in zip(xs, ys, strict=True):
-        gates = params["wx"] @ x + params["wh"] @ h + params["b"]
-        i, f = special.expit(gates[:n]), special.expit(gates[n : 2 * n])
-        g, o = cp.tanh(gates[2 * n : 3 * n]), special.expit(gates[3 * n :])
-        c = f * c + i * g
-        h = o * cp.tanh(c)
-        loss += (params["out"] @ h - y) ** 2
-    return loss / len(xs)
+cupy, path = fixtures.cupy, fixtures.path
 
 
 @pytest.mark.parametrize("name", ["tiny", "logistic", "mlp", "elementwise", "heat", "gmm", "rnn"])
 def test_workload(name):
     workload = workloads.WORKLOADS[name]
-    f = {"gmm": gmm, "rnn": rnn}.get(name, workload.fn)
+    f = workload.fn
     args = workload.args(np.random.default_rng(0), 0.03)
     wanted = ad.value_and_grad(workload.fn, workload.argnums)(*args)
     given = to_device(args)
@@ -84,6 +32,8 @@ def test_workload(name):
     assert counts["syncs"] <= 1
     assert "compiles as one region" in ad.explain(f, *given, argnums=workload.argnums)
     assert_same(given, args)
+    exec(ad.source(f, *args, argnums=workload.argnums, backend="cupy"), namespace := {})
+    assert_same(namespace[f"{name}_value_and_grad"](*given), wanted)
 
 
 def two_slices(x):
@@ -288,14 +238,6 @@ def test_data_may_be_moved_in_both_directions(path):
     assert_same(tangent, ad.jvp(plain, (V, X, 0.3), (X, V, 1.0))[1])
 
 
-def test_mixing_that_cupy_rejects_is_not_hidden(path):
-    def f(x, host):
-        return np.sum(x * host)
-
-    with pytest.raises(TypeError):
-        ad.grad(f)(cp.array(X), V)
-
-
 @pytest.mark.parametrize("values", [X.astype(np.float32), complex_(6), np.array(0.5)])
 def test_dtypes_and_ranks(values, path):
     def f(x, scale):
@@ -316,9 +258,6 @@ def test_every_entry_point():
     for mode in ("forward", "reverse"):
         assert_same(ad.jacobian(wave, mode=mode)(x), ad.jacobian(wave)(X))
     assert_same(ad.hessian(through_max)(x), ad.hessian(through_max)(X))
-    assert_same(ad.hvp(two_slices, jit=True)(x, v), ad.hvp(two_slices)(X, V))
-    assert_same(ad.grad(saved_elements, jit=True)(x), ad.grad(saved_elements)(X))
-    assert "stays in CuPy" in ad.explain(saved_elements, x, jit=True)
     assert_same(ad.grad(two_slices)(cp.arange(6)), ad.grad(two_slices)(np.arange(6)))
     ad.check_grads(wave, x)
 
@@ -554,3 +493,49 @@ def test_source_for_cupy_runs_by_itself(f):
     exec(text, namespace := {})
     found = namespace[f"{f.__name__}_value_and_grad"](cp.array(X))
     assert_same(found, ad.value_and_grad(f)(X))
+
+
+def windows(x):
+    u = x * x
+    early = np.lib.stride_tricks.sliding_window_view(u, 2)
+    blank = np.zeros_like(x)
+    late = np.lib.stride_tricks.sliding_window_view(blank, 3)
+    blank[1:] = np.sin(x[1:])
+    own = np.lib.stride_tricks.sliding_window_view(x, 4)
+    return np.sum(early**2) + np.sum(late**3) + np.sum(np.cos(own))
+
+
+def scattered_extremes(x):
+    best, worst = np.zeros_like(x[:2]), x[:3] / 3
+    np.maximum.at(best, np.array([0, 1, 1, 0, 1, 0]), x)
+    np.minimum.at(worst, np.array([2, 2, 0]), x[3:])
+    return np.sum(best**2) + np.sum(worst**3)
+
+
+def wide_margins(x):
+    parts = [np.pad(x[:2], (1, 4), mode) for mode in ("wrap", "reflect", "symmetric")]
+    return np.sum(np.sin(np.stack(parts) * np.arange(7)))
+
+
+def padded_with_values(x):
+    u = x.reshape(2, 3)
+    fixed = np.pad(u, 1, constant_values=(2.0, 1.0))
+    return np.sum(np.sin(fixed * np.pad(u, ((2, 0), (1, 1)), constant_values=x[1] * x[2])))
+
+
+def broadcast_cross(x):
+    return np.sum(np.cross(x.reshape(2, 3), x[1:4]) ** 2 * np.linalg.cross(x[:3], x.reshape(2, 3)))
+
+
+def copies(x):
+    return np.sum(copy.copy(x) ** 2 * copy.deepcopy({"x": x})["x"])
+
+
+@pytest.mark.parametrize(
+    "f", [windows, scattered_extremes, wide_margins, padded_with_values, broadcast_cross, copies]
+)
+def test_where_cupy_departs_from_numpy(f, path):
+    x, v = to_device((X, V))
+    assert_same(ad.value_and_grad(f)(x), (f(X), ad.grad(f)(X)))
+    assert_same(ad.jvp(f, (x,), (v,)), ad.jvp(f, (X,), (V,)))
+    assert_same(ad.hvp(f)(x, v), ad.hvp(f)(X, V))

@@ -78,6 +78,7 @@ def host_index(index, shape):
     parts = [np.array(x) if isinstance(x, list | tuple) else x for x in unwrapped(parts)]
     parts = [x.astype(int) if isinstance(x, np.ndarray) and not x.size and x.dtype != bool else x
              for x in parts]  # fmt: skip
+    COUNTS["uploads"] += len(found_in(index, np.ndarray))
     masks = [isinstance(x, np.ndarray) and x.dtype == bool for x in parts]
     COUNTS["syncs"] += any(masks)
     widths = [
@@ -221,8 +222,8 @@ class flatiter:
 class _Compiled:
     """A method that is no Python function, since CuPy's are compiled and cannot be read."""
 
-    def __init__(self, function):
-        self.function = function
+    def __init__(self, function, name):
+        self.function, self.__name__, self.__objclass__ = function, name, ndarray
 
     def __get__(self, instance, owner=None):
         return self if instance is None else functools.partial(self, instance)
@@ -280,8 +281,9 @@ for _name in ("shape", "ndim", "size", "dtype", "strides", "itemsize", "nbytes")
     _members[_name] = property(operator.attrgetter(f"_host.{_name}"))
 for _kind in (bool, int, float, complex):
     _members[f"__{_kind.__name__}__"] = _fetching(_kind)
-for _name in ("item", "tolist", "tobytes"):
+for _name in ("tolist", "tobytes"):
     _members[_name] = _fetching(getattr(np.ndarray, _name))
+_members["item"] = lambda self: self.get().item()  # it takes no index
 for _name in _BINARY.split():
     _members[f"__{_name}__"] = _operator(getattr(operator, f"__{_name}__"))
     _members[f"__r{_name}__"] = _operator(getattr(operator, f"__{_name}__"), reflected=True)
@@ -293,5 +295,7 @@ _members |= {name: _view(name) for name in ("T", "mT", "real", "imag")}
 _members |= {name: _own_method(name) for name in _OWN.split()}
 _members |= {name: _function_as_method(name) for name in _SHARED.split()}
 for _name, _member in (dict(vars(ndarray)) | _members).items():
-    if isinstance(_member, types.FunctionType | property):
-        setattr(ndarray, _name, _member if isinstance(_member, property) else _Compiled(_member))
+    if isinstance(_member, types.FunctionType):
+        setattr(ndarray, _name, _Compiled(_member, _name))
+    elif isinstance(_member, property):
+        setattr(ndarray, _name, _member)

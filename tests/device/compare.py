@@ -25,6 +25,7 @@ EXPRESSIONS = """
     np.broadcast_to(a, (3, 2, 4)); np.reshape(a, (4, 2)); np.transpose(a); np.expand_dims(a, 0)
     np.split(a, 2)[1]; np.moveaxis(a, 0, 1); np.flip(a, 1); np.squeeze(a[:1]); np.real(a)
     cp.lib.stride_tricks.as_strided(a, (2,), (16,)); cp.ndarray((2,), 'f8', a.data + 8, (16,))
+    a.item(0); cp.linalg.cross(a[:, :3], a[0, :3])
     cp.ndarray((2,), 'f8', a.data + 24, (-16,)); cp.ndarray((3, 2), 'f8', a.data, (0, 8))[...]
     np.shape(a); np.ndim(a); np.size(a); np.result_type(a, 0.0); np.iscomplexobj(a); len(a)
     np.isscalar(a[0, 0]); np.may_share_memory(a, a[0]); np.may_share_memory(a, np.ones(2))
@@ -38,7 +39,7 @@ EXPRESSIONS = """
 def outcome(expression, cp, a):
     try:
         value = eval(expression, {"np": np, "cp": cp, "a": a})
-    except (TypeError, AttributeError, NotImplementedError):
+    except (TypeError, AttributeError, NotImplementedError, ValueError):
         return "rejected"
     if not isinstance(value, cp.ndarray):
         return value

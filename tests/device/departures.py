@@ -40,6 +40,21 @@ def roots(p):
     return np.sort(np.linalg.eigvals(companion)).astype(p.dtype)
 
 
+def pad(array, pad_width, mode="constant", **kwargs):
+    """A margin that is wider than its axis is not NumPy's, and shows here as NaN or 0."""
+    padded = np.pad(array, pad_width, mode, **kwargs)
+    widths = np.broadcast_to(pad_width, (array.ndim, 2)).max(axis=1)
+    if mode == "wrap" and (widths > array.shape).any():
+        padded.flat[-1] = np.nan if padded.dtype.kind in "fc" else 0
+    return padded
+
+
+def cross(x1, x2, /, *, axis=-1):
+    if x1.shape != x2.shape:
+        raise ValueError("x1 and x2 must have the same shape")
+    return np.linalg.cross(x1, x2, axis=axis)
+
+
 def put(a, ind, v, mode="wrap"):
     np.put(a, ind, v, mode)
 
@@ -145,8 +160,8 @@ def pdist(X, metric="euclidean", *, out=None, **kwargs):
 METRICS = "canberra chebyshev cityblock correlation cosine euclidean minkowski sqeuclidean".split()  # noqa: SIM905
 DEPARTURES = {
     "numpy": """argmax argmin nanargmax nanargmin histogram histogram2d histogramdd roots put choose
-        piecewise take_along_axis""",
-    "numpy.linalg": "pinv eig eigvals",
+        piecewise take_along_axis pad""",
+    "numpy.linalg": "pinv eig eigvals cross",
     "scipy.fft": "dct dst idct idst",
     "scipy.linalg": "toeplitz circulant expm lu solve_triangular",
     "scipy.signal": "lfilter sosfilt",

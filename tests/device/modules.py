@@ -6,7 +6,7 @@ import types
 
 import numpy as np
 
-from device import departures
+from device import departures, kernels
 from device.arrays import (
     COUNTS,
     NUMBERS,
@@ -144,7 +144,10 @@ class ufunc:
             raise TypeError(f"{self.__name__}.at does not support {a.dtype}")
         require_operand(b)
         COUNTS["kernels"] += 1
-        self._host.at(a._host, host_index(indices, a.shape), unwrapped(b))
+        index = host_index(indices, a.shape)
+        self._host.at(a._host, index, unwrapped(b))
+        if self._host in (np.maximum, np.minimum) and a.dtype == float:
+            a._host[index] = a._host[index].astype(np.float32)  # its atomics call `fmaxf`
 
     def _folding(self, method, *args, **kwargs):
         if self._host is not np.add and (self._host is not np.multiply or method == "reduceat"):
@@ -194,6 +197,8 @@ def _function(name, host, home):
                 raise TypeError(f"Unsupported type {np.ndarray}")
             if found_in([given.get(k) for k in LENGTHS], ndarray):
                 raise TypeError("lengths have to be on the host")
+            if name == "pad" and found_in(kwargs.get("constant_values"), ndarray):
+                raise TypeError("Implicit conversion to a NumPy array is not allowed.")
             if name not in FROM_NOTHING and not found_in(first, ndarray):
                 raise TypeError(f"{name} needs a device array, not {type(first)}")
         COUNTS["syncs"] += WAITS.get(name, name == "where" and len(args) == 1)
@@ -206,7 +211,7 @@ def _function(name, host, home):
             if name not in ("inv", "solve", "cholesky"):
                 raise
             return wrapped(np.full(args[-1].shape, np.nan))  # a solver's failure is ignored
-        if name == "as_strided":
+        if name in ("as_strided", "sliding_window_view"):
             result.base = None
         return tuple(result) if isinstance(result, tuple) and home == "numpy.linalg" else result
 
@@ -262,6 +267,9 @@ for _name, _child in MODULES.items():
     if _parent:
         setattr(MODULES[_parent], _last, _child)
 MODULES["cupy.cuda"].MemoryPointer = MemoryPointer
+vars(MODULES["cupy"]).update(
+    ElementwiseKernel=kernels.ElementwiseKernel, ReductionKernel=kernels.ReductionKernel
+)
 vars(MODULES["cupy"]).update(put_along_axis=put_along_axis, fromfunction=fromfunction)
 vars(MODULES["cupy"]).update(
     ndarray=ndarray, ufunc=ufunc, asnumpy=asnumpy, get_array_module=get_array_module

@@ -1,6 +1,6 @@
 """Compiling an IR function with Numba, as one kernel with the NumPy code to fall back on."""
 
-import importlib
+import importlib.util
 import operator
 from typing import Any
 
@@ -49,6 +49,8 @@ def obstacle(function: Function) -> str | None:
 
 def _trial(function: Function) -> bool | str:
     """Whether the kernel has to allow for arrays that change shape; or a note that declines it."""
+    if not importlib.util.find_spec("numba"):  # which is not asked for where CuPy is in use
+        return _note("the whole function", "Numba is not installed", None)
     if analysis.has_side_effects(function.body.statements):
         return _note("the whole function", "it has side effects", None)
     for resizes in (False, True):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.devices.device_support import device_extremes
 from adcompiler.ir import primitives as p
 from adcompiler.rules.numpy import (
     arithmetic,  # noqa: F401 - for their partials
@@ -215,6 +216,8 @@ constant(rounds)
 
 def with_extremes(a: Any, places: Any, b: Any, largest: bool) -> Any:
     """The vector `a` after `np.maximum.at` or `np.minimum.at`."""
+    if not isinstance(a, np.ndarray):
+        return device_extremes(a, places, b, largest)
     result = a.copy()
     (np.maximum if largest else np.minimum).at(result, places, b)
     return result
