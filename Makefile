@@ -15,9 +15,9 @@ TEST := $(call ENV,test)
 OLDEST := $(call ENV,oldest)
 BENCH := $(call ENV,bench)
 RECIPES := $(call ENV,recipes)
-GPU := $(call ENV,gpu)
+PARALLEL = $(shell $(PYTHON) -c "import xdist; print('-n 8')" 2>/dev/null)
 
-.PHONY: gpu test-gpu bench-gpu demo test test-full test-oldest test-all test-recipes lint bench wheel-check docs clean
+.PHONY: gpu has-gpu test-gpu bench-gpu demo test test-full test-oldest test-all test-recipes lint bench wheel-check docs clean
 
 demo: $(DEMO)/ready
 	$(DEMO)/$(BIN)/python examples/demo.py
@@ -55,16 +55,17 @@ bench: $(BENCH)/ready
 	$(BENCH)/$(BIN)/python benchmarks/growth.py
 	$(BENCH)/$(BIN)/python benchmarks/parallel.py
 
-gpu:
+# These three use the packages that PYTHON already has, and so need no network.
+gpu: test-gpu bench-gpu
+
+has-gpu:
 	@nvidia-smi -L 2>/dev/null || { echo "No NVIDIA GPU was found, so nothing was run."; exit 1; }
 
-test-gpu: gpu
-	$(MAKE) $(GPU)/ready
-	ADCOMPILER_GPU=1 $(GPU)/$(BIN)/python -m pytest -q tests/backends/test_devices.py tests/backends/test_device_rules.py
+test-gpu: has-gpu
+	ADCOMPILER_GPU=1 $(PYTHON) -m pytest -q $(PARALLEL) $(filter-out %stand_in.py,$(wildcard tests/backends/test_device*.py))
 
-bench-gpu: gpu
-	$(MAKE) $(GPU)/ready
-	$(GPU)/$(BIN)/python benchmarks/gpu.py
+bench-gpu: has-gpu
+	PYTHONPATH="$(CURDIR)" $(PYTHON) benchmarks/gpu.py
 
 wheel-check: $(TEST)/ready
 	bash .ci/installed $(TEST)/$(BIN)/python
@@ -82,7 +83,6 @@ $(OLDEST)/ready: EXTRAS = [test]
 $(OLDEST)/ready: PINS = --constraint $(@D)/oldest.txt
 $(BENCH)/ready: EXTRAS = [bench]
 $(RECIPES)/ready: EXTRAS = [recipes]
-$(GPU)/ready: EXTRAS = [test,bench-gpu]
 .venv-%/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(if $(PINS),$(PYTHON) .ci/oldest.py > $(@D)/oldest.txt)

@@ -24,7 +24,7 @@ from workloads import WORKLOADS, Args, Workload
 import adcompiler
 
 # The workloads that run on the device as they are, each with a scale that suits a GPU.
-SCALES = {"tiny": 1, "logistic": 100, "mlp": 32, "elementwise": 10, "heat": 1}
+SCALES = {"tiny": 1, "logistic": 100, "mlp": 32, "elementwise": 10, "heat": 1, "gmm": 1, "rnn": 1}
 ROUNDS, REPEATS = 10, 5
 
 
@@ -38,20 +38,20 @@ def require_gpu() -> Any:
     return cupy
 
 
-def with_adcompiler(workload: Workload, args: Args) -> Call:
+def with_adcompiler(workload: Workload, args: Args, jit: bool = False) -> Call:
     import cupy
 
     arrays = [tree_map(lambda x: cupy.array(x) if np.ndim(x) else x, arg) for arg in args]
-    return partial(adcompiler.value_and_grad(workload.fn, workload.argnums), *arrays)
+    return partial(adcompiler.value_and_grad(workload.fn, workload.argnums, jit=jit), *arrays)
 
 
-def with_torch_on_gpu(workload: Workload, args: Args) -> Call:
+def with_torch_on_gpu(workload: Workload, args: Args, compiled: bool = False) -> Call:
     import torch
 
     if not torch.cuda.is_available():
         raise ImportError("this build cannot use the GPU")
     torch.set_default_device("cuda")
-    return with_torch(workload, args)
+    return with_torch(workload, args, compiled)
 
 
 def with_jax_on_gpu(workload: Workload, args: Args) -> Call:
@@ -62,7 +62,13 @@ def with_jax_on_gpu(workload: Workload, args: Args) -> Call:
     return with_jax(workload, args)
 
 
-CONTENDERS = {"adcompiler": with_adcompiler, "torch": with_torch_on_gpu, "jax": with_jax_on_gpu}
+CONTENDERS: dict[str, Callable[[Workload, Args], Call]] = {
+    "adcompiler": with_adcompiler,
+    "with jit": partial(with_adcompiler, jit=True),
+    "torch": with_torch_on_gpu,
+    "torch.compile": partial(with_torch_on_gpu, compiled=True),
+    "jax": with_jax_on_gpu,
+}
 
 
 def best_time(call: Call, wait: Callable[[], None]) -> float:
@@ -85,12 +91,12 @@ def report(name: str, scale: float, wait: Callable[[], None]) -> None:
         try:
             call = prepare(workload, args)
         except ImportError as error:
-            print(f"{name:12} {tool:11} skipped ({error})")
+            print(f"{name:12} {tool:13} skipped ({error})")
             continue
         for got, want in zip(leaves(call()), wanted, strict=True):
             tolerance = 1e-8 * np.max(np.abs(want))
             np.testing.assert_allclose(got.tolist(), want, 0, tolerance, err_msg=f"{name}: {tool}")
-        print(f"{name:12} {tool:11} {1e3 * best_time(call, wait):9.3f} ms")
+        print(f"{name:12} {tool:13} {1e3 * best_time(call, wait):9.3f} ms")
 
 
 def main() -> None:

@@ -196,6 +196,7 @@ def _index() -> None:
     _originals[cupy().asnumpy] = to_host
     for name in ("astype", "copy", "flatten", "view"):
         _originals[getattr(cupy().ndarray, name)] = getattr(np.ndarray, name)
+    _originals[cupy().ndarray.__copy__] = np.ndarray.copy
     for host_name, device_name in MODULES.items():
         module = sys.modules.get(device_name)
         if module is None or module in _indexed:

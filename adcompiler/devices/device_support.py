@@ -177,7 +177,7 @@ def device_finite_in_one_launch(*values: Any) -> bool:
             declared = ", ".join(f"raw {dtype} x{at}" for at, dtype in enumerate(dtypes))
             test = "if (i < x{0}.size() && !isfinite(x{0}[i])) spoilt[0] = true;"
             tests = " ".join(map(test.format, range(len(part))))
-            kernel = cp.ElementwiseKernel(declared, "raw bool spoilt", tests, name="finite")
+            kernel = cp.ElementwiseKernel(declared, "raw bool spoilt", tests, name="all_finite")
             FINITE_KERNELS[dtypes] = kernel
         FINITE_KERNELS[dtypes](*part, spoilt, size=max(x.size for x in part))
     return not spoilt.item() and finite(*(x for x in flat if not isinstance(x, cp.ndarray)))

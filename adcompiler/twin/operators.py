@@ -20,8 +20,8 @@ from adcompiler.runtime.levels import state
 from adcompiler.runtime.reach import CLEARED, forget, is_active, reaches_active
 from adcompiler.runtime.sites import MISS, Operation
 from adcompiler.trees.subclasses import is_subclassed
-from adcompiler.twin.array_likes import converted, is_boxed, is_number_like, is_unusual
 from adcompiler.twin import allow_list, device_mixing
+from adcompiler.twin.array_likes import converted, is_boxed, is_number_like, is_unusual
 from adcompiler.twin.callbacks import is_simple_key, watched
 from adcompiler.twin.dispatch import RUNNING, call, iterable, special
 from adcompiler.twin.functions import site_for
