@@ -53,7 +53,7 @@ def uploaded(b: Target, x: Operand) -> Operand:
     for block in b.open:
         if isinstance(found := block.known.get((to_device, x)), Var):
             return found
-    with b.hoisting(x, x.op and x.op.location) as block:
+    with b.hoisting(x, x.op.location if x.op else None) as block:
         is_remade = x.op and _can_be_remade(b, x.op, DEEPEST)
         result = _remade(b, x.op) if x.op and is_remade else x
         result = b.apply(to_device, result)

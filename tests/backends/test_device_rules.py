@@ -2,6 +2,7 @@
 
 import collections
 import importlib
+import traceback
 
 import numpy as np
 import pytest
@@ -73,6 +74,8 @@ def call_on_device(one):
         with counted() as counts:
             found = floats(f(*uploaded(one.args), **options))
     except (TypeError, NotImplementedError, AttributeError, ValueError):
+        if "import cupyx.cusolver" in traceback.format_exc():
+            pytest.skip("this CuPy cannot load cuSOLVER")
         return None
     wanted = floats((one.via or one.target)(*copied(one.args), **one.kwargs))
     # It differs where the device leaves a result undefined.

@@ -18,6 +18,7 @@ sample(
     np.ndarray.item, A, via=lambda a: [a.item(4), a.item(0, 1), a[:1, :1].item(), a[1, 2].item()]
 )
 sample(np.ndarray.item, complex_(2), via=lambda a: a.item(1))
+sample(np.ndarray.item, A, via=lambda a: a[:1, :1].item() * a)
 sample(np.ndarray.tolist, A, via=lambda a: a.tolist())
 sample(np.ndarray.view, A)
 sample(np.ndarray.view, A, float)
