@@ -262,7 +262,7 @@ def test_functions_beyond_the_limits_are_refused(tmp_path, lines):
 def test_labelled_data_is_refused_with_the_way_to_convert_it():
     pd = pytest.importorskip("pandas")
     with pytest.raises(ad.DifferentiationError, match=r"(?s)pandas.*to_numpy"):
-        ad.grad(lambda x: pd.Series(x).skew())(np.array([1.0, 2.0, 4.0, 9.0]))
+        ad.grad(lambda x: pd.Series(x).rolling(3).skew().sum())(np.array([1.0, 2.0, 4.0, 9.0]))
 
 
 @pytest.mark.parametrize("name", ["grad", "vjp", "jvp"])

@@ -73,10 +73,12 @@ def call_on_device(one):
     try:
         with counted() as counts:
             found = floats(f(*uploaded(one.args), **options))
-    except (TypeError, NotImplementedError, AttributeError, ValueError):
-        if "import cupyx.cusolver" in traceback.format_exc():
-            pytest.skip("this CuPy cannot load cuSOLVER")
-        return None
+    except Exception as error:
+        if any(text in traceback.format_exc() for text in ("_cusolver.pyx", "cuVS >=")):
+            pytest.skip("the plain call needs a library that this CuPy cannot load")
+        if isinstance(error, TypeError | NotImplementedError | AttributeError | ValueError):
+            return None
+        raise
     wanted = floats((one.via or one.target)(*copied(one.args), **one.kwargs))
     # It differs where the device leaves a result undefined.
     same = all(np.allclose(to_host(x), y) for x, y in zip(found, wanted, strict=True))

@@ -32,6 +32,9 @@ def run(*args, **options):
 
 @pytest.mark.skipif(not importlib.util.find_spec("cupy"), reason="CuPy is not installed")
 def test_it_agrees_with_the_real_package():
+    release = run("-c", "import cupy; print(cupy.__version__)").split(".")
+    if (int(release[0]), int(release[1])) < (14, 3):
+        pytest.skip("the stand-in has the functions of CuPy 14.3")
     assert run("-m", "device.compare") == ""
 
 

@@ -16,7 +16,8 @@ from adcompiler.table import constant, device_form, general, refuse, restate
 COMPATIBLE = private(
     "scipy._external.array_api_compat.numpy.linalg", "scipy._lib.array_api_compat.numpy.linalg"
 )
-restate_in(COMPATIBLE, "solve")(lambda x1, x2, /: np.linalg.solve(x1, x2))
+if getattr(COMPATIBLE, "solve", None) is not np.linalg.solve:  # as it is in SciPy 1.13
+    restate_in(COMPATIBLE, "solve")(lambda x1, x2, /: np.linalg.solve(x1, x2))
 
 
 @restate(scipy.linalg.det)

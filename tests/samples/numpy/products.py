@@ -38,6 +38,7 @@ sample(np.kron, real(3), real(2, 1, 2))
 
 sample((np.cross, np.linalg.cross), real(4, 3), complex_(3))
 sample((np.cross, np.linalg.cross), real(3, 2), real(3, 1), axis=0)
+sample(np.linalg.cross, real(2, 3), real(2, 3, seed=1))
 sample(np.cross, real(3, 4), real(4, 3), axisa=0, axisc=0)
 
 sample((np.trace, np.linalg.trace), real(3, 4), offset=1)
