@@ -45,6 +45,14 @@ MENDED: dict[Any, Any] = {
     np.pad: device_support.device_pad,
     np.linalg.cross: device_support.device_cross,
 }
+# CuPy has these, but the host's rules for them do not carry over.
+ONLY_ON_HOST = frozenset(
+    f"scipy.{name}"
+    for name in (
+        "special.sph_harm_y", "signal.freqresp", "signal.lfilter_zi", "signal.lfiltic",
+        "signal.lp2hp", "signal.lsim", "signal.normalize", "signal._polyutils.poly",
+    )
+)  # fmt: skip
 # What generated source calls on the device in place of a function that CuPy does not have.
 HELPERS: dict[Any, Any] = {
     **MENDED,
@@ -184,6 +192,8 @@ def hashes_in_python(value: Any) -> bool:
 
 def compiled_as(original: Any) -> Any:
     """What to compile for a function of CuPy's; None where the host's source is all there is."""
+    if table.name_of(original) in ONLY_ON_HOST:
+        return None
     is_known = table.lookup(original) or not inspect.isfunction(original)
     return table.DEVICE_FORMS.get(original, original if is_known else None)
 
@@ -249,6 +259,8 @@ def lack(function: Any, keywords: Iterable[str] = ()) -> str | None:
     name = table.name_of(function)
     if function is np.lib.stride_tricks.as_strided:
         return f"CuPy's form of {name} does not say whose memory its result is"
+    if name in ONLY_ON_HOST:
+        return f"no derivative is known for CuPy's form of {name}"
     ours = counterpart(function) if cupy() else name not in LACKING and location(function)
     is_method = isinstance(getattr(function, "__self__", None), np.ufunc)
     if is_method and function.__name__ != "outer" and function not in _UFUNC_METHODS_PRESENT:
