@@ -51,6 +51,7 @@ ONLY_ON_HOST = frozenset(
     for name in (
         "special.sph_harm_y", "signal.freqresp", "signal.lfilter_zi", "signal.lfiltic",
         "signal.lp2hp", "signal.lsim", "signal.normalize", "signal._polyutils.poly",
+        "spatial.distance.minkowski",
     )
 )  # fmt: skip
 # What generated source calls on the device in place of a function that CuPy does not have.

@@ -161,8 +161,16 @@ def borrows_from_numpy(v, w, m):
     return np.sum(v)
 
 
+def whole_powers(v, w, m):
+    total = 0.0
+    for i in range(len(v)):
+        x = -1.0 - v[i] * v[i]
+        total += x**-7 + 2.0 / x**3 + (w[i] + m[i, 0]) ** 4.0 + x**-1 + x**-9
+    return total
+
+
 SAMPLES = [stencil, overlapping, slices, reductions, products, gathers, rearrangements, lists]
-SAMPLES += [searches, resizes, borrows_from_numpy]
+SAMPLES += [searches, resizes, borrows_from_numpy, whole_powers]
 
 
 def check_sample(f):

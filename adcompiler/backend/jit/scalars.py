@@ -35,6 +35,7 @@ from adcompiler.ir.types import Form
 
 BOOL, INT64, FLOAT32, FLOAT64 = map(np.dtype, (bool, np.int64, np.float32, np.float64))
 EXACT_BITS = 53  # an int of this size is also a float
+SMALL_POWERS = (*range(-8, 0), *range(2, 9))
 
 
 def supported(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -75,6 +76,14 @@ def within_range(text: str) -> list[str]:
     return raising(f"abs({text}) < 2.0**{EXACT_BITS}", "OverflowError")
 
 
+def _multiplied_out(base: str, exponent: Any, dtype: np.dtype[Any]) -> str | None:
+    """A small whole power. `pow` takes ten times as long, for the last bit or two."""
+    if exponent not in (SMALL_POWERS if dtype == FLOAT64 else (2,)):
+        return None
+    product = " * ".join([base] * abs(int(exponent)))
+    return product if exponent > 0 else f"1.0 / ({product})"
+
+
 def assignment(code: Code, op: Op, values: list[Value], name: str, texts: list[str]) -> list[str]:
     """The lines that give `name` one element of the result of an elementwise operation."""
     fn, result = p.AUGMENTED.get(op.fn, op.fn), op.results[0].type
@@ -102,9 +111,9 @@ def assignment(code: Code, op: Op, values: list[Value], name: str, texts: list[s
     if dtype.kind == "f":
         working = common_dtype(op) if op.fn in p.AUGMENTED else dtype
         parts = operands(working)
-        squares = fn in POWER and not isinstance(op.args[1], Var) and op.args[1] == 2
         text = spelt(OF_FLOATS.get(fn) or of_scipy(fn), parts)
-        text = f"{parts[0]} * {parts[0]}" if squares else text
+        if fn in POWER and not isinstance(op.args[1], Var):
+            text = _multiplied_out(parts[0], op.args[1], working) or text
         line = f"{name} = {text if dtype == FLOAT64 else f'{code.type_name(dtype)}({text})'}"
         if op.derived or fn in TOTAL or result.form not in (Form.PYTHON, Form.SCALAR):
             return [line]
