@@ -291,7 +291,7 @@ handle(
     mask melt merge pivot reindex reindex_like rename rename_axis reorder_levels repeat replace
     reset_index select_dtypes set_axis set_index shift sort_index squeeze stack swaplevel take
     to_dict to_frame to_list to_period to_timestamp tolist transpose truncate tz_convert
-    tz_localize unstack where xs get
+    tz_localize unstack where xs get _pad_or_backfill
     """,
     moved,
 )
