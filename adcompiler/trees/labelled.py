@@ -41,7 +41,10 @@ class _Relabelling:
 def without_labels(f: Any, args: Iterable[Any], chosen: Iterable[int]) -> tuple[Any, list[Any]]:
     """The same call, with arrays for those of the chosen arguments that have labels."""
     args = list(args)
-    labels = {at: found for at in chosen if (found := labels_of(args[at]))}
+    # The labels are a copy's, so that the function has no second path to the numbers.
+    labels = {
+        at: found for at in chosen if labels_of(args[at]) and (found := labels_of(args[at].copy()))
+    }
     for at, found in labels.items():
         args[at] = found.take_off(args[at], promote=True)
     return _Relabelling(f, labels) if labels else f, args

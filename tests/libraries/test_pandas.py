@@ -192,6 +192,15 @@ def test_a_named_frame_keeps_its_columns_and_is_not_changed():
     assert_allclose(gradient["count"], [0, 6, 0, 0, 10, 8])
 
 
+def test_a_named_series_may_be_written_in_place():
+    def f(values):
+        values.iloc[0] = values.iloc[1] ** 2
+        return values.sum()
+
+    assert_allclose(ad.grad(f)(SHUFFLED), [0, 11, 1, 1])
+    assert SHUFFLED.iloc[0] == 2
+
+
 def test_any_other_is_data():
     model = {"k": 2.0, "data": DATA}
     assert ad.grad(lambda m: (m["k"] * m["data"]["dose"]).sum())(model) == {"k": 15.0, "data": None}

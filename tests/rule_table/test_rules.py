@@ -12,7 +12,7 @@ from reference import check, copied, flattened, inner, one_operation_regions, ra
 
 import adcompiler as ad
 from adcompiler import rules, table
-from adcompiler.devices.transfers import to_device, to_host
+from adcompiler.devices.transfers import each_to_device, to_device, to_host
 from adcompiler.table import Kind
 from adcompiler.trees.structure import leaves
 
@@ -36,7 +36,7 @@ def read_only(tree):
 
 def test_every_differentiable_entry_has_a_sample():
     sampled = {one.target for one in samples.SAMPLES}
-    sampled |= {to_device, to_host}  # these need CuPy; see test_devices.py
+    sampled |= {each_to_device, to_device, to_host}  # these need CuPy; see test_devices.py
     missing = [
         r.name for r in table.RULES.values() if r.is_differentiable and r.target not in sampled
     ]
