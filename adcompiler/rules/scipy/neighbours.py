@@ -18,7 +18,10 @@ def planted(cls: type, data: Any, *args: Any, **kwargs: Any) -> Any:
         raise refusal("no derivative is known for the box of a k-d tree")
     tree = cls(data := call(np.asarray, data), *args, **kwargs)
     if is_active(data) and not is_active(tree.data):  # it has made a copy
-        call(operator.setitem, tree.data, ..., data)
+        kept, was_writeable = tree.data, tree.data.flags.writeable  # not since SciPy 1.18
+        kept.setflags(write=True)
+        call(operator.setitem, kept, ..., data)
+        kept.setflags(write=was_writeable)
     return tree
 
 
