@@ -144,7 +144,7 @@ def _hooked(fn: Callable[[Any], Any], x: Any) -> Any:
     return UserRule(hook, reverse, forward).apply(state.level, (fn, x), {})
 
 
-table.intrinsics({stop_gradient: nested.stopped})
+table.intrinsics(dict.fromkeys((stop_gradient, p.detached), nested.stopped))
 table.stand_ins({p.detached: stop_gradient, stop_gradient: stop_gradient, hook: _hooked})
 table.outside_regions(hook, structure.children, structure.has_leaves)
 table.native(_call_natively, UserRule.cotangents, UserRule.tangents, outlines.describe)

@@ -515,3 +515,18 @@ def test_an_active_value_that_enters_a_long_table_between_two_calls_of_a_rule(pu
 
     with pytest.raises(ad.DifferentiationError, match="can reach an active value"):
         ad.grad(f)(0.5)
+
+
+def test_a_stopped_array_that_leaves_its_region_is_constant_for_an_outer_derivative():
+    def f(y):
+        given = ad.stop_gradient((y, 3))
+        with open(__file__):
+            total = given[0].sum()
+        return total * np.sum(y * y)
+
+    def slopes(y):
+        return ad.grad(f)(y).sum()
+
+    y = np.array([1.0, 2.0])
+    assert list(ad.grad(slopes)(y)) == [6.0, 6.0]
+    assert ad.jvp(slopes, (y,), (np.ones(2),))[1] == 12.0

@@ -106,9 +106,11 @@ def test_nvrtc_compiles_the_kernels():
 
     def errors(source):
         program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])[1]
-        failed = nvrtc.nvrtcCompileProgram(program, 0, [])[0]
-        nvrtc.nvrtcGetProgramLog(program, log := b" " * nvrtc.nvrtcGetProgramLogSize(program)[1])
-        return log.decode() if failed != nvrtc.nvrtcResult.NVRTC_SUCCESS else ""
+        if nvrtc.nvrtcCompileProgram(program, 0, [])[0] == nvrtc.nvrtcResult.NVRTC_SUCCESS:
+            return ""
+        log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
+        nvrtc.nvrtcGetProgramLog(program, log)
+        return log.decode()
 
     assert len(kernels.SOURCES) > 20 and errors("not C")
     assert [found for source in kernels.SOURCES if (found := errors(source))] == []
