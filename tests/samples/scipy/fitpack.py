@@ -12,7 +12,7 @@ def through(cls, f, *args):
     sample(cls.__init__, *args, via=lambda *args: f(cls, *args))
 
 
-through(ip.UnivariateSpline, lambda cls, y, w: cls(X, y, w, s=50.0)(AT), Y, positive(6))
+through(ip.UnivariateSpline, lambda cls, y, w: cls(X, y, w, s=1e9)(AT), Y, positive(6))
 through(ip.InterpolatedUnivariateSpline, lambda cls, x, y: cls(x, y, k=2)(AT), X, Y)
 through(ip.LSQUnivariateSpline, lambda cls, y, t: cls(X, y, [t]).get_residual(), Y, X[2] + 0.2)
 through(ip.RectBivariateSpline, lambda cls, x, z: cls(x, X, z, ky=1)(AT, AT[:2]), X, Z)
