@@ -37,7 +37,7 @@ def least_squares(x: Any, y: Any, w: Any, t: Any, k: int) -> Any:
     left, count = span(t, k, x), len(t) - k - 1
     design = np.zeros((len(x), count))
     design[np.arange(len(x))[:, None], left[:, None] + np.arange(-k, 1)] = basis(t, k, x, left, 0)
-    weighted = design.T if w is None else design.T * np.square(w)
+    weighted = design.T if w is None else design.T * np.square(np.asarray(w, float))
     return np.linalg.solve(weighted @ design, weighted @ y)
 
 
