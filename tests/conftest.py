@@ -2,7 +2,10 @@ import atexit
 import gc
 import os
 import shutil
+import sys
 import tempfile
+
+import pytest
 
 os.environ["ADCOMPILER_DEBUG"] = "1"  # a fault in the compiler fails the test that meets it
 os.environ["ADCOMPILER_CACHE"] = cache = tempfile.mkdtemp()  # the user's own is left alone
@@ -11,3 +14,10 @@ atexit.register(shutil.rmtree, cache, ignore_errors=True)
 for library in ("OMP", "OPENBLAS", "MKL"):
     os.environ.setdefault(f"{library}_NUM_THREADS", "1")
 gc.set_threshold(50_000)  # compiling makes many objects, and collecting often costs minutes
+
+
+@pytest.fixture(autouse=True)
+def without_a_stray_cupy(monkeypatch):
+    """xarray and Dask import CuPy if it is installed, which would change what later tests see."""
+    if not os.environ.get("ADCOMPILER_GPU"):
+        monkeypatch.delitem(sys.modules, "cupy", raising=False)

@@ -1,7 +1,5 @@
 """xarray's objects, against finite differences."""
 
-import sys
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -22,15 +20,6 @@ DATA = xr.DataArray(
 
 def field(x):
     return DATA.copy(data=(x * x).reshape(2, 3))
-
-
-@pytest.fixture(autouse=True, scope="module")
-def cupy_as_it_was():
-    """xarray imports CuPy if it is installed, which turns off paths that other tests look at."""
-    was_imported = "cupy" in sys.modules
-    yield
-    if not was_imported:
-        sys.modules.pop("cupy", None)
 
 
 def assigned(x):
