@@ -47,6 +47,7 @@ lint: $(TEST)/ready
 bench: $(BENCH)/ready
 	$(BENCH)/$(BIN)/python benchmarks/run.py
 	$(BENCH)/$(BIN)/python benchmarks/cost.py
+	$(BENCH)/$(BIN)/python benchmarks/compiled.py
 	$(BENCH)/$(BIN)/python benchmarks/second_order.py
 	$(BENCH)/$(BIN)/python benchmarks/jacobians.py
 	$(BENCH)/$(BIN)/python benchmarks/fits.py
