@@ -45,6 +45,32 @@ def spread(x: Any, shape: Any) -> Any:
     return np.broadcast_to(x, shape)
 
 
+def fitted(x: Any, shape: Any) -> Any:
+    """`x` summed along the axes where `shape` has length one, and repeated where `x` has."""
+    if x.shape == shape:
+        return x
+    ones = tuple(axis for axis, length in enumerate(shape) if length == 1)
+    return np.broadcast_to(x.sum(ones, keepdims=True), shape).copy()
+
+
+def bins_of(values: Any, edges: Any) -> Any:
+    """The bin of each value. Those outside the edges get one more bin, after the last."""
+
+    def searched(x: Any) -> Any:
+        found = np.where(x == edges[-1], last, np.searchsorted(edges, x, "right") - 1)
+        return np.where(found < 0, last + 1, found)
+
+    last = len(edges) - 2
+    if not isinstance(values, np.ndarray) or values.size < 1000 or last < 0:
+        return searched(values)
+    with np.errstate(all="ignore"):  # the guess is right if the edges are evenly spaced
+        guess = (values - float(edges[0])) * np.divide(last + 1, float(edges[-1]) - float(edges[0]))
+        found = guess.astype(np.intp).clip(0, last)
+    is_wrong = ~((edges[found] <= values) & (values < edges[1:][found]))
+    found[is_wrong] = searched(values[is_wrong])
+    return found
+
+
 def copied(x: Any) -> Any:
     """A copy of what may be an array, a scalar or a tuple of them."""
     if isinstance(x, tuple):

@@ -17,12 +17,14 @@ from adcompiler.devices import device_support
 from adcompiler.driver.entry import Interface
 from adcompiler.frontend.gradient_call import GradientCall
 from adcompiler.ir import analysis
+from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Function, Var, operations, reads, type_of, variables
 from adcompiler.ir.types import Form
 from adcompiler.optimise import pipeline
 from adcompiler.optimise.packing import pack_tapes
 from adcompiler.optimise.unboxing import has_only_doubles
 from adcompiler.transform.adjoint import Adjoint, adjoint, tidy
+from adcompiler.transform.ranks import settle_ranks
 
 _CAREFUL = "# The same, but zero wins over an infinity or a NaN. It runs only if one turns up."
 _USUAL_PATH = """
@@ -70,6 +72,8 @@ class _Writer:
             whole.value.name = whole.value.name or "result"
         extras = list(variables(whole.aux))
         body.yields = [whole.value, *extras]
+        if jit:
+            settle_ranks(Builder(body), 0)
         tidy(body)
         _tell_apart(body.params)
         passes = adjoint(self.name, body, whole.leaves, [(body.yields[0], 1.0)])

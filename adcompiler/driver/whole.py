@@ -22,9 +22,9 @@ from adcompiler.frontend import gradient_call
 from adcompiler.frontend.inputs import Inputs
 from adcompiler.ir import analysis
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Block, Function, Operand, Var, clone, operations, type_of
+from adcompiler.ir.nodes import Block, Function, Operand, Var, operations, type_of
 from adcompiler.optimise import pipeline
-from adcompiler.optimise.batches import for_a_kernel, items_innermost
+from adcompiler.optimise.batches import items_innermost
 from adcompiler.optimise.unboxing import has_only_doubles
 from adcompiler.transform.adjoint import tidy
 from adcompiler.transform.ranks import settle_ranks
@@ -135,7 +135,6 @@ class Program:
             return name, None
         arguments = [module.claim(var.name or var.hint or "x") for var in body.params]
         targets, failed = [module.claim("y") for _ in body.yields], ["return None"]
-        for_a_kernel(body := clone(body, {}))
         lines, _ = numba_backend.kernel(module, Function(name, body), arguments, targets, failed)
         if lines == failed:
             return name, None

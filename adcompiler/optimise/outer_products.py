@@ -7,6 +7,7 @@ import numpy as np
 
 from adcompiler import support
 from adcompiler.ir import primitives as p
+from adcompiler.ir.lengths import size_of
 from adcompiler.ir.nodes import (
     Block,
     Loop,
@@ -21,19 +22,22 @@ from adcompiler.ir.nodes import (
 from adcompiler.ir.simplify import made_by
 from adcompiler.ir.types import OPAQUE
 
+LEAST = 256  # elements of a matrix, below which a kernel adds to it faster than it saves the factors
 
-def batch_outer_products(block: Block) -> None:
-    """Rewrite the loops in a block, at any depth and in place."""
+
+def batch_outer_products(block: Block, in_kernel: bool = False) -> None:
+    """Rewrite the loops in a block, in place. In a kernel only the outermost gain."""
     statements: list[Statement] = []
     for statement in block.statements:
-        for inner in blocks_of(statement):
+        for inner in () if in_kernel else blocks_of(statement):
             batch_outer_products(inner)
-        before, after = _defer(statement, block) if isinstance(statement, Loop) else ([], [])
+        is_loop = isinstance(statement, Loop)
+        before, after = _defer(statement, block, LEAST * in_kernel) if is_loop else ([], [])
         statements += [*before, statement, *after]
     block.statements = statements
 
 
-def _defer(loop: Loop, block: Block) -> tuple[list[Op], list[Op]]:
+def _defer(loop: Loop, block: Block, least: int) -> tuple[list[Op], list[Op]]:
     body = loop.body
     uses = Counter([*reads(body.statements), *variables(body.yields)])
     before, after = [], []
@@ -45,7 +49,7 @@ def _defer(loop: Loop, block: Block) -> tuple[list[Op], list[Op]]:
         vectors = factors and all(type_of(factor).rank == 1 for factor in factors)
         if not vectors or first is not total or term.block is not body or updated.block is not body:
             continue
-        if any(uses[var] != 1 for var in (total, term, updated)):
+        if any(uses[var] != 1 for var in (total, term, updated)) or (size_of(total.type.dims) or 0) < least:
             continue
         pairs = Var(OPAQUE, block, f"{total.name or total.hint or 'outer'}_factors")
         before.append(Op(p.new_tape, (), {}, [pairs], None))

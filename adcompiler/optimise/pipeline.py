@@ -10,6 +10,7 @@ from adcompiler.optimise.blocking import work_in_blocks
 from adcompiler.optimise.factoring import factor_constants
 from adcompiler.optimise.idioms import use_fast_idioms
 from adcompiler.optimise.outer_products import batch_outer_products
+from adcompiler.optimise.recomputing import recompute_cheap_arrays
 from adcompiler.optimise.sinking import add_in_arms
 from adcompiler.optimise.stencils import merge_windows
 from adcompiler.optimise.unboxing import unbox
@@ -40,6 +41,12 @@ def for_cotangents(doubles: bool, careful: bool) -> tuple[Pass, ...]:
         if careful
         else (add_in_arms, batch_outer_products, *passes, merge_windows, work_in_blocks)
     )
+
+
+def for_a_kernel(body: Block) -> None:
+    """For a function that Numba is to compile, which may hold both passes."""
+    recompute_cheap_arrays(body)
+    batch_outer_products(body, in_kernel=True)
 
 
 def _kind(result: object) -> Type | None:

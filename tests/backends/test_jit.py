@@ -232,8 +232,6 @@ def aliasing_program(seed):
 
 @pytest.mark.parametrize("seed", range(FUZZED))
 def test_fusion_respects_every_dependence(seed, uncompiled, monkeypatch):
-    monkeypatch.setattr(jit, "MOST_LOOPS", math.inf)
-    monkeypatch.setattr(jit, "MOST_LINES", math.inf)
     f = load(text := aliasing_program(seed), f"<program {seed}>")["f"]
     print(text)
     value, _ = Exported(f, V, W, M, 2, argnums=(0, 1, 2)).answers(V, W, M, 2, rtol=1e-8)

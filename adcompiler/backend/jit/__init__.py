@@ -1,7 +1,7 @@
 """Compiling an IR function with Numba, as one kernel with the NumPy code to fall back on."""
 
+import ast
 import importlib.util
-import operator
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,16 @@ import numpy as np
 from adcompiler import table
 from adcompiler.backend.jit import launch
 from adcompiler.backend.jit.code import Declined, indented, packed
-from adcompiler.backend.jit.writer import Resized, Writer, is_worth_a_call
+from adcompiler.backend.jit.effects import Kernel
+from adcompiler.backend.jit.fusion import fuse
+from adcompiler.backend.jit.memory import place_arrays
+from adcompiler.backend.jit.polish import polish
+from adcompiler.backend.jit.writer import Resized, Writer
 from adcompiler.backend.module import Module
 from adcompiler.errors import Location
 from adcompiler.ir import analysis
 from adcompiler.ir import primitives as p
+from adcompiler.ir.lengths import size_of
 from adcompiler.ir.nodes import (
     Function,
     Loop,
@@ -24,12 +29,14 @@ from adcompiler.ir.nodes import (
     clone,
     operations,
     type_of,
+    variables,
     walk,
 )
 from adcompiler.ir.types import FLOAT, Form
+from adcompiler.optimise import pipeline
 
-# Compile time grows faster than the size of a kernel, and most of it goes on loops.
-MOST_LINES, MOST_LOOPS = 1200, 100
+MOST_OPERATIONS = 5000
+WORTH_A_CALL = 4096  # elements, beside which the cost of a call to NumPy is small
 # A call from a kernel back to NumPy costs about as much as compiling this many operations saves.
 OPERATIONS_PER_CALL = 8
 
@@ -56,7 +63,8 @@ def _trial(function: Function) -> bool | str:
     for resizes in (False, True):
         trial = Writer(_copy(function), Module(""), resizes)  # it leaves no trace in the module
         try:
-            _require_gain(trial, trial.function("trial"))
+            trial.function("trial")
+            _require_gain(trial)
             break
         except Resized:
             continue
@@ -76,7 +84,8 @@ def kernel(
         return plain, [resizes]
     writer = Writer(_copy(function), module, resizes)
     name = module.claim(f"{function.name}_kernel")
-    text = writer.function(name)
+    writer.function(name)
+    text = _optimised(writer)
     module.functions += [helper for _, helper in writer.code.helpers.values()]
     module.functions.append(text)
     given = [_handed(module, *pair) for pair in zip(arguments, writer.body.params, strict=True)]
@@ -94,6 +103,24 @@ def kernel(
     ], list(dict.fromkeys(notes))
 
 
+def _optimised(writer: Writer) -> str:
+    tree = Kernel(writer.code)
+    fuse(tree, tree.body)
+    polish(tree)
+    place_arrays(tree, _lasting_tapes(writer))
+    return ast.unparse(ast.fix_missing_locations(tree.function))
+
+
+def _lasting_tapes(writer: Writer) -> set[str]:
+    """Those that are full before anything is taken from them."""
+    statements = writer.body.statements
+    tapes = {s.results[0] for s in statements if isinstance(s, Op) and s.fn is p.new_tape}
+    for statement in statements:
+        popped = {op.subject for op in operations([statement]) if op.fn is p.pop}
+        tapes -= popped.intersection(analysis.pushes([statement]))
+    return {writer.known[tape].name for tape in tapes}
+
+
 def bare(entry: Any) -> Any:
     """The compiled kernel that a function has called, with no test of arguments or results."""
     named = (entry.__globals__.get(name) for name in entry.__code__.co_names)
@@ -103,7 +130,8 @@ def bare(entry: Any) -> Any:
 
 def _copy(function: Function) -> Function:
     """It owns no parameter, since NumPy takes over the call if the kernel fails."""
-    return Function("", clone(function.body, {}))
+    pipeline.for_a_kernel(body := clone(function.body, {}))
+    return Function("", body)
 
 
 def _handed(module: Module, text: str, param: Var) -> str:
@@ -123,11 +151,11 @@ def _restored(module: Module, name: str, value: Operand) -> str | None:
     return f"{module.reference(kind.dtype.type)}({name})"
 
 
-def _require_gain(writer: Writer, text: str) -> None:
+def _require_gain(writer: Writer) -> None:
     """Decline a kernel that would be no faster than NumPy, or too slow to compile."""
-    if text.count("\n") > MOST_LINES or text.count(" in range(") > MOST_LOOPS:
-        raise Declined("it is too long to compile quickly")
     statements = writer.body.statements
+    if sum(1 for _ in operations(statements)) > MOST_OPERATIONS:
+        raise Declined("it is too long to compile quickly")
     loops: list[Statement] = [s for s in walk(statements) if isinstance(s, Loop)]
     for part in [[loop] for loop in loops] or [statements]:
         ops = list(operations(part))
@@ -136,18 +164,15 @@ def _require_gain(writer: Writer, text: str) -> None:
         if loops and (write := next((op for op in calls if op.fn in p.UPDATES), None)):
             writer.location = write.location
             raise Declined(f"a write in a loop cannot be compiled, as {writer.in_numpy[write]}")
-        calls = [op for op in calls if not is_worth_a_call(op)]
+        calls = [op for op in calls if not _is_worth_a_call(op)]
         if len(calls) * OPERATIONS_PER_CALL > len(ops):
             writer.location = calls[0].location
             raise Declined(f"much of its work is in calls such as {table.name_of(calls[0].fn)}")
-    if not loops and (product := next(filter(_is_matrix_product, operations(statements)), None)):
-        writer.location = product.location
-        raise Declined("it has no loop, and its matrix products are already compiled")
 
 
-def _is_matrix_product(op: Op) -> bool:
-    products = (operator.matmul, np.matmul, np.dot)
-    return op.fn in products and all((type_of(x).rank or 0) >= 2 for x in op.args)
+def _is_worth_a_call(op: Op) -> bool:
+    values = (*variables(op.args), *op.results)
+    return any((size_of(var.type.dims) or 0) >= WORTH_A_CALL for var in values)
 
 
 def _note(part: str, reason: str, location: Location | None) -> str:

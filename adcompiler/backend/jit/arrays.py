@@ -1,29 +1,24 @@
-"""Broadcasts, reductions, products and writes, as loops over elements."""
+"""Broadcasts, reductions and writes, as loops over elements."""
 
-import importlib.util
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from adcompiler.backend.jit.code import Buffer, Code, Declined, Shape, Value
-from adcompiler.backend.jit.scalars import BOOL, FLOAT64, INT64, constant, converted
+from adcompiler.backend.jit import words
+from adcompiler.backend.jit.code import Buffer, Code, Declined, Index, Shape, Value
+from adcompiler.backend.jit.scalars import BOOL, INT64, constant, converted
 
-# How each reduction takes in one more element, and what it starts from.
-_REDUCTIONS: dict[str, tuple[str, Any]] = {
-    "sum": ("{0} + {1}", 0),
-    "mean": ("{0} + {1}", 0),
-    "max": ("{np}.maximum({0}, {1})", -math.inf),
-    "min": ("{np}.minimum({0}, {1})", math.inf),
-    "any": ("{0} | {1}", False),
-    "all": ("{0} & {1}", True),
+# What each reduction starts from, and how it takes in one more element.
+_REDUCTIONS: dict[str, tuple[Any, Any]] = {
+    "sum": (0, "+"),
+    "prod": (1, "*"),
+    "max": (-math.inf, words.highest),
+    "min": (math.inf, words.lowest),
+    "any": (False, "|"),
+    "all": (True, "&"),
 }
-_PLUS = '''def {name}(total, term):
-    """The one addition that may be reordered, so that sums can use vector instructions."""
-    return total + term
-
-
-{name}.fastmath = {{"reassoc"}}'''
 
 
 def common_shape(code: Code, values: list[Value]) -> Shape:
@@ -60,125 +55,7 @@ def rearranged(value: Value, shape: Shape, axes: list[int | None]) -> Value:
 
 def transposed(value: Value, order: list[int]) -> Value:
     shape = tuple(value.shape[axis] for axis in order)
-    view = rearranged(value, shape, [order.index(axis) for axis in range(len(order))])
-    if order == [1, 0]:
-        return value.transposed or Value(view.dtype, shape, view.source, view.locate, value)
-    return view
-
-
-def cast(code: Code, value: Value, dtype: np.dtype[Any], wish: str = "t") -> Value:
-    """A copy with this dtype."""
-    converted(code, "", value.dtype, dtype)  # declines before anything is added
-    return code.compute(
-        wish,
-        dtype,
-        value.shape,
-        [value],
-        lambda y, x: [f"{y} = {converted(code, x[0], value.dtype, dtype)}"],
-    )
-
-
-def conformed(code: Code, value: Value, dtype: np.dtype[Any]) -> Value:
-    return value if value.dtype == dtype else cast(code, value, dtype)
-
-
-def combined(code: Code, sign: str, a: Value, b: Value, dtype: np.dtype[Any]) -> Value:
-    """The sum or the product of two arrays of floats."""
-    if dtype.kind != "f":
-        raise Declined(f"it multiplies arrays of {dtype.name} values")
-    shape = common_shape(code, [a, b])
-    operands = [broadcast(code, conformed(code, value, dtype), shape) for value in (a, b)]
-    return code.compute("t", dtype, shape, operands, lambda y, x: [f"{y} = {x[0]} {sign} {x[1]}"])
-
-
-def allocated(code: Code, shape: Shape, dtype: np.dtype[Any], wish: str, fill: Any = None) -> Value:
-    name = code.define(wish, code.allocation(shape, dtype))
-    if fill is not None:  # which Numba compiles more quickly than `np.zeros`
-        code.add(f"{name}.fill({constant(code, fill, dtype)})")
-    return Value(dtype, shape, Buffer(name, object()))
-
-
-def overlap(a: Value, b: Value) -> bool:
-    one, other = a.source, b.source
-    return isinstance(one, Buffer) and isinstance(other, Buffer) and one.memory is other.memory
-
-
-def write(code: Code, target: Value, value: Value, sign: str = "") -> None:
-    """`target[...] = value`, or the augmented assignment with this sign."""
-    converted(code, "", value.dtype, target.dtype)
-    if sign and target.dtype.kind != "f":
-        raise Declined(f"it adds to an array of {target.dtype.name} values")
-    if overlap(value, target):
-        value = code.copy(value)  # NumPy reads all of it before it writes any
-    value = broadcast(code, value, target.shape)
-    if target.shape:
-        nest = code.enter(target.shape, [value], target)
-        index, lines = nest.index, nest.body.append
-    else:
-        code.close()
-        index, lines = (), code.add
-    text = converted(code, code.element(value, index), value.dtype, target.dtype)
-    lines(f"{code.element(target, index)} {sign}= {text}")
-
-
-def reduced(
-    code: Code, how: str, value: Value, axes: set[int], dtype: np.dtype[Any], wish: str = "t"
-) -> Value:
-    """A reduction over these axes, which are dropped. Floats are summed in double precision."""
-    counts = how == "sum" and value.dtype == BOOL and dtype == INT64
-    if not (axes and (dtype.kind == "f" or counts or how in ("any", "all"))):
-        raise Declined(f"it takes the {how} of {value.dtype.name} values")
-    template, start = _REDUCTIONS[how]
-    working = FLOAT64 if dtype.kind == "f" else dtype
-    first = constant(code, start, working)
-    count = " * ".join(value.shape[axis] for axis in sorted(axes))
-    if how in ("max", "min"):
-        code.assume(f"{count} > 0")
-    if dtype.kind == "f" and how in ("sum", "mean"):
-        plus = code.helper("plus", "plus", lambda f: _PLUS.format(name=f))
-        template = f"{plus}({{0}}, {{1}})"
-    nest = code.enter(value.shape, [value])
-    term = converted(code, code.element(value, nest.index), value.dtype, working)
-
-    def taking(total: str, term: str) -> str:
-        return f"{total} = {template.format(total, term, np=code.np)}"
-
-    def finished(total: str) -> str:
-        return converted(code, f"{total} / ({count})" if how == "mean" else total, working, dtype)
-
-    kept = [axis for axis in range(len(value.shape)) if axis not in axes]
-    if not kept:
-        total, name = code.define("total", first), code.name(wish)
-        nest.body.append(taking(total, term))
-        nest.after.append(f"{name} = {finished(total)}")
-        nest.totals.add(name)
-        return Value(dtype, (), name)
-    shape = tuple(value.shape[axis] for axis in kept)
-    totals = allocated(code, shape, working, wish, start)
-    slot = code.element(totals, tuple(nest.index[axis] for axis in kept))
-    if len(value.shape) - 1 in axes:
-        nest.before_row.append(f"{(total := code.name('total'))} = {first}")
-        nest.body.append(taking(total, term))
-        nest.after_row.append(taking(slot, total))
-    else:
-        nest.body.append(taking(slot, term))
-    assert isinstance(totals.source, Buffer)
-    totals.source.nest = nest
-    if working == dtype and how != "mean":
-        return totals
-    return code.compute(wish, dtype, shape, [totals], lambda y, x: [f"{y} = {finished(x[0])}"])
-
-
-def accumulated(code: Code, value: Value, wish: str) -> Value:
-    """The running sum of a vector of floats."""
-    total = code.define("total", constant(code, 0, value.dtype))
-    return code.compute(
-        wish,
-        value.dtype,
-        value.shape,
-        [value],
-        lambda y, x: [f"{total} += {x[0]}", f"{y} = {total}"],
-    )
+    return rearranged(value, shape, [order.index(axis) for axis in range(len(order))])
 
 
 def with_unit_axes(value: Value, units: set[int]) -> Value:
@@ -187,6 +64,131 @@ def with_unit_axes(value: Value, units: set[int]) -> Value:
     lengths = dict(zip(kept, value.shape, strict=True))
     shape = tuple(lengths.get(axis, "1") for axis in range(len(kept) + len(units)))
     return rearranged(value, shape, list(kept))
+
+
+def formula(code: Code, dtype: np.dtype[Any], text: Callable[..., str], *values: Value) -> Value:
+    """An expression in the elements of some values, which have to be of this dtype."""
+    shape = common_shape(code, list(values))
+    parts = [broadcast(code, value, shape) for value in values]
+    return Value(dtype, shape, lambda index: text(*(part.at(index) for part in parts)))
+
+
+def viewed_as(code: Code, value: Value, dtype: np.dtype[Any]) -> Value:
+    converted(code, "", value.dtype, dtype)  # declines before anything is added
+    if value.dtype == dtype:
+        return value
+    return formula(code, dtype, lambda x: converted(code, x, value.dtype, dtype), value)
+
+
+def conformed(code: Code, value: Value, dtype: np.dtype[Any]) -> Value:
+    return value if value.dtype == dtype else code.copy(viewed_as(code, value, dtype))
+
+
+def combined(code: Code, sign: str, dtype: np.dtype[Any], *values: Value) -> Value:
+    """The formula for the sum, the difference or the product of some arrays."""
+    if dtype.kind not in "fc":
+        raise Declined(f"it multiplies arrays of {dtype.name} values")
+    operands = [viewed_as(code, value, dtype) for value in values]
+    return formula(code, dtype, lambda *parts: f"({f' {sign} '.join(parts)})", *operands)
+
+
+def allocated(code: Code, shape: Shape, dtype: np.dtype[Any], wish: str, fill: Any = None) -> Value:
+    if fill is None:
+        return code.allocate(code.name(wish), shape, dtype)
+    return code.copy(Value(dtype, code.lengths(shape), constant(code, fill, dtype)), wish)
+
+
+def overlap(a: Value, b: Value) -> bool:
+    one, other = a.source, b.source
+    if not (isinstance(one, Buffer) and isinstance(other, Buffer)):
+        return callable(one)
+    later = max(one, other, key=lambda buffer: buffer.serial)
+    return one is other or (one.memory is other.memory and not later.is_new)
+
+
+def write(code: Code, target: Value, value: Value, sign: str = "") -> None:
+    """`target[...] = value`, or the augmented assignment with this sign."""
+    converted(code, "", value.dtype, target.dtype)
+    if sign and target.dtype.kind not in "fc":
+        raise Declined(f"it adds to an array of {target.dtype.name} values")
+    if overlap(value, target):
+        value = code.copy(value)  # NumPy reads all of it before it writes any
+    value = broadcast(code, viewed_as(code, value, target.dtype), target.shape)
+    target, value = (transposed(x, target.order) for x in (target, value))
+    code.add(*code.nest(target.shape, lambda at: [f"{target.at(at)} {sign}= {value.at(at)}"]))
+
+
+def reduced(
+    code: Code,
+    how: str,
+    value: Value,
+    axes: set[int],
+    dtype: np.dtype[Any],
+    wish: str = "t",
+    order: list[int] | None = None,
+) -> Value:
+    """A reduction over these axes, which are dropped. `order` is that of the loops."""
+    counts = how == "sum" and value.dtype == BOOL and dtype == INT64
+    is_ordered = dtype.kind == "f" or (dtype.kind == "c" and how in ("sum", "prod"))
+    if not (is_ordered or counts or how in ("any", "all")):
+        raise Declined(f"it takes the {how} of {value.dtype.name} values")
+    (start, step), shape = _REDUCTIONS[how], code.lengths(value.shape)
+    if how in ("max", "min"):
+        code.assume(f"{code.count(shape[axis] for axis in axes)} > 0")
+    # The innermost loops that reduce do so into a scalar, and the others into the result.
+    order = [axis for axis in order or value.order if shape[axis] != "1"]
+    split = max((at + 1 for at, axis in enumerate(order) if axis not in axes), default=0)
+    outer, inner = order[:split], order[split:]
+    is_revisited = not axes.isdisjoint(outer)
+    kept = [axis for axis in range(len(shape)) if axis not in axes]
+    if kept:
+        lengths = tuple(shape[axis] for axis in kept)
+        result = allocated(code, lengths, dtype, wish, start if is_revisited else None)
+    else:
+        result = Value(dtype, (), code.name(wish))
+    # NumPy sums along a row in pairs, and double precision makes up for that.
+    is_sum = how == "sum" and not counts
+    working = np.promote_types(dtype, float) if is_sum and inner else dtype
+    terms = viewed_as(code, viewed_as(code, value, dtype), working)
+
+    def taking(total: str, term: str, reorders: bool) -> str:
+        if callable(how := words.plus if reorders else step):
+            return f"{total} = {code.call(how, total, term)}"
+        return f"{total} {how}= {term}" if "[" in total else f"{total} = {total} {how} {term}"
+
+    def row(first: Index) -> list[str]:
+        def index(last: Index) -> Index:
+            known = dict(zip(order, first + last, strict=False))
+            return tuple(known.get(axis, "0") for axis in range(len(shape)))
+
+        slot, total, lines = result.at(tuple(index(())[axis] for axis in kept)), "", []
+        if inner:
+            total = code.name("total")
+            lines = [f"{total} = {constant(code, start, working)}"]
+            lengths = tuple(shape[axis] for axis in inner)
+            lines += code.nest(lengths, lambda last: [taking(total, terms.at(index(last)), is_sum)])
+        total = converted(code, total or terms.at(index(())), working, dtype)
+        return [*lines, taking(slot, total, False) if is_revisited else f"{slot} = {total}"]
+
+    code.add(*code.nest(tuple(shape[axis] for axis in outer), row))
+    return result
+
+
+def accumulated(code: Code, value: Value, axis: int, wish: str) -> Value:
+    """The running sum along an axis."""
+    result = allocated(code, value.shape, value.dtype, wish)
+    order = [*(other for other in range(len(value.shape)) if other != axis), axis]
+    target, terms = transposed(result, order), transposed(value, order)
+
+    def row(first: Index) -> list[str]:
+        def step(last: Index) -> list[str]:
+            return [f"{total} += {terms.at(first + last)}", f"{target.at(first + last)} = {total}"]
+
+        total = code.name("total")
+        return [f"{total} = {constant(code, 0, value.dtype)}", *code.nest(terms.shape[-1:], step)]
+
+    code.add(*code.nest(terms.shape[:-1], row))
+    return result
 
 
 def unbroadcast(code: Code, value: Value, shape: Shape, wish: str) -> Value:
@@ -202,30 +204,3 @@ def unbroadcast(code: Code, value: Value, shape: Shape, wish: str) -> Value:
     for a, b in zip(value.shape, shape, strict=True):
         code.equate(a, b)
     return value
-
-
-def product(code: Code, a: Value, b: Value, dtype: np.dtype[Any], wish: str) -> Value:
-    """`a @ b`. A product of two matrices goes to BLAS, and the others join a nest."""
-    ranks = len(a.shape), len(b.shape)
-    if not {*ranks} <= {1, 2} or dtype.kind != "f":
-        raise Declined("its operands are not vectors or matrices of floats")
-    code.equate(a.shape[-1], b.shape[0])
-    if ranks == (2, 2):
-        if not importlib.util.find_spec("scipy"):
-            raise Declined("Numba needs SciPy to multiply matrices")
-        left, right = (_for_blas(code, conformed(code, value, dtype)) for value in (a, b))
-        code.assume(f"{code.length(b.shape[0])} > 0")
-        result = allocated(code, (a.shape[0], b.shape[1]), dtype, wish)
-        code.add(f"{code.np}.dot({left}, {right}, {code.whole(result)})")
-        return result
-    if a.transposed or b.transposed:  # go along the rows in memory
-        a, b = b.transposed or b, a.transposed or a
-    if len(b.shape) == 2:
-        return reduced(
-            code, "sum", combined(code, "*", with_unit_axes(a, {1}), b, dtype), {0}, dtype, wish
-        )
-    return reduced(code, "sum", combined(code, "*", a, b, dtype), {len(a.shape) - 1}, dtype, wish)
-
-
-def _for_blas(code: Code, matrix: Value) -> str:
-    return f"{code.whole(matrix.transposed)}.T" if matrix.transposed else code.whole(matrix)

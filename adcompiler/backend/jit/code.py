@@ -1,12 +1,13 @@
-"""The text of a kernel as it grows: names, scopes, array lengths, and the loop nest being filled.
+"""The text of a kernel as it grows: its names, its scopes, and what is known of lengths.
 
-A view is only a way to index its base, so it costs nothing. Consecutive operations on arrays of
-one shape share a nest, and a result gets memory only if something outside that nest reads it.
+A view is only a way to index its base, so it costs nothing. Every other operation gets an array and
+loops of its own, which `fusion.py` then merges.
 """
 
 from __future__ import annotations
 
 import itertools
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,12 +16,15 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.backend.jit import words
 from adcompiler.backend.module import Module
 
 Index = tuple[str, ...]
 Shape = tuple[str, ...]  # each length is a name or digits
 INDENT = "    "
 LENGTH_BITS = 40
+TINY = 4  # elements, up to which a loop is unrolled
+_serials = itertools.count()
 
 
 class Declined(Exception):
@@ -32,21 +36,29 @@ class Buffer:
     """A C-contiguous array."""
 
     name: str
+    shape: Shape
     memory: object  # equal for buffers that may overlap
-    nest: Nest | None = None  # where it is computed
-    element: str | None = None  # what that nest calls the current element
-    stored: bool = False
+    is_new: bool = False  # so that it overlaps none before it
+    same_as: Buffer | None = None
+    serial: int = field(default_factory=lambda: next(_serials))
+
+    @property
+    def root(self) -> Buffer:
+        return self.same_as.root if self.same_as else self
 
 
 @dataclass(frozen=True)
 class Value:
-    """A scalar or an array."""
+    """A scalar or an array.
+
+    A string is the value of every element. A formula of the index lasts for one operation only,
+    since what it reads may then be overwritten.
+    """
 
     dtype: np.dtype[Any]
     shape: Shape
-    source: Buffer | str  # a string is the value of every element
-    locate: Callable[[Index], Index] | None = None  # a view's way to the index of its buffer
-    transposed: Value | None = None  # the matrix that it is the transpose of
+    source: Buffer | str | Callable[[Index], str]
+    locate: Callable[[Index], Index] | None = None  # a view's way to the index of its source
 
     def place(self, index: Index) -> Index:
         return self.locate(index) if self.locate else index
@@ -54,46 +66,38 @@ class Value:
     def view(self, shape: Shape, locate: Callable[[Index], Index]) -> Value:
         return Value(self.dtype, shape, self.source, lambda index: self.place(locate(index)))
 
+    def at(self, index: Index = ()) -> str:
+        source = self.source
+        if isinstance(source, Buffer):
+            return f"{source.name}[{', '.join(self.place(index))}]"
+        return source if isinstance(source, str) else source(self.place(index))
 
-@dataclass(eq=False)
-class Nest:
-    shape: Shape
-    index: Index
-    body: list[str] = field(default_factory=list)
-    before_row: list[str] = field(default_factory=list)  # around the innermost loop
-    after_row: list[str] = field(default_factory=list)
-    after: list[str] = field(default_factory=list)
-    results: list[tuple[Buffer, str]] = field(default_factory=list)  # with their allocations
-    totals: set[str] = field(default_factory=set)  # scalars that are ready only afterwards
-    accesses: set[tuple[object, object, bool]] = field(default_factory=set)
+    @property
+    def order(self) -> list[int]:
+        """Its axes from the outermost in memory. Those along which it is repeated come first."""
+        text = self.at(tuple(f"<{axis}>" for axis in range(len(self.shape))))
+        return sorted(range(len(self.shape)), key=lambda axis: text.find(f"<{axis}>"))
 
-    def clashes(self, memory: object, place: object, writes: bool) -> bool:
-        """Whether this access could see, or spoil, what another iteration works on."""
-        return any(m is memory and p != place and (w or writes) for m, p, w in self.accesses)
 
-    def lines(self) -> list[str]:
-        stored = [(buffer, new) for buffer, new in self.results if buffer.stored]
-        lines = self.body + [f"{item(b.name, self.index)} = {b.element}" for b, _ in stored]
-        for depth, (i, n) in enumerate(zip(self.index[::-1], self.shape[::-1], strict=True)):
-            loop = [f"for {i} in range({n}):", *indented(lines)]
-            lines = [f"{i} = 0", *lines] if n == "1" else loop
-            if depth == 0:
-                lines = [*self.before_row, *lines, *self.after_row]
-        return [*(f"{buffer.name} = {new}" for buffer, new in stored), *lines, *self.after]
+@dataclass(frozen=True)
+class Extent:
+    """How far a loop over elements runs."""
+
+    names: frozenset[str]  # all that are known to be equal where it starts
+    example: int | None
 
 
 @dataclass(eq=False)
 class Scope:
     head: str
     conditional: bool
-    parts: list[str | Nest | Scope] = field(default_factory=list)
+    parts: list[str | Scope] = field(default_factory=list)
     known: dict[str, str] = field(default_factory=dict)  # expressions by name, and tests passed
     equal: dict[str, str] = field(default_factory=dict)  # lengths found to be other lengths
 
     def lines(self) -> list[str]:
         inner = [line for p in self.parts for line in ([p] if isinstance(p, str) else p.lines())]
-        idle = all(line.startswith("#") for line in inner)
-        return [self.head, *indented(inner + ["pass"] * idle)]
+        return [self.head, *indented(inner or ["pass"])]
 
 
 class Code:
@@ -101,13 +105,18 @@ class Code:
         self.module = module
         self.np = module.module("numpy", np)
         self.scopes = [Scope("", conditional=True)]
-        self.nest: Nest | None = None
         self.depths: dict[str, int] = {}  # of the scope that defines each name
         self.bits: dict[str, int] = {}  # bounds on the size of ints
         self.examples: dict[str, int | None] = {}  # lengths on the call that is being compiled
+        self.natural: set[str] = set()  # ints that are never negative
         self.formulas: dict[str, str] = {}  # of the lengths that follow from others
         self.stops: dict[str, str] = {}  # of the loop indices that count up from zero or more
         self.helpers: dict[Any, tuple[str, str]] = {}  # the names and texts of functions it calls
+        self.extents: dict[str, Extent] = {}  # by the index of each loop over elements
+        self.arrays: dict[str, Buffer] = {}
+        self.containers: set[str] = set()  # tapes and lists
+        self.authors: set[str] = set()  # the names that keep a line of their own
+        self.wide: str | None = None  # the flag for an angle that is too wide
         self._serials: dict[str, Iterator[int]] = {}
 
     def name(self, wish: str) -> str:
@@ -120,7 +129,6 @@ class Code:
         return name
 
     def add(self, *lines: str) -> None:
-        """Add lines that run before the open nest."""
         self.scopes[-1].parts += lines
 
     def define(self, wish: str, text: str) -> str:
@@ -131,10 +139,8 @@ class Code:
     @contextmanager
     def inside(self, scope: Scope) -> Iterator[Scope]:
         """Fill a scope, which the caller then adds to the one around it."""
-        self.close()
         self.scopes.append(scope)
         yield scope
-        self.close()
         self.scopes.pop()
 
     def depth(self, text: str) -> int:
@@ -151,20 +157,31 @@ class Code:
             self.depths[name], self.bits[name] = depth, LENGTH_BITS
             scope.parts.append(f"{name} = {text}")
             self.formulas[name] = text
+            with suppress(NameError, TypeError, ZeroDivisionError):
+                self.examples[name] = eval(text, {}, self.examples)
         return scope.known[text]
 
-    def check(self, test: str, error: str, scope: Scope | None = None) -> None:
-        is_true = _is_constant(test) and eval(test)
-        if not (is_true or any(test in outer.known for outer in self.scopes)):
+    def call(self, function: Any, *arguments: str) -> str:
+        return f"{self.module.reference(function)}({', '.join(arguments)})"
+
+    def requiring(self, test: str) -> str:
+        return self.call(words.require, test)
+
+    def check(self, test: str, scope: Scope | None = None) -> None:
+        if not (_is_constant(test) and eval(test)):
+            self.once(self.requiring(test), scope)
+
+    def once(self, line: str, scope: Scope | None = None) -> None:
+        if not any(line in outer.known for outer in self.scopes):
             scope = scope or self.scopes[-1]
-            scope.known[test] = ""
-            scope.parts += raising(test, error)
+            scope.known[line] = ""
+            scope.parts.append(line)
 
     def assume(self, test: str) -> Scope:
         """Check a fact about lengths, outside loops. Where it fails, NumPy takes the call."""
         branch = max(at for at, scope in enumerate(self.scopes) if scope.conditional)
         scope = self.scopes[max(branch, self.depth(test))]
-        self.check(test, "ValueError", scope)
+        self.check(test, scope)
         return scope
 
     def length(self, n: str) -> str:
@@ -175,12 +192,27 @@ class Code:
     def lengths(self, shape: Iterable[str]) -> Shape:
         return tuple(map(self.length, shape))
 
+    def example(self, n: str) -> int | None:
+        known = (int(m) if m.isdigit() else self.examples.get(m) for m in (self.length(n), n))
+        return next((size for size in known if size is not None), None)
+
+    def size(self, shape: Iterable[str]) -> int | None:
+        """The number of elements on the call being compiled, if that is known."""
+        sizes: list[Any] = [self.example(n) for n in shape]
+        return None if None in sizes else math.prod(sizes)
+
+    def count(self, shape: Iterable[str]) -> str:
+        lengths = [n for n in self.lengths(shape) if n != "1"] or ["1"]
+        return self.invariant(" * ".join(lengths)) if lengths[1:] else lengths[0]
+
     def equate(self, a: str, b: str) -> str:
         a, b = sorted(self.lengths((a, b)), key=lambda n: self.depths.get(n, -1))
         if a != b:
             if b.isdigit():
                 raise Declined(f"arrays of lengths {a} and {b} meet")
             self.assume(f"{a} == {b}").equal[b] = a
+            if self.examples.get(a) is None:
+                self.examples[a] = self.examples.get(b)
         return a
 
     def seem_to_differ(self, a: str, b: str) -> bool:
@@ -204,76 +236,44 @@ class Code:
     def measured(self, name: str, dtype: np.dtype[Any], rank: int, memory: object) -> Value:
         """An array that exists already."""
         shape = tuple(self.measure(name, axis) for axis in range(rank))
-        return Value(dtype, shape, Buffer(name, memory) if rank else name)
+        return self.array(name, dtype, shape, memory) if rank else Value(dtype, (), name)
 
-    def measure(self, array: str, axis: int) -> str:
-        n = self.define(f"{array}_n{axis}", f"{array}.shape[{axis}]")
+    def array(self, name: str, dtype: np.dtype[Any], shape: Shape, memory: object) -> Value:
+        self.arrays[name] = Buffer(name, shape, memory)
+        return Value(dtype, shape, self.arrays[name])
+
+    def measure(self, array: str, axis: int, example: int | None = None) -> str:
+        text = f"{array}.shape[{axis}]"
+        if example and example <= TINY:
+            text = self.call(words.usually, text, str(example))
+        n = self.define(f"{array}_n{axis}", text)
         self.bits[n] = LENGTH_BITS
+        self.natural.add(n)
         return n
 
-    def adopt(self, buffer: Buffer, memory: object) -> None:
-        """Say which other buffers a new one may come to overlap with."""
-        if self.nest:
-            accesses = self.nest.accesses
-            accesses |= {(memory, at, writes) for m, at, writes in accesses if m is buffer.memory}
-        buffer.memory = memory
-
     def allocation(self, shape: Shape, dtype: np.dtype[Any]) -> str:
-        return f"{self.np}.empty({packed(self.lengths(shape))}, {self.type_name(dtype)})"
+        return self.call(words.fresh, packed(self.lengths(shape)), self.type_name(dtype))
+
+    def allocate(self, name: str, shape: Shape, dtype: np.dtype[Any]) -> Value:
+        self.add(f"{name} = {self.allocation(shape, dtype)}")
+        value = self.array(name, dtype, self.lengths(shape), object())
+        self.arrays[name].is_new = True
+        return value
 
     def type_name(self, dtype: np.dtype[Any]) -> str:
         return f"{self.np}.{'bool_' if dtype.kind == 'b' else dtype.name}"
 
-    def close(self) -> None:
-        if self.nest:
-            self.scopes[-1].parts.append(self.nest)
-        self.nest = None
-
-    def enter(self, shape: Shape, reads: Iterable[Value], target: Value | None = None) -> Nest:
-        """A nest in which these arrays of this shape can be read, and `target` written."""
+    def nest(self, shape: Shape, body: Callable[[Index], list[str]]) -> list[str]:
+        """Loops over all the elements of a shape. An axis of length 1 needs none."""
         shape = self.lengths(shape)
-        accesses = [(value, False) for value in reads] + ([(target, True)] if target else [])
-        nest = self.nest
-        if not (
-            nest
-            and self.lengths(nest.shape) == shape
-            and all(self._fits(nest, *access) for access in accesses)
-        ):
-            self.close()
-            index = tuple(self.name("ijk"[axis % 3]) for axis in range(len(shape)))
-            nest = self.nest = Nest(shape, index)
-        for value, writes in accesses:
-            if isinstance(value.source, Buffer) and value.source.nest is not nest:
-                nest.accesses.add((value.source.memory, _address(value, nest.index), writes))
-        return nest
-
-    @staticmethod
-    def _fits(nest: Nest, value: Value, writes: bool) -> bool:
-        source = value.source
-        if isinstance(source, str):
-            return source not in nest.totals
-        if source.nest is nest:
-            return bool(source.element) and not writes and value.place(nest.index) == nest.index
-        return not nest.clashes(source.memory, _address(value, nest.index), writes)
-
-    def element(self, value: Value, index: Index) -> str:
-        source = value.source
-        if isinstance(source, str):
-            return source
-        if source.element and source.nest is self.nest:
-            return source.element
-        source.stored = True
-        return item(source.name, value.place(index))
-
-    def settle(self, value: Value) -> None:
-        """Finish the open nest if it has a part in this value."""
-        source, nest = value.source, self.nest
-        if nest and (
-            source in nest.totals
-            if isinstance(source, str)
-            else source.nest is nest or nest.clashes(source.memory, None, False)
-        ):
-            self.close()
+        index = tuple("0" if n == "1" else self.name("ijk"[at % 3]) for at, n in enumerate(shape))
+        lines = body(index)
+        for i, n in zip(index[::-1], shape[::-1], strict=True):
+            if n != "1":
+                others = (m for scope in self.scopes for m in scope.equal if self.length(m) == n)
+                self.extents[i] = Extent(frozenset({n, *others}), self.example(n))
+                lines = [f"for {i} in range({n}):", *indented(lines)]
+        return lines
 
     def compute(
         self,
@@ -283,38 +283,36 @@ class Code:
         operands: list[Value],
         formula: Callable[[str, list[str]], list[str]],
     ) -> Value:
-        """A new value. `formula` gives the lines that assign to a name, from elements' texts."""
-        if not shape:
-            for value in operands:
-                self.settle(value)
-            name = self.name(wish)
-            self.add(*formula(name, [self.element(value, ()) for value in operands]))
-            return Value(dtype, (), name)
-        nest = self.enter(shape, operands)
-        buffer = Buffer(self.name(wish), object(), nest, element := self.name(f"{wish}_i"))
-        nest.body += formula(element, [self.element(value, nest.index) for value in operands])
-        nest.results.append((buffer, self.allocation(shape, dtype)))
-        return Value(dtype, shape, buffer)
-
-    def generate(
-        self, wish: str, dtype: np.dtype[Any], shape: Shape, formula: Callable[[Index], str]
-    ) -> Value:
-        """A new array whose elements follow from their positions."""
-        text = formula(self.enter(shape, []).index)
-        return self.compute(wish, dtype, shape, [], lambda y, _: [f"{y} = {text}"])
+        """A new value. `formula` gives the lines that assign to an element, from the operands'."""
+        name = self.name(wish)
+        result = self.allocate(name, shape, dtype) if shape else Value(dtype, (), name)
+        self.add(*self.nest(shape, lambda at: formula(result.at(at), [x.at(at) for x in operands])))
+        return result
 
     def copy(self, value: Value, wish: str = "t") -> Value:
         return self.compute(wish, value.dtype, value.shape, [value], lambda y, x: [f"{y} = {x[0]}"])
 
+    def contiguous(self, value: Value) -> str | None:
+        """An expression for an array that is all of a buffer, or all of one of its items."""
+        source, rank = value.source, len(value.shape)
+        if not isinstance(source, Buffer) or rank > len(source.shape):
+            return None
+        probe = tuple(f"<{axis}>" for axis in range(rank))
+        place, first = value.place(probe), len(source.shape) - rank
+        if place[first:] != probe or self.lengths(source.shape[first:]) != self.lengths(
+            value.shape
+        ):
+            return None
+        item = ", ".join(place[:first])
+        return None if "<" in item else f"{source.name}[{item}]" if item else source.name
+
     def whole(self, value: Value) -> str:
-        """The name of a scalar or a C-contiguous array with this value, ready to be read."""
-        if value.shape and (value.locate or isinstance(value.source, str)):
-            value = self.copy(value)
-        self.settle(value)
-        if isinstance(value.source, str):
-            return value.source
-        value.source.stored = True
-        return value.source.name
+        """The name of a scalar or a C-contiguous array with this value."""
+        found = self.contiguous(value) if value.shape else value.source
+        if isinstance(found, str) and "[" not in found:
+            return found
+        copy = self.copy(value).source
+        return copy.name if isinstance(copy, Buffer) else str(copy)
 
     def helper(self, key: Any, wish: str, text: Callable[[str], str]) -> str:
         if key not in self.helpers:
@@ -327,14 +325,6 @@ def _is_constant(text: str) -> bool:
     return not re.search(r"[^\d\s()<=>+*/-]", text)
 
 
-def _address(value: Value, index: Index) -> object:
-    return value.source, value.place(index)
-
-
-def item(name: str, index: Index) -> str:
-    return f"{name}[{', '.join(index)}]"
-
-
 def packed(items: Iterable[str]) -> str:
     items = list(items)
     return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
@@ -342,7 +332,3 @@ def packed(items: Iterable[str]) -> str:
 
 def indented(lines: Iterable[str]) -> list[str]:
     return [INDENT + line for line in lines]
-
-
-def raising(test: str, error: str) -> list[str]:
-    return [f"if not {test}:", f"{INDENT}raise {error}()"]

@@ -1,20 +1,10 @@
 """Subscripts: views for ints and slices, and loops that gather or scatter for index arrays."""
 
-import functools
+from collections.abc import Callable
 from typing import Any
 
-from adcompiler.backend.jit import arrays
-from adcompiler.backend.jit.code import (
-    Buffer,
-    Code,
-    Declined,
-    Index,
-    Nest,
-    Shape,
-    Value,
-    indented,
-    raising,
-)
+from adcompiler.backend.jit import arrays, words
+from adcompiler.backend.jit.code import Code, Declined, Index, Shape, Value, indented
 from adcompiler.backend.jit.scalars import BOOL, INT64, converted
 
 # The parts of a subscript are None, Ellipsis, Values, and slices whose bounds are None, Python
@@ -39,12 +29,16 @@ def position(code: Code, index: str, length: str, wraps: bool) -> str:
     if 0 < (code.examples.get(stop) or 0) <= (code.examples.get(length) or 0):
         code.assume(f"{stop} <= {length}")  # once, for the whole loop
         return index
-    code.check(f"-{length} <= {index} < {length}", "IndexError")
-    return index if wraps else code.invariant(_wrapped(index, length), "at")
+    code.once(code.call(words.require_index, index, length))
+    if wraps or index in code.natural:
+        return index
+    return code.invariant(_wrapped(code, index, length), "at")
 
 
-def _wrapped(index: str, length: str) -> str:
-    return f"{index} + {length} * ({index} < 0)"
+def _wrapped(code: Code, index: str, length: str) -> str:
+    if index.isdigit() or index in code.natural:
+        return index
+    return f"{length} - {index[1:]}" if index[0] == "-" else f"{index} + {length} * ({index} < 0)"
 
 
 def _span(code: Code, part: slice, n: str) -> tuple[str, int, str]:
@@ -71,12 +65,17 @@ def _span(code: Code, part: slice, n: str) -> tuple[str, int, str]:
     def clamped(bound: int | str | None, default: str) -> str:
         if bound is None:
             return default if default.isidentifier() else code.invariant(default)
-        return code.invariant(f"max(min({_wrapped(str(bound), n)}, {high}), {low})", "edge")
+        edge = f"min({_wrapped(code, str(bound), n)}, {high})"
+        is_natural = str(bound).isdigit() or bound in code.natural
+        return code.invariant(edge if is_natural and step > 0 else f"max({edge}, {low})", "edge")
 
     first, last = (
         clamped(start, low if step > 0 else high),
         clamped(stop, high if step > 0 else low),
     )
+    if (first, step) == ("0", 1):
+        code.natural.add(last)
+        return first, step, last
     gap = f"{last} - {first}" if step > 0 else f"{first} - {last}"
     count = gap if abs(step) == 1 else f"({gap} + {abs(step) - 1}) // {abs(step)}"
     return first, step, code.invariant(f"max({count}, 0)")
@@ -106,14 +105,23 @@ def viewed(code: Code, array: Value, parts: Parts) -> Value:
             sources.append(position(code, index, array.shape[len(sources)], not array.locate))
 
     def locate(index: Index) -> Index:
-        return tuple(s if isinstance(s, str) else _stepped(index[s[0]], *s[1:]) for s in sources)
+        return tuple(s if isinstance(s, str) else stepped(index[s[0]], *s[1:]) for s in sources)
 
     return array.view(tuple(shape), locate)
 
 
-def _stepped(index: str, start: str, step: int) -> str:
+def stepped(index: str, start: str, step: int) -> str:
+    if step == -1:
+        return f"{start} - ({index})"
     offset = index if step == 1 else f"{step} * ({index})"
     return offset if start == "0" else start if index == "0" else f"{start} + {offset}"
+
+
+def window(value: Value, axis: int, start: str, count: str) -> Value:
+    def locate(index: Index) -> Index:
+        return *index[:axis], stepped(index[axis], start, 1), *index[axis + 1 :]
+
+    return value.view((*value.shape[:axis], count, *value.shape[axis + 1 :]), locate)
 
 
 def _unmasked(code: Code, array: Value, parts: Parts) -> Parts:
@@ -122,7 +130,7 @@ def _unmasked(code: Code, array: Value, parts: Parts) -> Parts:
     found: Parts = []
     lengths: dict[int, str] = {}  # that the masks need, by the positions that stand for their axes
     for part in parts:
-        new = _positions(code, part) if any(part is mask for mask in masks) else [part]
+        new = positions(code, part) if any(part is mask for mask in masks) else [part]
         lengths |= dict(zip(map(id, new), part.shape, strict=True)) if new[0] is not part else {}
         found += new
     found = _expanded(found, len(array.shape))
@@ -131,23 +139,23 @@ def _unmasked(code: Code, array: Value, parts: Parts) -> Parts:
     return found
 
 
-def _positions(code: Code, mask: Value) -> Parts:
-    size = code.invariant(" * ".join(code.lengths(mask.shape)))
-    buffers = [arrays.allocated(code, (size,), INT64, "where") for _ in mask.shape]
-    code.settle(mask)
-    count, nest = code.define("count", "0"), code.enter(mask.shape, [mask])
-    stores = (
-        f"{code.element(b, (count,))} = {i}" for b, i in zip(buffers, nest.index, strict=True)
-    )
-    nest.body += [f"if {code.element(mask, nest.index)}:", *indented([*stores, f"{count} += 1"])]
-    code.close()
-    return [buffer.view((count,), lambda index: index) for buffer in buffers]
+def positions(code: Code, mask: Value) -> list[Value]:
+    buffers = [arrays.allocated(code, (code.count(mask.shape),), INT64, "at") for _ in mask.shape]
+    count = code.define("count", "0")
+
+    def note(index: Index) -> list[str]:
+        stores = (f"{b.at((count,))} = {i}" for b, i in zip(buffers, index, strict=True))
+        return [f"if {mask.at(index)}:", *indented([*stores, f"{count} += 1"])]
+
+    code.add(*code.nest(mask.shape, note))
+    code.natural.add(count)
+    return [window(buffer, 0, "0", count) for buffer in buffers]
 
 
 def _selection(
-    code: Code, array: Value, parts: Parts, value: Value | None = None
-) -> tuple[Nest, str, Value | None]:
-    """A nest of its own over `array[parts]`, and the element of the array that it is at."""
+    code: Code, array: Value, parts: Parts
+) -> tuple[Shape, Callable[[Callable[[Index, str], list[str]]], None]]:
+    """The shape of `array[parts]`, and a way to add lines for each index and its element."""
     # An ellipsis keeps index arrays apart even where it stands for no axis.
     chosen = [at for at, part in enumerate(parts) if isinstance(part, Value)]
     if chosen != list(range(chosen[0], chosen[-1] + 1)) or None in parts:
@@ -157,56 +165,52 @@ def _selection(
     base = viewed(code, array, [slice(None) if isinstance(x, Value) else x for x in parts])
     indices = [arrays.conformed(code, parts[at], INT64) for at in chosen]
     inner = arrays.common_shape(code, indices)
-    first, after = chosen[0], chosen[0] + len(inner)
-    shape: Shape = (*base.shape[:first], *inner, *base.shape[chosen[-1] + 1 :])
     indices = [arrays.broadcast(code, index, inner) for index in indices]
-    value = value and arrays.broadcast(code, value, shape)
-    code.close()
-    nest = code.enter(shape, [])
-    for read in (array, *indices):
-        if isinstance(read.source, Buffer):  # no write to these may join the nest
-            nest.accesses.add((read.source.memory, object(), False))
-    found, tests = [], []
-    for index, n in zip(indices, base.shape[first:], strict=False):
-        found.append(at := code.name("at"))
-        nest.body.append(f"{at} = {code.element(index, nest.index[first:after])}")
-        nest.body.append(f"{at} = {_wrapped(at, n)}")
-        tests.append(f"(0 <= {at}) & ({at} < {n})")  # each branch is slow to compile
-    nest.body += raising(" & ".join(tests), "IndexError")
-    return nest, code.element(base, (*nest.index[:first], *found, *nest.index[after:])), value
+    before, after = base.shape[: chosen[0]], base.shape[chosen[-1] + 1 :]
+
+    def for_each(body: Callable[[Index, str], list[str]]) -> None:
+        def pick(outer: Index) -> list[str]:
+            found, lines = [code.name("at") for _ in indices], []
+            for at, index, n in zip(found, indices, base.shape[len(before) :], strict=False):
+                lines.append(f"{at} = {index.at(outer[len(before) :])}")
+                lines.append(code.call(words.require_index, at, n))
+                lines += [f"{at} = {_wrapped(code, at, n)}"] if array.locate else []
+            place = *outer[: len(before)], *found
+            return lines + code.nest(after, lambda i: body(outer + i, base.at(place + i)))
+
+        code.add(*code.nest(before + inner, pick))
+
+    return before + inner + after, for_each
 
 
 def gathered(code: Code, array: Value, parts: Parts, wish: str) -> Value:
-    nest, element, _ = _selection(code, array, parts)
-    return code.compute(wish, array.dtype, nest.shape, [], lambda y, _: [f"{y} = {element}"])
+    shape, for_each = _selection(code, array, parts)
+    result = arrays.allocated(code, shape, array.dtype, wish)
+    for_each(lambda index, element: [f"{result.at(index)} = {element}"])
+    return result
 
 
-def scatter(code: Code, array: Value, parts: Parts, value: Value, sign: str) -> None:
+def scatter(code: Code, array: Value, parts: Parts, value: Value, sign: str, counts: bool) -> None:
     converted(code, "", value.dtype, array.dtype)
-    if array.dtype.kind != "f":
+    if sign and array.dtype.kind not in "fc" and not (counts and array.dtype == INT64):
         raise Declined(f"it scatters into an array of {array.dtype.name} values")
-    nest, element, spread = _selection(
-        code, array, parts, code.copy(value) if arrays.overlap(value, array) else value
+    value, *parts = (
+        code.copy(x) if isinstance(x, Value) and arrays.overlap(x, array) else x
+        for x in (value, *parts)
     )
-    assert spread
-    text = converted(code, code.element(spread, nest.index), value.dtype, array.dtype)
-    nest.body.append(f"{element} {sign}= {text}")
-    code.close()
+    shape, for_each = _selection(code, array, parts)
+    spread = arrays.broadcast(code, arrays.viewed_as(code, value, array.dtype), shape)
+    for_each(lambda index, element: [f"{element} {sign}= {spread.at(index)}"])
 
 
 def last_writes(code: Code, shape: Shape, parts: Parts, dtype: Any, wish: str) -> Value:
     """Which of the values written at an index stay: each writes its number, and looks again."""
-    writers = arrays.allocated(code, shape, INT64, "writers")
-
-    def numbered() -> tuple[Nest, str, str]:
-        nest, element, _ = _selection(code, writers, parts)
-        nest.body.append(f"{(count := code.define('count', '0'))} += 1")
-        return nest, element, count
-
-    nest, element, count = numbered()
-    nest.body.append(f"{element} = {count}")
-    nest, element, count = numbered()
-    return code.compute(wish, dtype, nest.shape, [], lambda y, _: [f"{y} = {element} == {count}"])
+    chosen, for_each = _selection(code, arrays.allocated(code, shape, INT64, "writers"), parts)
+    first, again = code.define("count", "0"), code.define("count", "0")
+    for_each(lambda _, element: [f"{first} += 1", f"{element} = {first}"])
+    stays = arrays.allocated(code, chosen, BOOL, wish)
+    for_each(lambda index, element: [f"{again} += 1", f"{stays.at(index)} = {element} == {again}"])
+    return arrays.conformed(code, stays, dtype)
 
 
 def joined(code: Code, blocks: list[Value], axis: int, dtype: Any, wish: str) -> Value:
@@ -217,21 +221,32 @@ def joined(code: Code, blocks: list[Value], axis: int, dtype: Any, wish: str) ->
             raise Declined("its parts differ in rank")
         for other in set(range(len(shape))) - {axis}:
             code.equate(shape[other], block.shape[other])
-        edges.append(code.invariant(f"{edges[-1]} + {code.length(block.shape[axis])}"))
+        n = code.length(block.shape[axis])
+        edges.append(n if edges[-1] == "0" else code.invariant(f"{edges[-1]} + {n}"))
     shape[axis] = edges[-1]
     result = arrays.allocated(code, tuple(shape), dtype, wish)
     for block, edge in zip(blocks, edges, strict=False):
-        start = functools.partial(_shifted, axis, edge)
-        if {*code.lengths(block.shape)} == {"1"}:  # one element needs no loop
-            block = code.copy(arrays.rearranged(block, (), [None] * len(shape)))
-            place = arrays.rearranged(
-                result.view(("1",) * len(shape), start), (), [None] * len(shape)
-            )
-        else:
-            place = result.view(block.shape, start)
-        arrays.write(code, place, block)
+        arrays.write(code, window(result, axis, edge, block.shape[axis]), block)
     return result
 
 
-def _shifted(axis: int, start: str, index: Index) -> Index:
-    return *index[:axis], _stepped(index[axis], start, 1), *index[axis + 1 :]
+def stacked(
+    code: Code, items: str, field: str, dtype: Any, rank: int, wish: str, known: Any = None
+) -> Value:
+    """One array of those in a list, or of one field of a tape. Some lengths may be `known`."""
+    count = code.define("count", f"len({items})")
+    code.check(f"{count} > 0")
+    shape = tuple(
+        n or code.define("n", f"{items}[0]{field}.shape[{axis}]")
+        for axis, n in enumerate(known or [None] * rank)
+    )
+    result = arrays.allocated(code, (count, *shape), dtype, wish)
+
+    def copy(first: Index) -> list[str]:
+        item = code.array(name := code.name("item"), dtype, shape, object())
+        tests = [f"{name}.shape[{axis}] == {n}" for axis, n in enumerate(code.lengths(shape))]
+        lines = [f"{name} = {items}[{first[0]}]{field}", *map(code.requiring, tests)]
+        return lines + code.nest(shape, lambda at: [f"{result.at(first + at)} = {item.at(at)}"])
+
+    code.add(*code.nest((count,), copy))
+    return result

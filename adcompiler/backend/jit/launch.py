@@ -1,8 +1,10 @@
 """Compiling a kernel at its first call, and giving it up if it keeps failing.
 
-An exported module carries copies of these functions, so they rely only on `cache` and `support`.
+An exported module carries copies of these functions, so they rely only on their neighbours
+`cache` and `intrinsics`, and on `support`.
 """
 
+import dis
 import gc
 import hashlib
 import sys
@@ -14,32 +16,34 @@ from typing import Any
 import numpy as np
 
 from adcompiler.backend.jit.cache import attach, pickled
+from adcompiler.backend.jit.intrinsics import NATIVE
 from adcompiler.support import finite
 
 MOST_FAILURES = 8
+# What a kernel raises where a call departs from the usual, and the helpers that then take over.
+WAIVERS: dict[type, dict[str, Any]] = {
+    BufferError: {"usually": lambda length, usual: length},
+    FloatingPointError: {
+        "sin": lambda x: np.sin(x),
+        "cos": lambda x: np.cos(x),
+        "is_wide": lambda angle: False,
+    },
+}
+HELPERS: dict[Any, Any] = {}  # which all kernels share
 
 
 def compiled(function: Any) -> Callable[..., Any]:
     """A kernel's compiled form, which gives its results, or None if NumPy has to take the call."""
     if not hasattr(function, "compiled"):
-        function.compiled = guarded(dispatcher_of(function))
+        function.compiled = guarded(function)
     kernel: Callable[..., Any] = function.compiled
     return kernel
 
 
-def dispatcher_of(kernel: Any) -> Any:
-    import numba
-
-    names: dict[str, Any] = {
-        name: kernel.__globals__.get(name) for name in kernel.__code__.co_names
-    }
-    helpers = {name: interpreted(f) for name, f in names.items() if hasattr(f, "gives")}
-    for name, f in names.items():
-        if hasattr(f, "fastmath"):
-            helpers[name] = numba.njit(renamed(f, name, fingerprint(f)), fastmath=f.fastmath)
-    function = types.FunctionType(kernel.__code__, kernel.__globals__ | helpers)
-    recipe = outline(dispatcher_of.__code__), outline(interpreted.__code__)
-    function = renamed(function, function.__name__, (fingerprint(function), recipe))
+def dispatcher_of(kernel: Any, waived: dict[str, Any]) -> Any:
+    function = linked(kernel, waived)
+    recipe = [outline(f.__code__) for f in (dispatcher_of, helper_for, interpreted)]
+    renamed(function, kernel.__name__, (fingerprint(function), recipe))
     # Numba's rewrites are slow, and explicit loops need only that `raise` be given an instance.
     try:
         dispatcher = jitted(function, no_cfunc_wrapper=True, no_rewrites=True)
@@ -48,6 +52,34 @@ def dispatcher_of(kernel: Any) -> Any:
     except Exception as error:
         return without_internals(function, error)
     return dispatcher
+
+
+def linked(function: Any, waived: dict[str, Any]) -> Any:
+    """A copy of a function, in which the functions that it calls are ready for Numba."""
+    names = globals_of(function.__code__, function.__globals__)
+    helpers = {n: helper_for(f, waived) for n, f in names.items() if type(f) is types.FunctionType}
+    return types.FunctionType(function.__code__, function.__globals__ | helpers)
+
+
+def helper_for(function: Any, waived: dict[str, Any]) -> Any:
+    import numba
+
+    if hasattr(function, "gives"):
+        return interpreted(function)
+    name, function = function.__name__, waived.get(function.__name__, function)
+    if numba.config.DISABLE_JIT:
+        return linked(function, waived)
+    if (native := NATIVE.get(function.__name__)) is None:
+        function = linked(function, waived)
+    identity = name, repr(fingerprint(native or function))
+    if identity not in HELPERS:
+        HELPERS[identity] = (
+            numba.extending.intrinsic(native)
+            if native
+            else jitted(renamed(function, name, identity), forceinline=True)
+        )
+        HELPERS[identity].identity = identity
+    return HELPERS[identity]
 
 
 def jitted(function: Any, **options: bool) -> Any:
@@ -62,10 +94,12 @@ def without_internals(function: Any, error: Exception) -> Any:
     return jitted(function)
 
 
-def guarded(dispatcher: Any) -> Callable[..., Any]:
+def guarded(function: Any) -> Callable[..., Any]:
     import numba
 
     failures: list[str] = []
+    waived: dict[str, Any] = {}
+    dispatcher = dispatcher_of(function, waived)
     has_answered = False
 
     def kernel(*args: Any) -> Any:
@@ -75,6 +109,11 @@ def guarded(dispatcher: Any) -> Callable[..., Any]:
         try:
             results = dispatcher(*args) if has_answered else first_call(dispatcher, args)
         except Exception as error:
+            if (waiver := WAIVERS.get(type(error), {})).keys() - waived.keys():
+                waived.update(waiver)
+                dispatcher, has_answered = dispatcher_of(function, waived), False
+                vars(kernel).update(dispatcher=dispatcher)
+                return kernel(*args)
             is_compiled = getattr(dispatcher, "signatures", True)  # none under NUMBA_DISABLE_JIT
             is_refused = isinstance(error, numba.NumbaError)
             if not (is_compiled or is_refused) and "no_rewrites" in dispatcher.targetoptions:
@@ -118,8 +157,12 @@ def interpreted(function: Any) -> Any:
     kind = numba.types.Tuple([numba.types.Array(t, rank, "C") if rank else t for t, rank in items])
 
     def call(args: Any) -> Any:
-        pairs = zip(function(*args), function.gives, strict=True)
-        arrays = [np.array(result, dtype, order="C") for result, (dtype, _) in pairs]
+        arrays: list[Any] = []
+        for result, (dtype, _) in zip(function(*args), function.gives, strict=True):
+            # What is new is taken as it is. Anything else may be a view of the kernel's own memory.
+            is_new = type(result) is np.ndarray and result.base is None and result.flags.writeable
+            is_new = is_new and not any(result is other for other in (*args, *arrays))
+            arrays.append(np.array(result, dtype, order="C", copy=None if is_new else True))
         return tuple(array if array.ndim else array.item() for array in arrays)
 
     def bridge(*args: Any) -> Any:
@@ -139,15 +182,25 @@ def renamed(function: Any, name: str, identity: Any) -> Any:
 
 def fingerprint(value: Any, seen: tuple[Any, ...] = ()) -> Any:
     """What a function's behaviour rests on: its code, and the globals that it names."""
+    if isinstance(identity := getattr(value, "identity", None), tuple):
+        return identity
     if hasattr(value, "py_func"):
         return value.py_func.__qualname__, outline(value.py_func.__code__)
     if isinstance(value, types.ModuleType):
         return value.__name__
     if not isinstance(value, types.FunctionType):
         return pickled(value)
-    code, names = value.__code__, value.__globals__
-    named = [] if value in seen else [names[name] for name in code.co_names if name in names]
-    return outline(code), [fingerprint(other, (*seen, value)) for other in named]
+    named = {} if value in seen else globals_of(value.__code__, value.__globals__)
+    return outline(value.__code__), [fingerprint(x, (*seen, value)) for x in named.values()]
+
+
+def globals_of(code: types.CodeType, namespace: dict[str, Any]) -> dict[str, Any]:
+    """Those that the code reads."""
+    names = (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
+    found = {name: namespace[name] for name in names if name in namespace}
+    for inner in (c for c in code.co_consts if isinstance(c, types.CodeType)):
+        found |= globals_of(inner, namespace)
+    return found
 
 
 def outline(code: types.CodeType) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,17 +28,28 @@ class Items:
     name: str
 
 
+@dataclass
+class Tape:
+    name: str
+    # The type of each value of an entry, and those of its lengths that last for the whole call.
+    fields: list[tuple[Type, list[str | None]]] = field(default_factory=list)
+
+
 class Operands:
     """What the variables of the IR have become."""
 
     def __init__(self, code: Code) -> None:
         self.code = code
-        self.known: dict[Var, Any] = {}  # a Value, a Shape, Items, or the name of a tape
+        self.known: dict[Var, Any] = {}  # a Value, a Shape, Items or a Tape
 
     def held(self, x: Operand) -> Any:
         """What stands for a list, a shape or a tape, which no constant can be."""
         assert isinstance(x, Var)
         return self.known[x]
+
+    def items(self, wish: str, text: str) -> Items:
+        self.code.containers.add(name := self.code.define(wish, text))
+        return Items(name)
 
     def value(self, x: Operand) -> Value:
         if isinstance(x, list | tuple) and x:
@@ -50,7 +61,7 @@ class Operands:
         if isinstance(x, Var):
             found: Value = self.known[x]
             if x.type.unset:
-                self.code.check(_IS_SET[x.type.dtype.kind].format(found.source), "NameError")
+                self.code.check(_IS_SET[x.type.dtype.kind].format(found.source))
             return found
         dtype = type_of(x).dtype
         return Value(dtype, (), scalars.constant(self.code, x, dtype))
@@ -65,8 +76,8 @@ class Operands:
             return self.code.lengths(self.held(x))
         shape = tuple(map(self.integer, x if isinstance(x, tuple | list) else (x,)))
         for n in shape:
-            if n not in self.code.examples:
-                self.code.check(f"{n} >= 0", "ValueError")
+            if n not in self.code.natural:
+                self.code.check(f"{n} >= 0")
         return shape
 
     def parts(self, index: Operand) -> indexing.Parts:

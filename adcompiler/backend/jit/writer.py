@@ -4,22 +4,28 @@ import ast
 import inspect
 from typing import Any
 
-import numpy as np
-
 from adcompiler import table
-from adcompiler.backend import fusible
 from adcompiler.backend.buffers import plan_buffers
-from adcompiler.backend.jit import arrays, scalars
-from adcompiler.backend.jit.code import Buffer, Code, Declined, Scope, Value, indented, packed
-from adcompiler.backend.jit.operands import Items, Operands
-from adcompiler.backend.jit.operations import TRANSLATIONS, Call
-from adcompiler.backend.jit.scalars import BOOL, FLOAT32, FLOAT64, INT64
+from adcompiler.backend.jit import arithmetic, arrays, layouts, products, scalars, words
+from adcompiler.backend.jit.call import TRANSLATIONS, Call
+from adcompiler.backend.jit.code import (
+    Buffer,
+    Code,
+    Declined,
+    Scope,
+    Shape,
+    Value,
+    indented,
+    packed,
+)
+from adcompiler.backend.jit.operands import Items, Operands, Tape
+from adcompiler.backend.jit.scalars import BOOL, FLOAT64, INT64
 from adcompiler.backend.module import Module
 from adcompiler.backend.spelling import Speller, parsed
 from adcompiler.errors import Location
 from adcompiler.ir import analysis
 from adcompiler.ir import primitives as p
-from adcompiler.ir.lengths import Length, size_of, value_of
+from adcompiler.ir.lengths import Length, value_of
 from adcompiler.ir.nodes import (
     Block,
     Function,
@@ -36,16 +42,8 @@ from adcompiler.ir.nodes import (
 )
 from adcompiler.ir.types import Dim, Form
 
-WORTH_A_CALL = 4096  # elements, beside which the cost of a call to NumPy is small
-_VECTORISED: dict[Any, tuple[Any, ...]] = {
-    FLOAT64: (np.tanh,),
-    FLOAT32: (np.tanh, np.exp, np.log, np.sin, np.cos),
-}
-
-
-def is_worth_a_call(op: Op) -> bool:
-    values = (*variables(op.args), *op.results)
-    return any((size_of(var.type.dims) or 0) >= WORTH_A_CALL for var in values)
+SMALL = 1024  # elements, up to which copying an array costs less than allocating one
+assert layouts and products  # which fill the table
 
 
 class Resized(Exception):
@@ -66,12 +64,11 @@ class Writer:
         self.code = Code(module)
         self.of = Operands(self.code)
         self.known = self.of.known
-        self.pushed: dict[Var, list[Any]] = {}
         self.lengths: dict[Length, str] = {}
         self.in_numpy: dict[Op, str] = {}  # with the reasons
         self.location: Location | None = None
 
-    def function(self, name: str) -> str:
+    def function(self, name: str) -> None:
         code, body = self.code, self.body
         for var in (*body.params, *definitions(body.statements)):
             self.location = var.op.location if var.op else None
@@ -80,34 +77,37 @@ class Writer:
         for var, param in zip(body.params, params, strict=True):
             self.known[var] = self.existing(var, param)
             if var.type.is_int:
-                code.add(*scalars.within_range(f"{code.type_name(FLOAT64)}({param})"))
+                code.add(scalars.within_range(code, f"{code.type_name(FLOAT64)}({param})"))
                 code.bits[param] = scalars.EXACT_BITS
+                code.examples[param] = value_of(var.type.length)
         self.statements(body)
         self.location = None
         results = [code.whole(self.of.value(x)) for x in body.yields]
-        code.close()
+        if code.wide:
+            code.add(code.call(words.require_narrow, code.wide))
         code.add(f"return {packed(results)}")
         code.scopes[0].head = f"def {name}({', '.join(params)}):"
-        return "\n".join(code.scopes[0].lines())
 
     def existing(self, var: Var, name: str, shape: Any = None) -> Any:
         """What stands for a variable that `name` holds. Lengths that are None are measured."""
         code, kind = self.code, var.type
         if kind.item:
+            code.containers.add(name)
             return Items(name)
         if not kind.rank:
             return Value(kind.dtype, (), name)
         lengths = []
         for axis, (n, dim) in enumerate(zip(shape or [None] * kind.rank, kind.dims, strict=True)):
             if n is None:
-                n = code.measure(name, axis)
+                n = code.measure(name, axis, value_of(dim) if var in self.body.params else None)
             lengths.append(self.recognised(n, dim))
-        return Value(kind.dtype, tuple(lengths), Buffer(name, self.memory[var]))
+        return code.array(name, kind.dtype, tuple(lengths), self.memory[var])
 
     def recognised(self, n: str, dim: Dim) -> str:
         """Take over what the types know of a length, so that more loops can be fused."""
         code = self.code
-        code.examples.setdefault(n, value_of(dim))
+        if code.examples.get(n) is None:
+            code.examples[n] = value_of(dim)
         if isinstance(dim, Length) and code.depth(n) == 0:
             n = code.equate(n, self.lengths.setdefault(dim, n))
         return code.equate(n, "1") if dim == 1 else n
@@ -130,48 +130,55 @@ class Writer:
     def operation(self, op: Op) -> None:
         code = self.code
         if op.fn is p.new_tape:
-            self.known[op.results[0]] = code.define("saved", "[]")
+            self.known[op.results[0]] = Tape(self.of.items("saved", "[]").name)
         elif op.fn is p.push:
-            self.push(op.subject, op.args[1:])
+            self.push(self.known[op.subject], op.args[1:])
         elif op.fn is p.pop:
             self.pop(op)
         elif op.fn is p.throw:
             code.add("raise ValueError()")
         else:
             try:
-                self.known[op.results[0]] = self.translated(op)
+                self.known.update(zip(op.results, self.translated(op), strict=True))
             except Declined as reason:
                 self.call_numpy(op, str(reason))
 
-    def translated(self, op: Op) -> Any:
+    def translated(self, op: Op) -> list[Any]:
         method = TRANSLATIONS.get(op.fn)
-        if fusible.is_elementwise(op.fn):
-            method = Call.in_place if op in self.plan.in_place else Call.elementwise
-        if method is None or op.packing or not op.results:
+        if scalars.has_formula(op.fn):
+            method = arithmetic.in_place if op in self.plan.in_place else arithmetic.elementwise
+        if method is None or not op.results:
             raise Declined("it has no translation to loops")
-        result = op.results[0]
-        if op.fn in _VECTORISED.get(result.type.dtype, ()) and is_worth_a_call(op):
-            raise Declined("NumPy computes it with vector instructions")
-        call = Call(self.of, op, self.memory[result])
+        call = Call(self.of, op, self.memory[op.results[0]])
         try:
             inspect.signature(method).bind(call, *op.args, **op.kwargs)
         except TypeError:
             raise Declined("it has options that are not translated") from None
         found = method(call, *op.args, **op.kwargs)
-        if not isinstance(found, Value):
-            return found
+        pairs = zip(op.results, found if op.packing else [found], strict=True)
+        return [self.settled(op, var, x) if isinstance(x, Value) else x for var, x in pairs]
+
+    def settled(self, op: Op, result: Var, found: Value) -> Value:
+        """The value with the type and the memory that the result is to have."""
+        code = self.code
         if len(found.shape) != result.type.rank:
             raise Declined("the rank of its result is in doubt")
         for n, dim in zip(found.shape, result.type.dims, strict=True):
             self.recognised(n, dim)
-        found = arrays.conformed(self.code, found, result.type.dtype)
-        sources = [getattr(self.known[var], "source", None) for var in variables(operands_of(op))]
-        is_view = isinstance(found.source, str) or found.source in sources
-        may_share = op in self.plan.in_place or op.shares
-        if found.shape and ((is_view and not may_share) or result in self.plan.copied_views):
-            found, is_view = self.code.copy(found, call.wish), False
+        found = arrays.viewed_as(code, found, result.type.dtype)
+        sources = (getattr(self.known[var], "source", 0) for var in variables(operands_of(op)))
+        source, memories = found.source, [x.memory for x in sources if isinstance(x, Buffer)]
+        is_view = not isinstance(source, Buffer) or source.memory in memories
+        may_share = (op in self.plan.in_place or op.shares) and result not in self.plan.copied_views
+        if callable(source) or (found.shape and is_view and not may_share):
+            found, is_view = code.copy(found, result.name or result.hint or "t"), False
         if isinstance(found.source, Buffer) and not is_view:
-            self.code.adopt(found.source, self.memory[result])
+            found.source.memory = self.memory[result]
+        elif isinstance(found.source, str) and not found.shape:
+            if result.name:
+                code.authors.add(found.source)
+            if result.type.is_int and code.examples.get(found.source) is None:
+                code.examples[found.source] = value_of(result.type.length)
         return found
 
     def call_numpy(self, op: Op, reason: str) -> None:
@@ -181,7 +188,6 @@ class Writer:
             raise Declined(f"{table.name_of(op.fn)} cannot be compiled, as {reason}")
         self.in_numpy[op] = reason
         arguments = [self.argument(var) for var in inputs]
-        code.close()
         helper = code.helper(
             op,
             f"numpy_{op.fn.__name__.strip('<>')}",
@@ -198,24 +204,25 @@ class Writer:
             return self.code.whole(self.of.value(var))
         return found.name if isinstance(found, Items) else packed(self.code.lengths(found))
 
-    def push(self, tape: Var, values: tuple[Operand, ...]) -> None:
+    def push(self, tape: Tape, values: tuple[Operand, ...]) -> None:
         """Lengths that are the same for the whole call are remembered here, and not saved."""
-        fields, self.pushed[tape] = [], []
+        fields = []
         for var in values:
             found = self.known[var] if isinstance(var, Var) else self.of.value(var)
-            if isinstance(found, str):
+            if isinstance(found, Tape):
                 raise Declined("it saves a tape on a tape")
             shape = found if isinstance(found, tuple) else getattr(found, "shape", ())
-            self.pushed[tape].append(lengths := self.lasting(shape, 0))
+            tape.fields.append((type_of(var), lengths := self.lasting(shape, 0)))
             if isinstance(found, tuple):
                 fields += [n for n, lasts in zip(found, lengths, strict=True) if not lasts]
             else:
                 fields.append(self.of.stored(var, type_of(var)))
-        self.code.add(f"{self.known[tape]}.append({packed(fields or ['0'])})")
+        if fields:
+            self.code.add(f"{tape.name}.append({packed(fields)})")
 
     def pop(self, op: Op) -> None:
-        code, fields, found = self.code, [], []
-        for var, lengths in zip(op.results, self.pushed[op.subject], strict=True):
+        code, tape, fields, found = self.code, self.known[op.subject], [], []
+        for var, (_, lengths) in zip(op.results, tape.fields, strict=True):
             wish = var.name or var.hint or "t"
             if var.type.form is Form.SHAPE:
                 self.known[var] = shape = tuple(n or code.name(wish) for n in lengths)
@@ -223,18 +230,28 @@ class Writer:
             else:
                 fields.append(code.name(wish))
                 found.append((var, fields[-1], lengths))
-        code.add(f"{packed(fields) + ' = ' if fields else ''}{self.known[op.subject]}.pop()")
+        if fields:
+            code.add(f"{packed(fields)} = {tape.name}.pop()")
         for var, name, lengths in found:
             self.known[var] = self.existing(var, name, lengths)
 
-    def assign(self, names: list[str], targets: list[Var], values: list[Operand]) -> None:
-        texts = [self.of.stored(x, var.type) for x, var in zip(values, targets, strict=True)]
-        self.code.close()
-        moves = {name: text for name, text in zip(names, texts, strict=True) if name != text}
+    def assign(self, moves: dict[str, str]) -> None:
+        moves = {name: text for name, text in moves.items() if name != text}
         if moves.keys().isdisjoint(moves.values()):
             self.code.add(*(f"{name} = {text}" for name, text in moves.items()))
         else:
             self.code.add(f"{', '.join(moves)} = {', '.join(moves.values())}")
+
+    def passed(self, names: list[str], targets: list[Var], values: list[Operand]) -> dict[str, str]:
+        triples = zip(names, targets, values, strict=True)
+        return {name: self.of.stored(x, var.type) for name, var, x in triples}
+
+    def buffer(self, x: Operand) -> Buffer | None:
+        """The one that a value is known to be all of, through any loops and branches."""
+        value = self.known.get(x) if isinstance(x, Var) else None
+        if isinstance(value, Value) and isinstance(value.source, Buffer):
+            return value.source.root if self.code.contiguous(value) == value.source.name else None
+        return None
 
     def shape_of(self, x: Operand) -> tuple[str, ...]:
         return getattr(self.known[x], "shape", ()) if isinstance(x, Var) else ()
@@ -249,12 +266,13 @@ class Writer:
         code, results = self.code, statement.results
         test, depth = self.test(statement.test), len(code.scopes) - 1
         names = [code.name(var.name or var.hint or "t") for var in results]
-        arms, shapes = [], []
+        arms, shapes, buffers = [], [], []
         for head, arm in zip((f"if {test}:", "else:"), statement.arms, strict=True):
             with code.inside(Scope(head, conditional=True)) as scope:
                 self.statements(arm)
                 if not any(isinstance(s, Op) and s.fn is p.throw for s in arm.statements):
-                    self.assign(names, results, arm.yields)
+                    self.assign(self.passed(names, results, arm.yields))
+                    buffers.append([self.buffer(x) for x in arm.yields])
                     shapes.append([self.lasting(self.shape_of(x), depth) for x in arm.yields])
             arms.append(scope)
         code.scopes[-1].parts += arms if arms[1].parts else arms[:1]
@@ -263,42 +281,90 @@ class Writer:
             self.known[var] = self.existing(
                 var, name, [n[0] if len({*n}) == 1 else None for n in axes]
             )
+            if len(found := {each[at] for each in buffers}) == 1 and name in code.arrays:
+                code.arrays[name].same_as = found.pop()
 
     def loop(self, loop: Loop) -> None:
         code, body = self.code, loop.body
         bounds = [self.of.integer(bound) for bound in loop.bounds]
         span = _span(code, bounds, loop.reverse) if loop.index else ""
         names = [code.name(var.name or var.hint or "t") for var in body.params]
-        self.assign(names, body.params, loop.inits)
         shapes = [() if self.resizes else self.shape_of(init) for init in loop.inits]
         going = names[body.params.index(loop.going)] if loop.going else None
         with code.inside(Scope(f"while {going}:", conditional=False)) as scope:
             code.depths |= dict.fromkeys(names, len(code.scopes) - 1)
             if loop.index:
-                index = code.name(loop.index.name or "i")
-                code.bits[index] = max(scalars.bits_of(code, bound) for bound in bounds[:2])
-                self.known[loop.index] = Value(INT64, (), index)
-                if bounds[0].isdigit() and bounds[2].isdigit():
-                    code.stops[index] = bounds[1]
-                scope.head = f"for {index} in {span}:"
+                scope.head = f"for {self.counter(loop.index, bounds)} in {span}:"
                 if going:
                     code.add(f"if not {going}:", *indented(["break"]))
             for var, name, shape in zip(body.params, names, shapes, strict=True):
                 self.known[var] = self.existing(var, name, shape)
             self.statements(body)
-            self.assign(names, body.params, body.yields)
             for shape, value in zip(shapes, body.yields, strict=True):
                 for pair in zip(shape, self.shape_of(value), strict=False):
                     if code.seem_to_differ(*pair):
                         raise Resized
                     code.equate(*pair)
+            ends = zip(body.params, map(self.buffer, body.yields), strict=True)
+            staying = {var for var, end in ends if end and end is self.buffer(var)}
+            housed = self.housed(loop, shapes, staying)
+            others = [at for at in range(len(names)) if at not in housed]
+            self.pass_round(body, names, housed, others)
+        for at in housed:
+            home = code.allocate(names[at], shapes[at], body.params[at].type.dtype)
+            arrays.write(code, home, self.of.value(loop.inits[at]))
+        self.assign(self.passed(*_picked(others, names, body.params, loop.inits)))
         code.scopes[-1].parts.append(scope)
-        for var, param, name, shape in zip(loop.results, body.params, names, shapes, strict=True):
+        for at, (var, param) in enumerate(zip(loop.results, body.params, strict=True)):
             if (var.type.dtype, var.type.rank) != (param.type.dtype, param.type.rank):
                 raise Declined("a variable holds values of different kinds")
             # What is known of an int's name inside the loop is not true of it afterwards.
-            name = code.define(name, name) if var.type.is_int else name
-            self.known[var] = self.existing(var, name, shape)
+            name = code.define(names[at], names[at]) if var.type.is_int else names[at]
+            self.known[var] = self.existing(var, name, shapes[at])
+            if buffer := code.arrays.get(name):
+                buffer.is_new = at in housed
+                buffer.same_as = self.buffer(loop.inits[at]) if param in staying else None
+
+    def counter(self, index: Var, bounds: list[str]) -> str:
+        code, (start, stop, step) = self.code, bounds
+        name = code.name(index.name or "i")
+        code.bits[name] = max(scalars.bits_of(code, bound) for bound in (start, stop))
+        self.known[index] = Value(INT64, (), name)
+        if (start.isdigit() or start in code.natural) and step.isdigit():
+            code.stops[name] = stop
+            code.natural.add(name)
+        return name
+
+    def housed(self, loop: Loop, shapes: list[Shape], staying: set[Var]) -> list[int]:
+        """The small arrays that are better copied back into one buffer than made anew each pass."""
+        groups: dict[object, list[int]] = {}
+        for at, var in enumerate(loop.body.params):
+            if var.type.is_mutable and var not in staying:
+                groups.setdefault(self.memory[var], []).append(at)
+        for op in operations(loop.body.statements):
+            if op.fn is p.push or any(var.type.item for var in op.results):
+                for var in variables(op.args):
+                    groups.pop(self.memory[var], None)
+
+        def is_small(at: int) -> bool:
+            has_rank = len(self.shape_of(loop.body.yields[at])) == len(shapes[at]) > 0
+            return has_rank and (self.code.size(shapes[at]) or SMALL + 1) <= SMALL
+
+        return [at for group in groups.values() if all(map(is_small, group)) for at in group]
+
+    def pass_round(self, body: Block, names: list[str], housed: list[int], rest: list[int]) -> None:
+        code, moves = self.code, self.passed(*_picked(rest, names, body.params, body.yields))
+        homes, values = (
+            [*map(self.of.value, x)] for x in _picked(housed, body.params, body.yields)
+        )
+        values = [code.copy(x) if any(arrays.overlap(x, y) for y in homes) else x for x in values]
+        for home, value in zip(homes, values, strict=True):
+            arrays.write(code, home, value)
+        self.assign(moves)
+
+
+def _picked(slots: list[int], *columns: list[Any]) -> list[list[Any]]:
+    return [[column[at] for at in slots] for column in columns]
 
 
 def _span(code: Code, bounds: list[str], reverse: bool) -> str:

@@ -8,22 +8,12 @@ from typing import Any
 import numpy as np
 
 from adcompiler.ir import primitives as p
+from adcompiler.ir.shapes import explicit_subscripts
+from adcompiler.support import fitted
 from adcompiler.table import linear, portable, restate, type_query
 
 OPERANDS = tuple(f"operand{at + 1}" for at in range(64))  # as many as NumPy takes
 LETTERS = string.ascii_uppercase + string.ascii_lowercase  # as the sublist form numbers them
-
-
-def explicit(subscripts: str, ranks: tuple[int, ...]) -> tuple[list[str], str]:
-    """One letter for every axis of each operand and of the result."""
-    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
-    if not arrow:
-        output = "..." + "".join(letter for letter in LETTERS if inputs.count(letter) == 1)
-    terms = inputs.split(",")
-    widths = [rank - len(term.replace("...", "")) for term, rank in zip(terms, ranks, strict=True)]
-    spare = "".join(letter for letter in LETTERS if letter not in subscripts)[: max(widths)]
-    terms = [t.replace("...", spare[len(spare) - n :]) for t, n in zip(terms, widths, strict=True)]
-    return terms, output.replace("...", spare)
 
 
 def transposed(subscripts: str, ranks: tuple[int, ...], at: int) -> Any:
@@ -33,7 +23,7 @@ def transposed(subscripts: str, ranks: tuple[int, ...], at: int) -> Any:
     index that puts back the axes that were only summed; and for each axis of the operand, the
     position of its letter among the distinct ones.
     """
-    terms, output = explicit(subscripts, ranks)
+    terms, output = explicit_subscripts(subscripts, ranks)
     letters, sources = list(dict.fromkeys(terms[at])), [output, *terms[:at], *terms[at + 1 :]]
     reached = "".join(letter for letter in letters if letter in "".join(sources))
     index = tuple(slice(None) if letter in reached else None for letter in letters)
@@ -47,14 +37,6 @@ def spelled(sublists: Any, count: int) -> str:
 
 
 type_query(transposed, spelled)
-
-
-def fitted(x: Any, shape: Any) -> Any:
-    """`x` summed along the axes where `shape` has length one, and repeated where `x` has."""
-    if x.shape == shape:
-        return x
-    ones = tuple(axis for axis, length in enumerate(shape) if length == 1)
-    return np.broadcast_to(x.sum(ones, keepdims=True), shape).copy()
 
 
 linear(

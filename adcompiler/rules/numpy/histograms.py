@@ -7,6 +7,7 @@ import numpy as np
 from adcompiler.devices import is_device
 from adcompiler.ir import primitives as p
 from adcompiler.rules.numpy.reductions import extreme_jvp, extreme_vjp
+from adcompiler.support import bins_of
 from adcompiler.table import constant, general, linear, portable, restate
 
 
@@ -68,13 +69,6 @@ general(
     np.histogram_bin_edges,
     {"a": (data_vjp, data_jvp), "range": (range_vjp, range_jvp), "bins": (unchanged, unchanged)},
 )
-
-
-def bins_of(values: Any, edges: Any) -> Any:
-    """The bin of each value. Those outside the edges get one more bin, after the last."""
-    last = len(edges) - 2
-    found = np.where(values == edges[-1], last, np.searchsorted(edges, values, "right") - 1)
-    return np.where(found < 0, last + 1, found)
 
 
 constant(bins_of)
