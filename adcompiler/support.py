@@ -8,6 +8,7 @@ import cmath
 import contextvars
 import copy
 import linecache
+import math
 import operator
 import sys
 import warnings
@@ -19,6 +20,7 @@ import numpy as np
 QUIET = contextvars.Context()
 QUIET.run(np.seterr, all="ignore")
 ORIGIN: contextvars.ContextVar[Any] = contextvars.ContextVar("origin", default=None)
+FEW_PRODUCTS = 2000  # below which BLAS is not worth arranging them for
 
 
 def quietly(function: Any, arguments: Any) -> Any:
@@ -105,6 +107,38 @@ def sum_of_rows(matrix: Any) -> Any:
 def sum_of_outers(pairs: Any) -> Any:
     """The sum of the outer products of pairs of vectors, as one matrix product."""
     return np.array([a for a, _ in pairs]).T @ np.array([b for _, b in pairs]) if pairs else 0.0
+
+
+def shape_of_product(a: Any, b: Any) -> Any:
+    return np.broadcast(a, b).shape
+
+
+def sum_of_product(a: Any, b: Any, axes: Any) -> Any:
+    """`np.sum(a * b, axes)`, as one product of matrices if it is one."""
+    shape = shape_of_product(a, b)
+    a, b = a[(None,) * (len(shape) - a.ndim)], b[(None,) * (len(shape) - b.ndim)]
+    rows = [at for at in range(len(shape)) if at not in axes and b.shape[at] == 1]
+    columns = [at for at in range(len(shape)) if at not in axes and b.shape[at] != 1]
+    size, inner = math.prod(shape), math.prod([shape[at] for at in axes])
+    if size < FEW_PRODUCTS or a.size * b.size != size * inner:
+        return (a * b).sum(axes)
+    if any(a.shape[at] != b.shape[at] for at in axes):
+        return (a * b).sum(axes)
+    left = a.transpose(*columns, *rows, *axes).reshape(-1, inner)
+    product = left @ b.transpose(*rows, *axes, *columns).reshape(inner, -1)
+    kept = rows + columns
+    product = product.reshape([shape[at] for at in kept])
+    return product.transpose([kept.index(at) for at in sorted(kept)])
+
+
+def unbroadcast_product(a: Any, b: Any, whole: Any, shape: Any) -> Any:
+    """`unbroadcast(a * b, shape)`, with the product first spread to a `whole` shape if given."""
+    own = shape_of_product(a, b)
+    if whole not in (None, own):
+        return unbroadcast(spread(a * b, whole), shape).copy()
+    padded = (1,) * (len(own) - len(shape)) + shape
+    axes = tuple(at for at, n in enumerate(own) if padded[at] == 1 != n)
+    return sum_of_product(a, b, axes).reshape(shape)
 
 
 def add_at(array: Any, index: Any, values: Any) -> None:

@@ -7,9 +7,10 @@ import numpy as np
 from adcompiler.ir.nodes import Block, Op, Var, variables
 from adcompiler.ir.types import Form, Type
 from adcompiler.optimise.blocking import work_in_blocks
+from adcompiler.optimise.contractions import contract_broadcasts
 from adcompiler.optimise.factoring import factor_constants
 from adcompiler.optimise.idioms import use_fast_idioms
-from adcompiler.optimise.outer_products import batch_outer_products
+from adcompiler.optimise.outer_products import batch_outer_products, merge_outer_products
 from adcompiler.optimise.recomputing import recompute_cheap_arrays
 from adcompiler.optimise.sinking import add_in_arms
 from adcompiler.optimise.stencils import merge_windows
@@ -30,21 +31,23 @@ def for_values(doubles: bool, careful: bool, shown: int) -> tuple[Pass, ...]:
             _restore(body, unbox(body), kinds)
 
     first = (unbox_within,) if doubles else ()
-    return *first, factor_constants, use_fast_idioms, *(() if careful else (work_in_blocks,))
+    if careful:
+        return *first, factor_constants, use_fast_idioms
+    return *first, contract_broadcasts, factor_constants, use_fast_idioms, work_in_blocks
 
 
 def for_cotangents(doubles: bool, careful: bool) -> tuple[Pass, ...]:
     """For a backward pass."""
     passes = for_values(doubles, careful=True, shown=0)
-    return (
-        passes
-        if careful
-        else (add_in_arms, batch_outer_products, *passes, merge_windows, work_in_blocks)
-    )
+    if careful:
+        return passes
+    products = batch_outer_products, merge_outer_products, contract_broadcasts
+    return add_in_arms, *products, *passes, merge_windows, work_in_blocks
 
 
 def for_a_kernel(body: Block) -> None:
     """For a function that Numba is to compile, which may hold both passes."""
+    contract_broadcasts(body)
     recompute_cheap_arrays(body)
     batch_outer_products(body, in_kernel=True)
 

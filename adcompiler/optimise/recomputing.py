@@ -31,7 +31,10 @@ from adcompiler.ir.shapes import index_parts, is_basic
 
 # Costs for each element, beside the cost of saving a byte.
 _COSTS: dict[Any, float] = {
-    **{getattr(operator, name): 1.5 for name in "add sub mul neg abs lt le gt ge eq ne".split()},
+    **{
+        getattr(operator, name): 1.5
+        for name in ["add", "sub", "mul", "neg", "abs", "lt", "le", "gt", "ge", "eq", "ne"]
+    },
     **dict.fromkeys((np.square, np.absolute, np.maximum, np.minimum, np.where, np.conjugate), 1.5),
     **dict.fromkeys((operator.truediv, np.sqrt), 4.5),
     **dict.fromkeys((np.transpose, np.flip, np.expand_dims, np.real, np.imag), 0.01),

@@ -21,7 +21,7 @@ from reference import assert_close, inner, random_like, slope
 
 import adcompiler as ad
 from adcompiler.api import jacobians
-from adcompiler.backend import fusible, jit
+from adcompiler.backend import fusible
 from adcompiler.trees.structure import leaves
 
 RNG = np.random.default_rng(0)

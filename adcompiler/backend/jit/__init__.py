@@ -130,7 +130,12 @@ def bare(entry: Any) -> Any:
 
 def _copy(function: Function) -> Function:
     """It owns no parameter, since NumPy takes over the call if the kernel fails."""
-    pipeline.for_a_kernel(body := clone(function.body, {}))
+    body = clone(function.body, {})
+    for op in operations(body.statements):
+        if op.fn is p.throw:
+            op.args = op.args[:1]  # NumPy's run will make the message
+    analysis.prune(body.statements, body.yields)
+    pipeline.for_a_kernel(body)
     return Function("", body)
 
 
@@ -165,9 +170,18 @@ def _require_gain(writer: Writer) -> None:
             writer.location = write.location
             raise Declined(f"a write in a loop cannot be compiled, as {writer.in_numpy[write]}")
         calls = [op for op in calls if not _is_worth_a_call(op)]
-        if len(calls) * OPERATIONS_PER_CALL > len(ops):
+        if len(calls) * OPERATIONS_PER_CALL > sum(map(_gain, ops)):
             writer.location = calls[0].location
             raise Declined(f"much of its work is in calls such as {table.name_of(calls[0].fn)}")
+
+
+def _gain(op: Op) -> float:
+    """What compiling it saves, where that for an operation on a small array is 1."""
+    return 1 + sum(
+        (size_of(x.type.dims) or 0) * x.type.dtype.itemsize / 8000
+        for x in op.results
+        if x.type.is_array
+    )
 
 
 def _is_worth_a_call(op: Op) -> bool:

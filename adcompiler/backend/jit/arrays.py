@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from adcompiler.backend.jit import words
-from adcompiler.backend.jit.code import Buffer, Code, Declined, Index, Shape, Value
-from adcompiler.backend.jit.scalars import BOOL, INT64, constant, converted
+from adcompiler.backend.jit.code import TINY, Buffer, Code, Declined, Index, Shape, Value
+from adcompiler.backend.jit.scalars import BOOL, FLOAT32, INT64, constant, converted
 
 # What each reduction starts from, and how it takes in one more element.
 _REDUCTIONS: dict[str, tuple[Any, Any]] = {
@@ -54,6 +54,7 @@ def rearranged(value: Value, shape: Shape, axes: list[int | None]) -> Value:
 
 
 def transposed(value: Value, order: list[int]) -> Value:
+    order = [axis % len(order) for axis in order]
     shape = tuple(value.shape[axis] for axis in order)
     return rearranged(value, shape, [order.index(axis) for axis in range(len(order))])
 
@@ -146,28 +147,52 @@ def reduced(
         result = allocated(code, lengths, dtype, wish, start if is_revisited else None)
     else:
         result = Value(dtype, (), code.name(wish))
+    terms = viewed_as(code, value, dtype)
     # NumPy sums along a row in pairs, and double precision makes up for that.
     is_sum = how == "sum" and not counts
     working = np.promote_types(dtype, float) if is_sum and inner else dtype
-    terms = viewed_as(code, viewed_as(code, value, dtype), working)
+    is_narrow = how == "sum" and (counts or dtype == FLOAT32) and inner
+    is_narrow = is_narrow and TINY < (code.size([shape[inner[-1]]]) or 0) <= words.SHORT_ROW // 4
 
     def taking(total: str, term: str, reorders: bool) -> str:
         if callable(how := words.plus if reorders else step):
             return f"{total} = {code.call(how, total, term)}"
         return f"{total} {how}= {term}" if "[" in total else f"{total} = {total} {how} {term}"
 
-    def row(first: Index) -> list[str]:
-        def index(last: Index) -> Index:
-            known = dict(zip(order, first + last, strict=False))
-            return tuple(known.get(axis, "0") for axis in range(len(shape)))
+    def index(loops: Index) -> Index:
+        known = dict(zip(order, loops, strict=False))
+        return tuple(known.get(axis, "0") for axis in range(len(shape)))
 
-        slot, total, lines = result.at(tuple(index(())[axis] for axis in kept)), "", []
-        if inner:
-            total = code.name("total")
-            lines = [f"{total} = {constant(code, start, working)}"]
-            lengths = tuple(shape[axis] for axis in inner)
-            lines += code.nest(lengths, lambda last: [taking(total, terms.at(index(last)), is_sum)])
-        total = converted(code, total or terms.at(index(())), working, dtype)
+    def narrowly(loops: Index, total: str | None) -> tuple[list[str], str]:
+        """The last axis alone is summed in single precision, with twice as many lanes."""
+        n, part = shape[inner[-1]], code.name("total")
+        term = viewed_as(code, value, FLOAT32)
+        lines = [f"{part} = {code.call(words.short_sum, n)}"]
+        lines += code.nest((n,), lambda last: [taking(part, term.at(index(loops + last)), True)])
+        if total:
+            lines.append(taking(total, f"{code.type_name(working)}({part})", False))
+        return lines, part
+
+    def row(first: Index) -> list[str]:
+        slot, lengths = (
+            result.at(tuple(index(first)[at] for at in kept)),
+            [shape[at] for at in inner],
+        )
+
+        def take(last: Index) -> list[str]:
+            if is_narrow:
+                return narrowly(first + last, total)[0]
+            term = converted(code, terms.at(index(first + last)), dtype, working)
+            return [taking(total, term, is_sum)]
+
+        if not inner:
+            lines, total = [], terms.at(index(first))
+        elif is_narrow and not inner[1:]:
+            lines, total = narrowly(first, None)
+        else:
+            lines = [f"{(total := code.name('total'))} = {constant(code, start, working)}"]
+            lines += code.nest(tuple(lengths[:-1] if is_narrow else lengths), take)
+        total = f"{code.type_name(dtype)}({total})" if is_narrow or working != dtype else total
         return [*lines, taking(slot, total, False) if is_revisited else f"{slot} = {total}"]
 
     code.add(*code.nest(tuple(shape[axis] for axis in outer), row))

@@ -84,7 +84,7 @@ class Extent:
     """How far a loop over elements runs."""
 
     names: frozenset[str]  # all that are known to be equal where it starts
-    example: int | None
+    size: int | None
 
 
 @dataclass(eq=False)
@@ -108,6 +108,7 @@ class Code:
         self.depths: dict[str, int] = {}  # of the scope that defines each name
         self.bits: dict[str, int] = {}  # bounds on the size of ints
         self.examples: dict[str, int | None] = {}  # lengths on the call that is being compiled
+        self.typical: dict[str, int] = {}  # of ints that vary, such as halfway through a loop
         self.natural: set[str] = set()  # ints that are never negative
         self.formulas: dict[str, str] = {}  # of the lengths that follow from others
         self.stops: dict[str, str] = {}  # of the loop indices that count up from zero or more
@@ -116,6 +117,7 @@ class Code:
         self.arrays: dict[str, Buffer] = {}
         self.containers: set[str] = set()  # tapes and lists
         self.authors: set[str] = set()  # the names that keep a line of their own
+        self.multiplying: set[str] = set()  # the functions that write to their third argument
         self.wide: str | None = None  # the flag for an angle that is too wide
         self._serials: dict[str, Iterator[int]] = {}
 
@@ -159,6 +161,7 @@ class Code:
             self.formulas[name] = text
             with suppress(NameError, TypeError, ZeroDivisionError):
                 self.examples[name] = eval(text, {}, self.examples)
+            self.estimate(name, text)
         return scope.known[text]
 
     def call(self, function: Any, *arguments: str) -> str:
@@ -196,9 +199,16 @@ class Code:
         known = (int(m) if m.isdigit() else self.examples.get(m) for m in (self.length(n), n))
         return next((size for size in known if size is not None), None)
 
+    def estimate(self, name: str, text: str) -> None:
+        known = (w for w in re.findall(r"\w+", text) if w in self.typical or w in self.examples)
+        with suppress(NameError, TypeError, ArithmeticError):
+            self.typical[name] = int(eval(text, {}, {n: self.size([n]) for n in known}))
+
     def size(self, shape: Iterable[str]) -> int | None:
-        """The number of elements on the call being compiled, if that is known."""
-        sizes: list[Any] = [self.example(n) for n in shape]
+        """A typical number of elements, if one is known. Nothing but speed may rest on it."""
+        sizes: list[Any] = [
+            self.example(n) or self.typical.get(self.length(n), self.typical.get(n)) for n in shape
+        ]
         return None if None in sizes else math.prod(sizes)
 
     def count(self, shape: Iterable[str]) -> str:
@@ -271,7 +281,7 @@ class Code:
         for i, n in zip(index[::-1], shape[::-1], strict=True):
             if n != "1":
                 others = (m for scope in self.scopes for m in scope.equal if self.length(m) == n)
-                self.extents[i] = Extent(frozenset({n, *others}), self.example(n))
+                self.extents[i] = Extent(frozenset({n, *others}), self.size([n]))
                 lines = [f"for {i} in range({n}):", *indented(lines)]
         return lines
 

@@ -218,7 +218,7 @@ class Kernel:
                 adds = isinstance(sign, ast.Add | ast.Sub)
                 self._collect(target, found, Use.ADD if adds else Use.STORE)
                 self._collect(value, found, Use.LOAD)
-            case ast.Call(ast.Attribute(_, "dot"), [a, b, out]):
+            case ast.Call(function, [a, b, out]) if ast.unparse(function) in self.code.multiplying:
                 for operand, how in ((a, Use.LOAD), (b, Use.LOAD), (out, Use.STORE)):
                     self._collect(operand, found, how)
             case _:

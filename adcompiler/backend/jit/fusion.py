@@ -79,8 +79,8 @@ def _item(kernel: Kernel, statement: ast.stmt) -> _Item:
 
 def _is_check(statement: ast.stmt) -> bool:
     match statement:
-        case ast.Expr(ast.Call(ast.Name())):
-            return True
+        case ast.Expr(ast.Call(ast.Name(name))):
+            return name.startswith("require")
     return False
 
 
@@ -93,7 +93,7 @@ def _is_serial(kernel: Kernel, statement: ast.stmt) -> bool:
 
 def _row(kernel: Kernel, block: list[ast.stmt]) -> int:
     def passes(loop: ast.For) -> int:
-        count = kernel.code.extents[index_of(loop) or ""].example or USUAL_ROW
+        count = kernel.code.extents[index_of(loop) or ""].size or USUAL_ROW
         inner = _row(kernel, loop.body)
         return count * max(inner, 1) if count > TINY or inner else 0
 
@@ -134,7 +134,7 @@ def _pays(kernel: Kernel, first: _Item, second: _Item, is_choosy: bool) -> bool:
 
 
 def _is_tiny(kernel: Kernel, item: _Item) -> bool:
-    return 0 < (kernel.code.extents[item.index or ""].example or 0) <= TINY
+    return 0 < (kernel.code.extents[item.index or ""].size or 0) <= TINY
 
 
 def _may(kernel: Kernel, first: _Item, second: _Item) -> bool:
@@ -151,7 +151,13 @@ def _may(kernel: Kernel, first: _Item, second: _Item) -> bool:
         for y in (y for y in b.accesses if y.array in kernel.overlaps[x.array]):
             if x.use is y.use and (x.use is Use.LOAD or (x.use is Use.ADD and is_outer)):
                 continue
-            pairs = zip(x.index, y.index, strict=False) if x.array == y.array else ()
+            pairs = list(zip(x.index, y.index, strict=False)) if x.array == y.array else []
+            if not is_outer and pairs and any(name.id in indices for name in names(*pairs[-1])):
+                del pairs[:-1]  # LLVM cannot tell that two rows are apart, and would not vectorise
+                if any(
+                    ast.dump(m) != ast.dump(n) for m, n in zip(x.index[:-1], y.index, strict=False)
+                ):
+                    return False
             if not any(_keeps_order(*pair, indices, varying, is_outer) for pair in pairs):
                 return False
     return True

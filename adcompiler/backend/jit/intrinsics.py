@@ -6,8 +6,10 @@ an allocation and a count of references each, and LLVM could not tell that they 
 
 from typing import Any
 
+from adcompiler.backend.jit.words import BLOCK_BYTES, BLOCK_ROWS, SHORT_ROW
+
 STACK_BYTES = 1024  # for each line that makes a scratch array
-BLOCK_BYTES = 65536  # that a pool takes at a time. An array over a sixteenth gets a block to itself
+POOL_BYTES = 65536  # that a pool takes at a time. An array over a sixteenth gets a block to itself
 ALIGNMENT = 64
 
 
@@ -107,7 +109,12 @@ def array_maker(shape: Any, item: Any, memory: Any, *before: Any, after: Any) ->
         array = context.make_array(kind)(context, builder)
         data = builder.bitcast(data, array.data.type)
         context.populate_array(
-            array, data=data, shape=lengths[::-1], strides=strides[::-1], itemsize=itemsize, meminfo=owner
+            array,
+            data=data,
+            shape=lengths[::-1],
+            strides=strides[::-1],
+            itemsize=itemsize,
+            meminfo=owner,
         )
         return array._getvalue()
 
@@ -144,8 +151,8 @@ def from_pool(context: Any, builder: Any, size: Any, args: Any) -> Any:
         last, start, left = (body.gep(pool, [word(at)]) for at in range(3))
         wanted = body.and_(body.add(body.or_(wanted, word(1)), word(31)), word(-32))
         with body.if_then(body.icmp_unsigned(">", wanted, body.load(left)), likely=False):
-            is_large = body.icmp_unsigned(">", wanted, word(BLOCK_BYTES // 16))
-            span = body.select(is_large, wanted, word(BLOCK_BYTES))
+            is_large = body.icmp_unsigned(">", wanted, word(POOL_BYTES // 16))
+            span = body.select(is_large, wanted, word(POOL_BYTES))
             block = context.nrt.allocate_unchecked(body, body.add(span, word(2 * ALIGNMENT)))
             with body.if_then(cgutils.is_null(body, block), likely=False):
                 body.ret(block)
@@ -219,6 +226,69 @@ def native_release(typing: Any, pool: Any) -> Any:
     return types.none(pool), write
 
 
+def native_add_block(
+    typing: Any, a: Any, b: Any, out: Any, row: Any, column: Any, start: Any, stop: Any
+) -> Any:
+    from llvmlite import ir
+    from numba import types
+    from numba.core import cgutils
+
+    def write(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        """A block that would stick out is moved back, and leaves alone what it has in excess."""
+        lanes, word = 8 * BLOCK_BYTES // out.dtype.bitwidth, cgutils.intp_t
+        vector = ir.VectorType(context.get_value_type(out.dtype), lanes)
+        arrays = [
+            context.make_array(kind)(context, builder, x)
+            for kind, x in zip((a, b, out), args, strict=False)
+        ]
+
+        def address(at: int, *index: Any) -> Any:
+            found = cgutils.get_item_pointer(
+                context, builder, signature.args[at], arrays[at], index
+            )
+            return builder.bitcast(found, vector.as_pointer()) if at else found
+
+        def least(x: Any, y: Any) -> Any:
+            return builder.select(builder.icmp_signed("<", x, y), x, y)
+
+        def repeated(x: Any) -> Any:
+            one = builder.insert_element(ir.VectorType(x.type, lanes)(ir.Undefined), x, word(0))
+            return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), lanes)(None))
+
+        top, wanted, first, last = args[3:]
+        height, width = cgutils.unpack_tuple(builder, arrays[2].shape)
+        left = least(wanted, builder.sub(width, word(lanes)))
+        rows = [builder.add(top, word(at)) for at in range(BLOCK_ROWS)]
+        totals = [cgutils.alloca_once_value(builder, vector(None)) for _ in rows]
+        with cgutils.for_range(builder, last, first) as loop:
+            factors = builder.load(address(1, loop.index, left), align=1)
+            for at, total in zip(rows, totals, strict=True):
+                x = builder.load(address(0, least(at, builder.sub(height, word(1))), loop.index))
+                terms = [repeated(x), factors, builder.load(total)]
+                builder.store(instruction(builder, "fmuladd", terms), total)
+        places = ir.VectorType(word, lanes)(list(map(word, range(lanes))))
+        is_ours = builder.icmp_signed(">=", places, repeated(builder.sub(wanted, left)))
+        is_first = builder.icmp_signed("==", first, word(0))
+        for at, total in zip(rows, totals, strict=True):
+            with builder.if_then(builder.icmp_signed("<", at, height), likely=True):
+                old, new = builder.load(slot := address(2, at, left), align=1), builder.load(total)
+                new = builder.select(is_first, new, builder.fadd(old, new))
+                builder.store(builder.select(is_ours, new, old), slot, align=1)
+
+    return types.none(a, b, out, *[types.intp] * 4), write
+
+
+def native_short_sum(typing: Any, length: Any) -> Any:
+    from numba import types
+
+    def write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        is_short = builder.icmp_signed("<=", args[0], args[0].type(SHORT_ROW))
+        raise_unless(context, builder, is_short, BufferError)
+        return context.get_constant(types.float32, 0.0)
+
+    return types.float32(types.intp), write
+
+
 def native_where(typing: Any, test: Any, then: Any, orelse: Any) -> Any:
     from numba import types
 
@@ -245,7 +315,9 @@ def instruction(builder: Any, name: str, args: Any, flags: Any = ()) -> Any:
     from llvmlite import ir
 
     kind = ir.FunctionType(args[0].type, [x.type for x in args])
-    function = builder.module.declare_intrinsic(f"llvm.{name}", [args[0].type], kind)
+    item, lanes = getattr(args[0].type, "element", args[0].type), getattr(args[0].type, "count", 0)
+    suffix = f"v{lanes}" * bool(lanes) + item.intrinsic_name
+    function = builder.module.declare_intrinsic(f"llvm.{name}.{suffix}", (), kind)
     return builder.call(function, args, fastmath=flags)
 
 
@@ -306,7 +378,7 @@ NATIVE = {
     for f in (
         native_require, native_require_index, native_require_narrow, native_usually,
         native_fresh, native_scratch, native_kept, native_reshaped, native_new_pool, native_release,
-        native_where, native_plus, native_highest, native_lowest,
+        native_add_block, native_short_sum, native_where, native_plus, native_highest, native_lowest,
         native_fma, native_polynomial, native_bits, native_from_bits,
     )
 }  # fmt: skip

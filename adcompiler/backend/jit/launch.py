@@ -22,7 +22,7 @@ from adcompiler.support import finite
 MOST_FAILURES = 8
 # What a kernel raises where a call departs from the usual, and the helpers that then take over.
 WAIVERS: dict[type, dict[str, Any]] = {
-    BufferError: {"usually": lambda length, usual: length},
+    BufferError: {"usually": lambda length, usual: length, "short_sum": lambda length: 0.0},
     FloatingPointError: {
         "sin": lambda x: np.sin(x),
         "cos": lambda x: np.cos(x),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,11 +28,16 @@ class Items:
     name: str
 
 
+class Field(NamedTuple):
+    kind: Type
+    shape: Shape
+    lasting: list[str | None]  # those of its lengths that are the same for the whole call
+
+
 @dataclass
 class Tape:
     name: str
-    # The type of each value of an entry, and those of its lengths that last for the whole call.
-    fields: list[tuple[Type, list[str | None]]] = field(default_factory=list)
+    fields: list[Field] = field(default_factory=list)
 
 
 class Operands:

@@ -1,20 +1,28 @@
 """What products of vectors, matrices and tensors become in a kernel: loops, or calls of BLAS."""
 
 import importlib.util
+import math
 import operator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from adcompiler import support
-from adcompiler.backend.jit import arrays, indexing, layouts
+from adcompiler.backend.jit import arrays, indexing, layouts, words
 from adcompiler.backend.jit.call import Call, axes_of, constant, translates
 from adcompiler.backend.jit.code import TINY, Code, Declined, Index, Shape, Value
 from adcompiler.ir.nodes import Operand
 from adcompiler.ir.shapes import explicit_subscripts
 
-WORTH_BLAS = 512  # multiplications in a product of two matrices
-WORTH_NUMPY = 100_000  # those in a contraction that NumPy would hand to BLAS
+WORTH_BLOCKS = 512  # multiplications in a product of two matrices
+THIN = 64  # the length up to which, on two sides of three, BLAS spends too long on arranging
+WORTH_NUMPY = 100_000  # multiplications for which NumPy's choice of an order is worth a call
+USUAL_LENGTH = 32
+
+
+def _size(code: Code, shape: Iterable[str]) -> int:
+    return math.prod(code.size([n]) or USUAL_LENGTH for n in shape)
 
 
 def contracted(call: Call, values: list[Value], terms: list[Any], output: Any) -> Value:
@@ -27,65 +35,92 @@ def contracted(call: Call, values: list[Value], terms: list[Any], output: Any) -
             lengths[label] = code.equate(lengths.get(label, n), n)
         shape = tuple(lengths.get(label, "1") for label in labels)
         spread.append(arrays.rearranged(value, shape, [labels.index(label) for label in term]))
-    products = arrays.combined(code, "*", call.dtype, *spread)
-    # The loops follow the largest operand through memory, inside those over its missing axes.
-    largest = max(spread, key=lambda value: (code.size(value.shape) or 0, len({*value.shape})))
-    order = largest.order
-    if (
-        (code.example(products.shape[order[0]]) or TINY + 1)
-        <= TINY
-        < (code.size(largest.shape) or 0)
-    ):
-        order.sort(key=lambda axis: code.length(largest.shape[axis]) == "1")
-    summed = set(range(len(output), len(labels)))
-    if not summed:
-        return products
-    return arrays.reduced(code, "sum", products, summed, call.dtype, call.wish, order)
+    return _summed(call, spread, set(range(len(output), len(labels))))
 
 
-@translates(operator.matmul, np.matmul, np.dot)
-def matmul(call: Call, x: Operand, y: Operand) -> Value:
-    code, a, b = call.code, call.of.value(x), call.of.value(y)
-    if not (a.shape and b.shape) or call.dtype.kind not in "fc":
-        raise Declined("its operands are not arrays of floats")
-    code.equate(a.shape[-1], b.shape[max(len(b.shape) - 2, 0)])
-    if len(b.shape) == 2 < len(a.shape) and _is_for_blas(
-        code, (code.count(a.shape[:-1]), *b.shape)
-    ):
-        rows = layouts.reshaped(code, a, (code.count(a.shape[:-1]), a.shape[-1]), "rows")
-        return layouts.reshaped(
-            code, _by_blas(call, rows, b), (*a.shape[:-1], b.shape[1]), call.wish
-        )
-    if min(len(a.shape), len(b.shape)) > 1 and _is_for_blas(code, (a.shape[-2], *b.shape[-2:])):
-        return _by_blas(call, a, b)
-    left = [*range(2 - len(a.shape), 0), *["row", "k"][-len(a.shape) :]]
-    right = [*range(2 - len(b.shape), 0), *["k", "column"][: len(b.shape)]]
-    batch = range(2 - max(len(a.shape), len(b.shape)), 0)
-    output = [*batch, *(label for label in ("row", "column") if label in left + right)]
-    return contracted(call, [a, b], [left, right], output)
-
-
-def _is_for_blas(code: Code, sides: Shape) -> bool:
-    """A product with a vector is left to loops, which can merge with their neighbours."""
-    work = code.size(sides)
-    return 1 not in map(code.example, sides) and (work is None or work > WORTH_BLAS)
-
-
-def _by_blas(call: Call, a: Value, b: Value) -> Value:
+def _summed(call: Call, factors: list[Value], axes: set[int], whole: Shape | None = None) -> Value:
+    """The sum along some axes of the product of arrays of one rank, spread to a `whole` shape."""
     code = call.code
-    if not importlib.util.find_spec("scipy"):
+    products = arrays.combined(code, "*", call.dtype, *factors)
+    products = arrays.broadcast(code, products, whole or products.shape)
+    if not axes:
+        return products
+    shape = code.lengths(products.shape)
+    owned = [{at for at, n in enumerate(x.shape) if code.length(n) != "1"} for x in factors]
+    if len(factors) == 2 and all(
+        n == "1" or at in owned[0] | owned[1] for at, n in enumerate(shape)
+    ):
+        if axes.isdisjoint(owned[0] ^ owned[1]):
+            shared = owned[0] & owned[1]
+            groups = [
+                sorted(x)
+                for x in (shared - axes, owned[0] - shared, owned[1] - shared, shared & axes)
+            ]
+            if _is_for_blocks(*(_size(code, (shape[at] for at in group)) for group in groups[1:])):
+                return _as_matrices(call, factors, shape, groups, axes)
+    # The loops follow the largest factor through memory, inside those over the axes that it lacks.
+    # But the shortest are unrolled, and do best innermost.
+    order = max(factors, key=lambda value: _size(code, value.shape)).order
+    order.sort(key=lambda at: _size(code, [shape[at]]) <= TINY and (1 + (at in axes)))
+    return arrays.reduced(code, "sum", products, axes, call.dtype, call.wish, order)
+
+
+def _is_for_blocks(rows: int, columns: int, inner: int) -> bool:
+    """The others are left to loops, which can merge with their neighbours."""
+    return min(rows, columns) > 1 and inner > TINY and rows * columns * inner > WORTH_BLOCKS
+
+
+def _as_matrices(
+    call: Call, factors: list[Value], shape: Shape, groups: list[list[int]], axes: set[int]
+) -> Value:
+    code, (batch, rows, columns, inner) = call.code, groups
+    if columns[-1] < rows[-1]:  # so that the result lies in memory as NumPy's would
+        factors, rows, columns = factors[::-1], columns, rows
+
+    def matrices(value: Value, first: list[int], second: list[int]) -> Value:
+        """Its axes in two groups, each as one. The order of the two in memory does not matter."""
+        order = value.order
+        if order.index(first[0]) > order.index(second[0]):
+            return arrays.transposed(matrices(value, second, first), [*range(len(batch)), -1, -2])
+        used = batch + first + second
+        places = [used.index(at) if at in used else None for at in range(len(shape))]
+        value = arrays.rearranged(value, tuple(shape[at] for at in used), places)
+        sides = (code.count(shape[at] for at in group) for group in (first, second))
+        value = arrays.conformed(code, value, call.dtype)
+        if len(used) == len(batch) + 2:
+            return value
+        return layouts.reshaped(code, value, (*value.shape[: len(batch)], *sides), "matrix")
+
+    product = _multiplied(
+        call, matrices(factors[0], rows, inner), matrices(factors[1], inner, columns)
+    )
+    made = batch + rows + columns
+    product = layouts.reshaped(code, product, tuple(shape[at] for at in made), call.wish)
+    kept = [at for at in range(len(shape)) if at not in axes]
+    return arrays.rearranged(
+        product, tuple(shape[at] for at in kept), [kept.index(at) for at in made]
+    )
+
+
+def _multiplied(call: Call, a: Value, b: Value) -> Value:
+    """The products of two stacks of matrices, in blocks or by BLAS."""
+    code, batch, sides = call.code, a.shape[:-2], (*a.shape[-2:], b.shape[-1])
+    lanes, first = words.BLOCK_BYTES // call.dtype.itemsize, ("0",) * len(batch)
+    is_thin = sorted(_size(code, [n]) for n in sides)[1] <= THIN and call.dtype.kind == "f"
+    in_blocks = is_thin and (code.example(sides[2]) or 0) >= lanes
+    if not (in_blocks or importlib.util.find_spec("scipy")):
         raise Declined("Numba needs SciPy to multiply matrices")
-    code.assume(f"{code.length(a.shape[-1])} > 0")
-    batch = arrays.common_shape(code, [Value(x.dtype, x.shape[:-2], "") for x in (a, b)])
-    result = arrays.allocated(code, (*batch, a.shape[-2], b.shape[-1]), call.dtype, call.wish)
-    operands = [arrays.conformed(code, x, call.dtype) for x in (a, b)]
-    operands = [
-        x if _matrix(code, x, ("0",) * len(x.shape[2:])) else code.copy(x) for x in operands
-    ]
-    stacks = [arrays.broadcast(code, x, (*batch, *x.shape[-2:])) for x in (*operands, result)]
+    for n, least in zip(code.lengths(sides), (0, 1, lanes * in_blocks), strict=True):
+        code.assume(f"{n} >= {least}") if least else None
+    a = a if _matrix(code, a, first) else code.copy(a)
+    layout = _matrix(code, b, first)
+    b = b if layout and not (in_blocks and layout.endswith(".T")) else code.copy(b)
+    result = arrays.allocated(code, (*batch, sides[0], sides[2]), call.dtype, call.wish)
+    function = code.module.reference(words.multiply) if in_blocks else f"{code.np}.dot"
+    code.multiplying.add(function)
 
     def product(index: Index) -> list[str]:
-        return [f"{code.np}.dot({', '.join(str(_matrix(code, x, index)) for x in stacks)})"]
+        return [f"{function}({', '.join(str(_matrix(code, x, index)) for x in (a, b, result))})"]
 
     code.add(*code.nest(batch, product))
     return result
@@ -98,22 +133,65 @@ def _matrix(code: Code, stack: Value, index: Index) -> str | None:
     return code.contiguous(matrix) or (by_columns and f"{by_columns}.T")
 
 
+@translates(operator.matmul, np.matmul, np.dot)
+def matmul(call: Call, x: Operand, y: Operand) -> Value:
+    a, b = call.of.value(x), call.of.value(y)
+    if not (a.shape and b.shape):
+        raise Declined("an operand is a scalar")
+    call.code.equate(a.shape[-1], b.shape[max(len(b.shape) - 2, 0)])
+    left = [*range(2 - len(a.shape), 0), *["row", "k"][-len(a.shape) :]]
+    right = [*range(2 - len(b.shape), 0), *["k", "column"][: len(b.shape)]]
+    batch = range(2 - max(len(a.shape), len(b.shape)), 0)
+    output = [*batch, *(label for label in ("row", "column") if label in left + right)]
+    return contracted(call, [a, b], [left, right], output)
+
+
 @translates(support.sum_of_outers)
 def sum_of_outers(call: Call, pairs: Operand) -> Value:
-    code, tape = call.code, call.of.held(pairs)
-    left, right = (
-        indexing.stacked(code, tape.name, f"[{at}]", kind.dtype, 1, "rows", lengths)
-        for at, (kind, lengths) in enumerate(tape.fields)
-    )
-    return _by_blas(call, arrays.transposed(left, [1, 0]), right)
+    tape = call.of.held(pairs)
+    stacks = [
+        indexing.stacked(call.code, tape.name, f"[{at}]", kind.dtype, 1, "rows", lengths)
+        for at, (kind, _, lengths) in enumerate(tape.fields)
+    ]
+    return contracted(call, stacks, ["ki", "kj"], "ij")
+
+
+def _aligned(call: Call, *factors: Operand) -> list[Value]:
+    values = call.values(factors)
+    rank = max(len(value.shape) for value in values)
+    return [arrays.with_unit_axes(x, set(range(rank - len(x.shape)))) for x in values]
+
+
+@translates(support.shape_of_product)
+def shape_of_product(call: Call, a: Operand, b: Operand) -> Shape:
+    return call.code.lengths(arrays.common_shape(call.code, call.values((a, b))))
+
+
+@translates(support.sum_of_product)
+def sum_of_product(call: Call, a: Operand, b: Operand, axes: Any) -> Value:
+    return _summed(call, _aligned(call, a, b), set(axes))
+
+
+@translates(support.unbroadcast_product)
+def unbroadcast_product(call: Call, a: Operand, b: Operand, whole: Any, shape: Operand) -> Value:
+    code, factors, wanted = call.code, _aligned(call, a, b), call.of.shape(shape)
+    extra = len(factors[0].shape) - len(wanted)
+    axes = {at for at, n in enumerate(("1",) * extra + code.lengths(wanted)) if n == "1"}
+    total = _summed(call, factors, axes, whole and call.of.shape(whole))
+    return arrays.unbroadcast(code, arrays.with_unit_axes(total, axes), wanted, call.wish)
 
 
 @translates(np.einsum)
 def einsum(call: Call, subscripts: Any, *operands: Operand, optimize: Any = False) -> Value:
     values = call.values(operands)
     terms, output = explicit_subscripts(subscripts, tuple(len(value.shape) for value in values))
-    if optimize is not False or len(values) > 2:
-        _require_small(call.code, values, terms)
+    lengths = {
+        x: n
+        for term, v in zip(terms, values, strict=True)
+        for x, n in zip(term, v.shape, strict=True)
+    }
+    if optimize is not False and values[2:] and _size(call.code, lengths.values()) > WORTH_NUMPY:
+        raise Declined("NumPy finds a better order for its products")
     return contracted(call, values, terms, output)
 
 
@@ -128,17 +206,7 @@ def tensordot(call: Call, x: Operand, y: Operand, axes: Any = 2) -> Value:
         call.code.equate(b.shape[one], a.shape[other])
     left = list(range(len(a.shape)))
     right = [partners.get(axis, axis + len(left)) for axis in range(len(b.shape))]
-    _require_small(call.code, [a, b], [left, right])
     return contracted(call, [a, b], [left, right], [n for n in left + right if n not in ours])
-
-
-def _require_small(code: Code, values: list[Value], terms: list[Any]) -> None:
-    pairs = (zip(term, value.shape, strict=True) for term, value in zip(terms, values, strict=True))
-    work = code.size(dict(pair for found in pairs for pair in found).values())
-    if work is None or work > max(
-        WORTH_NUMPY, TINY**2 * max(code.size(x.shape) or 0 for x in values)
-    ):
-        raise Declined("NumPy hands so large a product to BLAS")
 
 
 @translates(np.vdot)

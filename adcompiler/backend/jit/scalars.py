@@ -249,6 +249,8 @@ class _Element:
             return [within_range(code, texts[0]), f"{name} = {code.type_name(INT64)}({rounded})"]
         parts = self.operands(INT64)
         line = f"{name} = {self.spelt(OF_INTS.get(fn), parts)}"
+        if not self.result.rank and fn not in POWER:
+            code.estimate(name, line.partition("= ")[2])
         if all(part.isdigit() or part in code.natural for part in parts):
             if fn in (*MULTIPLY, *MODULO, *FLOOR_DIVIDE, operator.add):
                 code.natural.add(name)

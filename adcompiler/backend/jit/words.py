@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+BLOCK_ROWS, BLOCK_BYTES, BLOCK_DEPTH = 10, 32, 96  # of a product of matrices
+SHORT_ROW = 4096
+
 
 def require(test: bool) -> None:
     """Where this fails, NumPy takes the call."""
@@ -54,6 +57,33 @@ def release(pool: Any) -> None:
 
 def reshaped(array: Any, shape: tuple[int, ...]) -> Any:
     return array.reshape(shape)
+
+
+def multiply(a: Any, b: Any, out: Any) -> None:
+    """`np.dot(a, b, out)`, for an `out` that is at least one block wide."""
+    rows, columns = out.shape
+    for start in range(0, len(b), BLOCK_DEPTH):
+        stop = min(start + BLOCK_DEPTH, len(b))
+        for row in range(0, rows, BLOCK_ROWS):
+            for column in range(0, columns, BLOCK_BYTES // out.itemsize):
+                add_block(a, b, out, row, column, start, stop)
+
+
+def add_block(a: Any, b: Any, out: Any, row: int, column: int, start: int, stop: int) -> None:
+    """One block of `out`, which the registers hold, takes the terms from `start` to `stop`."""
+    rows, columns = (
+        slice(row, row + BLOCK_ROWS),
+        slice(column, column + BLOCK_BYTES // out.itemsize),
+    )
+    terms = a[rows, start:stop] @ b[start:stop, columns]
+    out[rows, columns] = out[rows, columns] + terms if start else terms
+
+
+def short_sum(length: int) -> Any:
+    """A zero for a short row, which single precision sums well, until a call has a long one."""
+    if length > SHORT_ROW:
+        raise BufferError
+    return np.float32(0.0)
 
 
 def where(test: Any, then: Any, orelse: Any) -> Any:

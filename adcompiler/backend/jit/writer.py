@@ -18,7 +18,7 @@ from adcompiler.backend.jit.code import (
     indented,
     packed,
 )
-from adcompiler.backend.jit.operands import Items, Operands, Tape
+from adcompiler.backend.jit.operands import Field, Items, Operands, Tape
 from adcompiler.backend.jit.scalars import BOOL, FLOAT64, INT64
 from adcompiler.backend.module import Module
 from adcompiler.backend.spelling import Speller, parsed
@@ -34,6 +34,7 @@ from adcompiler.ir.nodes import (
     Op,
     Operand,
     Var,
+    definition,
     definitions,
     operands_of,
     operations,
@@ -55,10 +56,6 @@ class Writer:
         """The function is used up. Unless it `resizes`, an array keeps its shape round a loop."""
         self.resizes = resizes
         self.body = function.body
-        for op in operations(self.body.statements):
-            if op.fn is p.throw:
-                op.args = op.args[:1]  # NumPy's run will make the message
-        analysis.prune(self.body.statements, self.body.yields)
         self.plan = plan_buffers(function, range(len(self.body.yields)))
         self.memory = _memories(self.body, self.plan.in_place)
         self.code = Code(module)
@@ -212,7 +209,7 @@ class Writer:
             if isinstance(found, Tape):
                 raise Declined("it saves a tape on a tape")
             shape = found if isinstance(found, tuple) else getattr(found, "shape", ())
-            tape.fields.append((type_of(var), lengths := self.lasting(shape, 0)))
+            tape.fields.append(Field(type_of(var), shape, lengths := self.lasting(shape, 0)))
             if isinstance(found, tuple):
                 fields += [n for n, lasts in zip(found, lengths, strict=True) if not lasts]
             else:
@@ -222,18 +219,20 @@ class Writer:
 
     def pop(self, op: Op) -> None:
         code, tape, fields, found = self.code, self.known[op.subject], [], []
-        for var, (_, lengths) in zip(op.results, tape.fields, strict=True):
+        for var, (_, pushed, lengths) in zip(op.results, tape.fields, strict=True):
             wish = var.name or var.hint or "t"
             if var.type.form is Form.SHAPE:
                 self.known[var] = shape = tuple(n or code.name(wish) for n in lengths)
                 fields += [n for n, lasts in zip(shape, lengths, strict=True) if not lasts]
             else:
                 fields.append(code.name(wish))
-                found.append((var, fields[-1], lengths))
+                found.append((var, fields[-1], pushed, lengths))
         if fields:
             code.add(f"{packed(fields)} = {tape.name}.pop()")
-        for var, name, lengths in found:
+        for var, name, pushed, lengths in found:
             self.known[var] = self.existing(var, name, lengths)
+            for n, earlier in zip(self.shape_of(var), pushed, strict=True):
+                code.estimate(n, earlier)
 
     def assign(self, moves: dict[str, str]) -> None:
         moves = {name: text for name, text in moves.items() if name != text}
@@ -330,13 +329,14 @@ class Writer:
         name = code.name(index.name or "i")
         code.bits[name] = max(scalars.bits_of(code, bound) for bound in (start, stop))
         self.known[index] = Value(INT64, (), name)
+        code.estimate(name, f"({start} + {stop}) // 2")
         if (start.isdigit() or start in code.natural) and step.isdigit():
             code.stops[name] = stop
             code.natural.add(name)
         return name
 
     def housed(self, loop: Loop, shapes: list[Shape], staying: set[Var]) -> list[int]:
-        """The small arrays that are better copied back into one buffer than made anew each pass."""
+        """The arrays that are better copied back into one buffer than made anew each pass."""
         groups: dict[object, list[int]] = {}
         for at, var in enumerate(loop.body.params):
             if var.type.is_mutable and var not in staying:
@@ -346,11 +346,14 @@ class Writer:
                 for var in variables(op.args):
                     groups.pop(self.memory[var], None)
 
-        def is_small(at: int) -> bool:
-            has_rank = len(self.shape_of(loop.body.yields[at])) == len(shapes[at]) > 0
-            return has_rank and (self.code.size(shapes[at]) or SMALL + 1) <= SMALL
+        def gains(at: int) -> bool:
+            var, end = loop.body.params[at], loop.body.yields[at]
+            op = definition(end)  # if that is arithmetic on the old value, the copy melts into it
+            is_update = op and scalars.has_formula(op.fn) and var in variables(op.args)
+            is_small = (self.code.size(shapes[at]) or SMALL + 1) <= SMALL
+            return len(self.shape_of(end)) == len(shapes[at]) > 0 and bool(is_small or is_update)
 
-        return [at for group in groups.values() if all(map(is_small, group)) for at in group]
+        return [at for group in groups.values() if all(map(gains, group)) for at in group]
 
     def pass_round(self, body: Block, names: list[str], housed: list[int], rest: list[int]) -> None:
         code, moves = self.code, self.passed(*_picked(rest, names, body.params, body.yields))

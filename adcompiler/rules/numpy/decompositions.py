@@ -21,6 +21,7 @@ from adcompiler.rules.shared.matrices import (
     per_column,
     real_part,
     resized,
+    solved_by_halves,
 )
 from adcompiler.rules.shared.singular import (
     at_any_tie,
@@ -38,13 +39,14 @@ SVDResult = type(np.linalg.svd(np.eye(1)))
 
 def lower_factor_vjp(g: Any, factor: Any) -> Any:
     """The cotangent of the whole Hermitian matrix, before it is folded onto one triangle."""
-    inverse = np.linalg.inv(factor)
-    return adjoint(inverse) @ half_triangle(adjoint(factor) @ g, True) @ inverse
+    upper = adjoint(factor)
+    left = solved_by_halves(upper, half_triangle(upper @ g, True), False)
+    return adjoint(solved_by_halves(upper, adjoint(left), False))
 
 
 def lower_factor_jvp(t: Any, factor: Any) -> Any:
-    inverse = np.linalg.inv(factor)
-    return np.tril(factor @ half_triangle(inverse @ t @ adjoint(inverse), True))
+    both = solved_by_halves(factor, adjoint(solved_by_halves(factor, t, True)), True)
+    return np.tril(factor @ half_triangle(both, True))
 
 
 def cholesky_vjp(g: Any, y: Any, a: Any, /, *, upper: bool = False) -> Any:
@@ -91,14 +93,14 @@ def qr_vjp(g: Any, y: Any, a: Any, mode: str = "reduced") -> Any:
     # Past a square, R is just Q^H times the remaining columns.
     gq = thin_cotangent(g[0], y[0], k) + a[..., k:] @ adjoint(gr[..., k:])
     inner = mirrored(r @ adjoint(gr[..., :k]) - adjoint(gq) @ q, True)
-    square = adjoint(np.linalg.solve(r, adjoint(gq + q @ inner)))
+    square = adjoint(solved_by_halves(r, adjoint(gq + q @ inner), False))
     return np.concatenate([square, q @ gr[..., k:]], axis=-1)
 
 
 def qr_jvp(t: Any, y: Any, a: Any, mode: str = "reduced") -> Any:
     k = min(a.shape[-2], a.shape[-1])
     q, r = y[0][..., :k], y[1][..., :k, :k]
-    scaled = adjoint(np.linalg.solve(adjoint(r), adjoint(t[..., :k])))
+    scaled = adjoint(solved_by_halves(adjoint(r), adjoint(t[..., :k]), True))
     growth = folded(adjoint(q) @ scaled, False)
     dq = scaled - q @ growth
     rest = adjoint(dq) @ a[..., k:] + adjoint(q) @ t[..., k:]

@@ -25,6 +25,8 @@ def matmul_left(g: Any, a: Any, b: Any, /) -> Any:
         return g * b if a.ndim == 1 else np.outer(g, b) if a.ndim == 2 else g[..., None] * b
     if a.ndim == 1:
         return b @ g if b.ndim == 2 else unbroadcast((b @ g[..., None])[..., 0], np.shape(a))
+    if a.ndim == 2 < b.ndim:
+        return np.tensordot(g, b, (other_axes(b, (b.ndim - 2,)),) * 2)
     return g @ b.T if b.ndim == 2 else unbroadcast(g @ flipped(b), np.shape(a))
 
 
@@ -33,8 +35,10 @@ def matmul_right(g: Any, a: Any, b: Any, /) -> Any:
         return a[:, None] * g[..., None, :]
     if a.ndim == 1:
         return g * a if b.ndim == 1 else np.outer(a, g)
+    if b.ndim <= 2 < a.ndim:  # the batch is summed inside one product, and never laid out
+        return np.tensordot(a, g, (tuple(range(a.ndim - 1)),) * 2)
     if b.ndim == 1:
-        return g @ a if a.ndim == 2 else unbroadcast((g[..., None, :] @ a)[..., 0, :], np.shape(b))
+        return g @ a
     return a.T @ g if a.ndim == 2 else unbroadcast(flipped(a) @ g, np.shape(b))
 
 

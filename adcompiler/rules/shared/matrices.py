@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.support import unbroadcast
-from adcompiler.table import linear, portable, restate, type_query
+from adcompiler.table import general, linear, portable, restate, type_query
 
 
 def epsilon(x: Any, /) -> float:
@@ -106,6 +106,40 @@ linear(
 )
 
 
+def solved_by_halves(a: Any, b: Any, lower: bool) -> Any:
+    """The solution for one triangle of `a`. NumPy has no routine for it, and `solve` is slower."""
+    half = a.shape[-1] // 2
+    if half < 24 or not isinstance(a, np.ndarray):  # on a device, launches cost more than work
+        return np.linalg.inv(np.tril(a) if lower else np.triu(a)) @ b
+    one, other = (np.s_[:half], np.s_[half:])[:: 1 if lower else -1]
+    first = solved_by_halves(a[..., one, one], b[..., one, :], lower)
+    rest = b[..., other, :] - a[..., other, one] @ first
+    second = solved_by_halves(a[..., other, other], rest, lower)
+    return np.concatenate([first, second] if lower else [second, first], axis=-2)
+
+
+def undo_halves(g: Any, a: Any, lower: bool) -> Any:
+    return solved_by_halves(flipped(a), g, not lower)
+
+
+general(
+    solved_by_halves,
+    {
+        "a": (
+            lambda g, y, a, b, lower: unbatched(
+                -triangle(undo_halves(g, a, lower) @ flipped(y), lower), a
+            ),
+            lambda t, y, a, b, lower: -solved_by_halves(a, triangle(t, lower) @ y, lower),
+        ),
+        "b": (
+            lambda g, y, a, b, lower: unbatched(undo_halves(g, a, lower), b),
+            lambda t, y, a, b, lower: solved_by_halves(a, t, lower),
+        ),
+    },
+    typed_as=lambda a, b, lower: np.linalg.solve(one_like(a), one_like(b)),
+)
+
+
 def mirrored(a: Any, lower: bool) -> Any:
     """The Hermitian matrix that a routine sees when it reads one triangle of `a`."""
     part = half_triangle(a, lower)
@@ -135,4 +169,4 @@ linear(
     jointly=True,
     typed_as=lambda x, length, axis: x,
 )
-portable(half_triangle, resized)
+portable(half_triangle, resized, solved_by_halves)

@@ -70,10 +70,10 @@ def _vdot(s: Batches, op: Op, a: Given, b: Given) -> Any:
     )
 
 
-@rule(np.linalg.cross, batches="a b")
-def _cross(s: Batches, op: Op, a: Given, b: Given) -> Any:
+@rule(np.linalg.cross, "adcompiler.rules.shared.matrices.solved_by_halves", batches="a b")
+def _broadcasting(s: Batches, op: Op, a: Given, b: Given, *rest: Any) -> Any:
     rank = rank_of(op.results[0])
-    return s.b.apply(op.fn, s.aligned(a, rank), s.aligned(b, rank))
+    return s.b.apply(op.fn, s.aligned(a, rank), s.aligned(b, rank), *rest)
 
 
 @rule(np.einsum, batches="operands")

@@ -1,6 +1,6 @@
 import numpy as np
 
-from adcompiler.rules.numpy.einsum import fitted
+from adcompiler.support import fitted
 from samples import complex_, real, sample
 
 for subscripts, *shapes in [
