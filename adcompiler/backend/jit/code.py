@@ -118,6 +118,7 @@ class Code:
         self.containers: set[str] = set()  # tapes and lists
         self.authors: set[str] = set()  # the names that keep a line of their own
         self.multiplying: set[str] = set()  # the functions that write to their third argument
+        self.pool: str | None = None
         self.wide: str | None = None  # the flag for an angle that is too wide
         self._serials: dict[str, Iterator[int]] = {}
 
@@ -323,6 +324,21 @@ class Code:
             return found
         copy = self.copy(value).source
         return copy.name if isinstance(copy, Buffer) else str(copy)
+
+    def new_tape(self, name: str, fields: str) -> None:
+        """It is made at the start, since it is empty again by the time that it would be remade."""
+        if not self.pool:
+            self.pool = self.name("pool")
+            self.scopes[0].parts.insert(0, f"{self.pool} = {self.call(words.new_pool)}")
+        at = next(
+            at
+            for at, line in enumerate(self.scopes[0].parts)
+            if str(line).startswith(f"{self.pool} =")
+        )
+        self.scopes[0].parts.insert(
+            at + 1, f"{name} = {self.call(words.new_tape, self.pool, repr(fields))}"
+        )
+        self.containers.add(name)
 
     def helper(self, key: Any, wish: str, text: Callable[[str], str]) -> str:
         if key not in self.helpers:

@@ -30,6 +30,10 @@ class Access:
             return []
         return self.node.slice.elts if isinstance(self.node.slice, ast.Tuple) else [self.node.slice]
 
+    def set_index(self, parts: list[ast.expr]) -> None:
+        assert self.node
+        self.node.slice = ast.Tuple(parts, ast.Load()) if parts[1:] else parts[0]
+
 
 @dataclass
 class Effects:
@@ -144,6 +148,8 @@ class Kernel:
                 case ast.Assign([target], value):
                     yield from ((value, name) for name in self._held(target))
                 case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append"), [value])):
+                    yield value, name
+                case ast.Expr(ast.Call(_, [ast.Name(name), value])) if name in self.code.containers:
                     yield value, name
                 case ast.Return(value) if value:
                     yield value, "return"

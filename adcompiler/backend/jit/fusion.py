@@ -14,7 +14,6 @@ from dataclasses import dataclass, replace
 from adcompiler.backend.jit import maths
 from adcompiler.backend.jit.code import TINY
 from adcompiler.backend.jit.effects import (
-    Access,
     Effects,
     Kernel,
     Use,
@@ -228,13 +227,13 @@ def _shrink(kernel: Kernel, block: list[ast.stmt], items: list[_Item]) -> None:
         if not others and (axis := next(along, None)) is not None:
             lengths[axis] = ast.Constant(1)
             for access in accesses:
-                _set_index(access, [*access.index[:axis], _ZERO, *access.index[axis + 1 :]])
+                access.set_index([*access.index[:axis], _ZERO, *access.index[axis + 1 :]])
             block.remove(allocation)
             blocks(user.statement)[0].insert(0, allocation)
         elif any(map(_is_one, lengths)):
             for access in accesses:
                 pairs = zip(access.index, lengths, strict=True)
-                _set_index(access, [part for part, n in pairs if not _is_one(n)])
+                access.set_index([part for part, n in pairs if not _is_one(n)])
             lengths[:] = [n for n in lengths if not _is_one(n)]
 
 
@@ -243,11 +242,6 @@ _ZERO = ast.Constant(0)
 
 def _is_one(length: ast.expr) -> bool:
     return isinstance(length, ast.Constant) and length.value == 1
-
-
-def _set_index(access: Access, parts: list[ast.expr]) -> None:
-    assert access.node
-    access.node.slice = ast.Tuple(parts, ast.Load()) if parts[1:] else parts[0]
 
 
 def _starts_with_a_store(statement: ast.stmt, array: str) -> bool:

@@ -230,23 +230,22 @@ def joined(code: Code, blocks: list[Value], axis: int, dtype: Any, wish: str) ->
     return result
 
 
-def stacked(
-    code: Code, items: str, field: str, dtype: Any, rank: int, wish: str, known: Any = None
-) -> Value:
-    """One array of those in a list, or of one field of a tape. Some lengths may be `known`."""
+def stacked(code: Code, items: str, dtype: Any, rank: int, wish: str) -> Value:
+    """One array of those in a list."""
     count = code.define("count", f"len({items})")
     code.check(f"{count} > 0")
-    shape = tuple(
-        n or code.define("n", f"{items}[0]{field}.shape[{axis}]")
-        for axis, n in enumerate(known or [None] * rank)
-    )
+    shape = tuple(code.define("n", f"{items}[0].shape[{axis}]") for axis in range(rank))
     result = arrays.allocated(code, (count, *shape), dtype, wish)
 
-    def copy(first: Index) -> list[str]:
-        item = code.array(name := code.name("item"), dtype, shape, object())
-        tests = [f"{name}.shape[{axis}] == {n}" for axis, n in enumerate(code.lengths(shape))]
-        lines = [f"{name} = {items}[{first[0]}]{field}", *map(code.requiring, tests)]
-        return lines + code.nest(shape, lambda at: [f"{result.at(first + at)} = {item.at(at)}"])
+    def take(row: Index) -> list[str]:
+        name = code.name("item")
+        tests = [code.requiring(f"{name}.shape[{axis}] == {n}") for axis, n in enumerate(shape)]
+        return [f"{name} = {items}[{row[0]}]", *tests, *item_copied(code, name, result, row)]
 
-    code.add(*code.nest((count,), copy))
+    code.add(*code.nest((count,), take))
     return result
+
+
+def item_copied(code: Code, name: str, stack: Value, row: Index) -> list[str]:
+    item = code.array(name, stack.dtype, stack.shape[1:], object())
+    return code.nest(item.shape, lambda at: [f"{stack.at(row + at)} = {item.at(at)}"])

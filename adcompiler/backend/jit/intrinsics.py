@@ -6,11 +6,15 @@ an allocation and a count of references each, and LLVM could not tell that they 
 
 from typing import Any
 
-from adcompiler.backend.jit.words import BLOCK_BYTES, BLOCK_ROWS, SHORT_ROW
+import numpy as np
+
+from adcompiler.backend.jit.words import SHORT_ROW, VECTOR_BYTES
 
 STACK_BYTES = 1024  # for each line that makes a scratch array
 POOL_BYTES = 65536  # that a pool takes at a time. An array over a sixteenth gets a block to itself
+PAGE_BYTES = 4000  # of a tape
 ALIGNMENT = 64
+BLOCK_ROWS, BLOCK_VECTORS = 4, 3  # of a product of matrices. AVX2 has sixteen registers
 
 
 def raise_unless(context: Any, builder: Any, test: Any, error: type[Exception]) -> None:
@@ -226,56 +230,58 @@ def native_release(typing: Any, pool: Any) -> Any:
     return types.none(pool), write
 
 
-def native_add_block(
-    typing: Any, a: Any, b: Any, out: Any, row: Any, column: Any, start: Any, stop: Any
-) -> Any:
+def native_multiply(typing: Any, a: Any, b: Any, out: Any) -> Any:
     from llvmlite import ir
     from numba import types
     from numba.core import cgutils
 
+    word, lanes = cgutils.intp_t, 8 * VECTOR_BYTES // out.dtype.bitwidth
+
     def write(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        """A block that would stick out is moved back, and leaves alone what it has in excess."""
-        lanes, word = 8 * BLOCK_BYTES // out.dtype.bitwidth, cgutils.intp_t
         vector = ir.VectorType(context.get_value_type(out.dtype), lanes)
-        arrays = [
-            context.make_array(kind)(context, builder, x)
-            for kind, x in zip((a, b, out), args, strict=False)
-        ]
+        kinds = a, b, out
+        arrays = [context.make_array(kinds[at])(context, builder, args[at]) for at in range(3)]
+        height, width = cgutils.unpack_tuple(builder, arrays[2].shape)
+        depth = builder.extract_value(arrays[1].shape, 0)
 
         def address(at: int, *index: Any) -> Any:
-            found = cgutils.get_item_pointer(
-                context, builder, signature.args[at], arrays[at], index
-            )
+            found = cgutils.get_item_pointer(context, builder, kinds[at], arrays[at], index)
             return builder.bitcast(found, vector.as_pointer()) if at else found
 
-        def least(x: Any, y: Any) -> Any:
-            return builder.select(builder.icmp_signed("<", x, y), x, y)
+        def within(start: Any, offset: int, stop: Any, room: int) -> Any:
+            wanted, last = builder.add(start, word(offset)), builder.sub(stop, word(room))
+            return builder.select(builder.icmp_signed("<", wanted, last), wanted, last)
 
         def repeated(x: Any) -> Any:
-            one = builder.insert_element(ir.VectorType(x.type, lanes)(ir.Undefined), x, word(0))
+            one = builder.insert_element(vector(ir.Undefined), x, word(0))
             return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), lanes)(None))
 
-        top, wanted, first, last = args[3:]
-        height, width = cgutils.unpack_tuple(builder, arrays[2].shape)
-        left = least(wanted, builder.sub(width, word(lanes)))
-        rows = [builder.add(top, word(at)) for at in range(BLOCK_ROWS)]
-        totals = [cgutils.alloca_once_value(builder, vector(None)) for _ in rows]
-        with cgutils.for_range(builder, last, first) as loop:
-            factors = builder.load(address(1, loop.index, left), align=1)
-            for at, total in zip(rows, totals, strict=True):
-                x = builder.load(address(0, least(at, builder.sub(height, word(1))), loop.index))
-                terms = [repeated(x), factors, builder.load(total)]
-                builder.store(instruction(builder, "fmuladd", terms), total)
-        places = ir.VectorType(word, lanes)(list(map(word, range(lanes))))
-        is_ours = builder.icmp_signed(">=", places, repeated(builder.sub(wanted, left)))
-        is_first = builder.icmp_signed("==", first, word(0))
-        for at, total in zip(rows, totals, strict=True):
-            with builder.if_then(builder.icmp_signed("<", at, height), likely=True):
-                old, new = builder.load(slot := address(2, at, left), align=1), builder.load(total)
-                new = builder.select(is_first, new, builder.fadd(old, new))
-                builder.store(builder.select(is_ours, new, old), slot, align=1)
+        def steps(stop: Any, step: int) -> Any:
+            return cgutils.for_range_slice(builder, word(0), stop, word(step))
 
-    return types.none(a, b, out, *[types.intp] * 4), write
+        # A block that would stick out is moved back, and computes some elements a second time.
+        with (
+            steps(height, BLOCK_ROWS) as (top, _),
+            steps(width, BLOCK_VECTORS * lanes) as (left, _),
+        ):
+            rows = [within(top, at, height, 1) for at in range(BLOCK_ROWS)]
+            columns = [within(left, at * lanes, width, lanes) for at in range(BLOCK_VECTORS)]
+            totals = {
+                (i, j): cgutils.alloca_once_value(builder, vector(None))
+                for i in rows
+                for j in columns
+            }
+            with cgutils.for_range(builder, depth) as loop:
+                xs = {i: repeated(builder.load(address(0, i, loop.index))) for i in rows}
+                ys = {j: builder.load(address(1, loop.index, j), align=1) for j in columns}
+                for (i, j), total in totals.items():
+                    builder.store(
+                        instruction(builder, "fmuladd", [xs[i], ys[j], builder.load(total)]), total
+                    )
+            for (i, j), total in totals.items():
+                builder.store(builder.load(total), address(2, i, j), align=1)
+
+    return types.none(a, b, out), write
 
 
 def native_short_sum(typing: Any, length: Any) -> Any:
@@ -287,6 +293,117 @@ def native_short_sum(typing: Any, length: Any) -> Any:
         return context.get_constant(types.float32, 0.0)
 
     return types.float32(types.intp), write
+
+
+def native_new_tape(typing: Any, pool: Any, fields: Any) -> Any:
+    """A tape is a chain of pages, each of which starts with links to the one before and the next.
+
+    It points to four words: its page, the number of entries there and in all, and its pool.
+    """
+    import numba
+    from numba import types
+    from numba.core import cgutils
+
+    if not isinstance(fields, types.StringLiteral):
+        return None  # Numba then asks again, with the value
+
+    def kind_of(field: str) -> Any:
+        item, rank = numba.from_dtype(np.dtype(field[0])), int(field[1:].strip("*") or 0)
+        kind = types.Array(item, rank, "C") if rank else item
+        return types.List(kind) if "*" in field else kind
+
+    tape = types.CPointer(types.Tuple([*map(kind_of, fields.literal_value.split())]))
+
+    def write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = cgutils.intp_t
+        first = cgutils.alloca_once_value(builder, cgutils.pack_array(builder, [word(0)] * 2))
+        page, owner = builder.ptrtoint(first, word), builder.ptrtoint(args[0], word)
+        words = [page, word(page_entries(context, tape)), word(0), owner]
+        state = cgutils.alloca_once_value(builder, cgutils.pack_array(builder, words))
+        return builder.bitcast(state, context.get_value_type(tape))
+
+    return tape(pool, fields), write
+
+
+def page_entries(context: Any, tape: Any) -> int:
+    return int(max(PAGE_BYTES // context.get_abi_sizeof(context.get_data_type(tape.dtype)), 1))
+
+
+def tape_words(builder: Any, tape: Any) -> Any:
+    from numba.core import cgutils
+
+    state = builder.bitcast(tape, cgutils.intp_t.as_pointer())
+    return [builder.gep(state, [cgutils.intp_t(at)]) for at in range(4)]
+
+
+def entry_at(context: Any, builder: Any, tape: Any, page: Any, at: Any) -> Any:
+    entries = builder.add(builder.load(page), at.type(16))
+    return builder.gep(builder.inttoptr(entries, context.get_value_type(tape)), [at])
+
+
+def native_push(typing: Any, tape: Any, entry: Any) -> Any:
+    from numba import types
+    from numba.core import cgutils
+
+    def write(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        (page, filled, count, pool), word = tape_words(builder, args[0]), cgutils.intp_t
+        room = page_entries(context, tape)
+        with builder.if_then(builder.icmp_signed("==", builder.load(filled), word(room)), False):
+            onward = builder.gep(builder.inttoptr(builder.load(page), page.type), [word(1)])
+            with builder.if_then(cgutils.is_null(builder, builder.load(onward))):
+                size = 16 + room * context.get_abi_sizeof(context.get_data_type(tape.dtype))
+                owner = builder.inttoptr(builder.load(pool), page.type)
+                links = builder.bitcast(
+                    from_pool(context, builder, word(size), [owner])[0], page.type
+                )
+                builder.store(builder.load(page), links)
+                builder.store(word(0), builder.gep(links, [word(1)]))
+                builder.store(builder.ptrtoint(links, word), onward)
+            builder.store(builder.load(onward), page)
+            builder.store(word(0), filled)
+        fields = zip(cgutils.unpack_tuple(builder, args[1]), entry, tape.dtype, strict=True)
+        values = [  # an array that is read-only has a type of its own, but the same layout
+            x if isinstance(have, types.Array) else context.cast(builder, x, have, want)
+            for x, have, want in fields
+        ]
+        context.nrt.incref(
+            builder, tape.dtype, whole := context.make_tuple(builder, tape.dtype, values)
+        )
+        context.pack_value(
+            builder, tape.dtype, whole, entry_at(context, builder, tape, page, builder.load(filled))
+        )
+        for counter in (filled, count):
+            builder.store(builder.add(builder.load(counter), word(1)), counter)
+
+    return types.none(tape, entry), write
+
+
+def native_pop(typing: Any, tape: Any) -> Any:
+    from numba.core import cgutils
+
+    def write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        (page, filled, count, _), word = tape_words(builder, args[0]), cgutils.intp_t
+        with builder.if_then(cgutils.is_null(builder, builder.load(filled)), likely=False):
+            raise_unless(
+                context, builder, cgutils.is_not_null(builder, builder.load(count)), IndexError
+            )
+            builder.store(builder.load(builder.inttoptr(builder.load(page), page.type)), page)
+            builder.store(word(page_entries(context, tape)), filled)
+        for counter in (filled, count):
+            builder.store(builder.sub(builder.load(counter), word(1)), counter)
+        return context.unpack_value(
+            builder, tape.dtype, entry_at(context, builder, tape, page, builder.load(filled))
+        )
+
+    return tape.dtype(tape), write
+
+
+def native_height(typing: Any, tape: Any) -> Any:
+    from numba import types
+
+    return types.intp(tape), lambda _, builder, __, args: builder.load(
+        tape_words(builder, args[0])[2]
+    )
 
 
 def native_where(typing: Any, test: Any, then: Any, orelse: Any) -> Any:
@@ -378,7 +495,8 @@ NATIVE = {
     for f in (
         native_require, native_require_index, native_require_narrow, native_usually,
         native_fresh, native_scratch, native_kept, native_reshaped, native_new_pool, native_release,
-        native_add_block, native_short_sum, native_where, native_plus, native_highest, native_lowest,
+        native_new_tape, native_push, native_pop, native_height,
+        native_multiply, native_short_sum, native_where, native_plus, native_highest, native_lowest,
         native_fma, native_polynomial, native_bits, native_from_bits,
     )
 }  # fmt: skip

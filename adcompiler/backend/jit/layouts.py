@@ -267,7 +267,7 @@ def stack(call: Call, items: Operand, axis: Any = 0) -> Value:
     (at,) = axes_of(axis, call.rank)
     if (item := type_of(items).item) and item.rank and at == 0:
         name = call.of.held(items).name
-        return indexing.stacked(call.code, name, "", item.dtype, item.rank, call.wish)
+        return indexing.stacked(call.code, name, item.dtype, item.rank, call.wish)
     blocks = [arrays.with_unit_axes(value, {at}) for value in call.values(items)]
     return indexing.joined(call.code, blocks, at, call.dtype, call.wish)
 

@@ -31,18 +31,13 @@ class _Placer:
     def __init__(self, kernel: Kernel, tapes: set[str]) -> None:
         self.kernel, self.code, self.tapes = kernel, kernel.code, tapes
         self.flows = kernel.flows(kernel.body)
-        self.pool: str | None = None
         self.lasting: set[str] = set()  # arrays that may outlive their pass
 
     def run(self) -> None:
-        body, code = self.kernel.body, self.code
-        self.visit(body)
+        self.visit(body := self.kernel.body)
         brief = [s for s in statements(body) if self.kernel.is_allocation(s) and self.is_brief(s)]
         for allocation in [s for s in brief if self.is_small(s)][:MOST_ON_STACK]:
             self.respell(allocation, words.scratch)
-        if self.pool:
-            body.insert(0, ast.parse(f"{self.pool} = {code.call(words.new_pool)}").body[0])
-            body.insert(-1, ast.parse(code.call(words.release, self.pool)).body[0])
 
     def holders(self, allocation: ast.stmt) -> set[str]:
         return reachable(self.flows, [assigned(allocation) or ""])
@@ -71,8 +66,7 @@ class _Placer:
             holders = self.holders(allocation)
             is_ours = "return" not in holders and holders & self.code.containers <= self.tapes
             if is_ours and not holders.isdisjoint(taped):
-                self.pool = self.pool or self.code.name("pool")
-                self.respell(allocation, words.kept, self.pool)
+                self.respell(allocation, words.kept, self.code.pool or "")
                 self.code.arrays[assigned(allocation) or ""].is_new = False
 
     def taped(self, block: list[ast.stmt]) -> set[str]:

@@ -9,6 +9,7 @@ WIDEST = 80  # characters of a statement
 
 
 def polish(kernel: Kernel) -> None:
+    _spare_wrapping(kernel)
     found = names(*kernel.body)
     stores = Counter(name.id for name in found if isinstance(name.ctx, ast.Store))
     loads = Counter(name.id for name in found if isinstance(name.ctx, ast.Load))
@@ -31,6 +32,18 @@ def polish(kernel: Kernel) -> None:
                 inner[:] = inner or [ast.Pass()]
 
     visit(kernel.body)
+
+
+def _spare_wrapping(kernel: Kernel) -> None:
+    """A view's index is never negative. Unless LLVM can see that, it will not vectorise the loop."""
+    code = kernel.code
+    for access in kernel.effects(*kernel.body).accesses:
+        if access.index and isinstance(last := access.index[-1], ast.BinOp):
+            is_shift = isinstance(last.op, ast.Add) and isinstance(last.left, ast.Constant)
+            is_plain = is_shift and isinstance(last.right, ast.Name)
+            if not is_plain and any(name.id in code.extents for name in names(last)):
+                unsigned = ast.Call(ast.Name(f"{code.np}.uintp", ast.Load()), [last], [])
+                access.set_index([*access.index[:-1], unsigned])
 
 
 def _is_pure(kernel: Kernel, statement: ast.stmt) -> bool:

@@ -11,12 +11,12 @@ import numpy as np
 from adcompiler import support
 from adcompiler.backend.jit import arrays, indexing, layouts, words
 from adcompiler.backend.jit.call import Call, axes_of, constant, translates
-from adcompiler.backend.jit.code import TINY, Code, Declined, Index, Shape, Value
+from adcompiler.backend.jit.code import TINY, Code, Declined, Index, Shape, Value, packed
 from adcompiler.ir.nodes import Operand
 from adcompiler.ir.shapes import explicit_subscripts
 
 WORTH_BLOCKS = 512  # multiplications in a product of two matrices
-THIN = 64  # the length up to which, on two sides of three, BLAS spends too long on arranging
+SMALL_FACTOR = 16384  # bytes of a second factor, up to which BLAS spends too long on arranging
 WORTH_NUMPY = 100_000  # multiplications for which NumPy's choice of an order is worth a call
 USUAL_LENGTH = 32
 
@@ -105,8 +105,10 @@ def _as_matrices(
 def _multiplied(call: Call, a: Value, b: Value) -> Value:
     """The products of two stacks of matrices, in blocks or by BLAS."""
     code, batch, sides = call.code, a.shape[:-2], (*a.shape[-2:], b.shape[-1])
-    lanes, first = words.BLOCK_BYTES // call.dtype.itemsize, ("0",) * len(batch)
-    is_thin = sorted(_size(code, [n]) for n in sides)[1] <= THIN and call.dtype.kind == "f"
+    lanes, first = words.VECTOR_BYTES // call.dtype.itemsize, ("0",) * len(batch)
+    is_thin = (
+        _size(code, sides[1:]) * call.dtype.itemsize <= SMALL_FACTOR and call.dtype.kind == "f"
+    )
     in_blocks = is_thin and (code.example(sides[2]) or 0) >= lanes
     if not (in_blocks or importlib.util.find_spec("scipy")):
         raise Declined("Numba needs SciPy to multiply matrices")
@@ -148,11 +150,25 @@ def matmul(call: Call, x: Operand, y: Operand) -> Value:
 
 @translates(support.sum_of_outers)
 def sum_of_outers(call: Call, pairs: Operand) -> Value:
-    tape = call.of.held(pairs)
+    code, tape = call.code, call.of.held(pairs)
+    lengths = [field.lasting[0] or "" for field in tape.fields]
+    if not all(lengths):
+        raise Declined("the lengths of its vectors vary")
+    count = code.define("count", code.call(words.height, tape.name))
+    code.check(f"{count} > 0")
+    dtypes = [field.kind.dtype for field in tape.fields]
     stacks = [
-        indexing.stacked(call.code, tape.name, f"[{at}]", kind.dtype, 1, "rows", lengths)
-        for at, (kind, _, lengths) in enumerate(tape.fields)
+        arrays.allocated(code, (count, n), t, "rows") for n, t in zip(lengths, dtypes, strict=True)
     ]
+
+    def take(row: Index) -> list[str]:
+        names = [code.name("factor") for _ in stacks]
+        lines = [f"{packed(names)} = {code.call(words.pop, tape.name)}"]
+        for name, stack in zip(names, stacks, strict=True):
+            lines += indexing.item_copied(code, name, stack, row)
+        return lines
+
+    code.add(*code.nest((count,), take))
     return contracted(call, stacks, ["ki", "kj"], "ij")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-BLOCK_ROWS, BLOCK_BYTES, BLOCK_DEPTH = 10, 32, 96  # of a product of matrices
+VECTOR_BYTES = 32
 SHORT_ROW = 4096
 
 
@@ -55,28 +55,30 @@ def release(pool: Any) -> None:
     return None
 
 
+def new_tape(pool: Any, fields: str) -> Any:
+    """A stack in the pool. A field is a dtype's letter and a rank, and a star if it is a list."""
+    return []
+
+
+def push(tape: Any, entry: Any) -> None:
+    tape.append(entry)
+
+
+def pop(tape: Any) -> Any:
+    return tape.pop()
+
+
+def height(tape: Any) -> int:
+    return len(tape)
+
+
 def reshaped(array: Any, shape: tuple[int, ...]) -> Any:
     return array.reshape(shape)
 
 
 def multiply(a: Any, b: Any, out: Any) -> None:
-    """`np.dot(a, b, out)`, for an `out` that is at least one block wide."""
-    rows, columns = out.shape
-    for start in range(0, len(b), BLOCK_DEPTH):
-        stop = min(start + BLOCK_DEPTH, len(b))
-        for row in range(0, rows, BLOCK_ROWS):
-            for column in range(0, columns, BLOCK_BYTES // out.itemsize):
-                add_block(a, b, out, row, column, start, stop)
-
-
-def add_block(a: Any, b: Any, out: Any, row: int, column: int, start: int, stop: int) -> None:
-    """One block of `out`, which the registers hold, takes the terms from `start` to `stop`."""
-    rows, columns = (
-        slice(row, row + BLOCK_ROWS),
-        slice(column, column + BLOCK_BYTES // out.itemsize),
-    )
-    terms = a[rows, start:stop] @ b[start:stop, columns]
-    out[rows, columns] = out[rows, columns] + terms if start else terms
+    """In blocks that the registers hold. `b` lies by rows, which are at least a vector wide."""
+    np.dot(a, b, out)
 
 
 def short_sum(length: int) -> Any:

@@ -82,6 +82,8 @@ class Writer:
         results = [code.whole(self.of.value(x)) for x in body.yields]
         if code.wide:
             code.add(code.call(words.require_narrow, code.wide))
+        if code.pool:
+            code.add(code.call(words.release, code.pool))
         code.add(f"return {packed(results)}")
         code.scopes[0].head = f"def {name}({', '.join(params)}):"
 
@@ -127,7 +129,7 @@ class Writer:
     def operation(self, op: Op) -> None:
         code = self.code
         if op.fn is p.new_tape:
-            self.known[op.results[0]] = Tape(self.of.items("saved", "[]").name)
+            self.known[op.results[0]] = Tape(code.name("saved"))
         elif op.fn is p.push:
             self.push(self.known[op.subject], op.args[1:])
         elif op.fn is p.pop:
@@ -203,7 +205,7 @@ class Writer:
 
     def push(self, tape: Tape, values: tuple[Operand, ...]) -> None:
         """Lengths that are the same for the whole call are remembered here, and not saved."""
-        fields = []
+        code, fields, kinds = self.code, [], []
         for var in values:
             found = self.known[var] if isinstance(var, Var) else self.of.value(var)
             if isinstance(found, Tape):
@@ -212,10 +214,14 @@ class Writer:
             tape.fields.append(Field(type_of(var), shape, lengths := self.lasting(shape, 0)))
             if isinstance(found, tuple):
                 fields += [n for n, lasts in zip(found, lengths, strict=True) if not lasts]
+                kinds += [INT64.char] * lengths.count(None)
             else:
-                fields.append(self.of.stored(var, type_of(var)))
+                fields.append(self.of.stored(var, kind := type_of(var)))
+                item = kind.item or kind
+                kinds.append(f"{item.dtype.char}{item.rank or ''}{'*' * bool(kind.item)}")
         if fields:
-            self.code.add(f"{tape.name}.append({packed(fields)})")
+            code.new_tape(tape.name, " ".join(kinds))
+            code.add(code.call(words.push, tape.name, packed(fields)))
 
     def pop(self, op: Op) -> None:
         code, tape, fields, found = self.code, self.known[op.subject], [], []
@@ -228,7 +234,7 @@ class Writer:
                 fields.append(code.name(wish))
                 found.append((var, fields[-1], pushed, lengths))
         if fields:
-            code.add(f"{packed(fields)} = {tape.name}.pop()")
+            code.add(f"{packed(fields)} = {code.call(words.pop, tape.name)}")
         for var, name, pushed, lengths in found:
             self.known[var] = self.existing(var, name, lengths)
             for n, earlier in zip(self.shape_of(var), pushed, strict=True):
