@@ -13,6 +13,7 @@ from adcompiler.backend.jit.effects import Kernel
 from adcompiler.backend.jit.fusion import fuse
 from adcompiler.backend.jit.memory import place_arrays
 from adcompiler.backend.jit.polish import polish
+from adcompiler.backend.jit.splitting import split
 from adcompiler.backend.jit.writer import Resized, Writer
 from adcompiler.backend.module import Module
 from adcompiler.errors import Location
@@ -35,7 +36,7 @@ from adcompiler.ir.nodes import (
 from adcompiler.ir.types import FLOAT, Form
 from adcompiler.optimise import pipeline
 
-MOST_OPERATIONS = 5000
+MOST_OPERATIONS = 3000
 WORTH_A_CALL = 4096  # elements, beside which the cost of a call to NumPy is small
 # A call from a kernel back to NumPy costs about as much as compiling this many operations saves.
 OPERATIONS_PER_CALL = 8
@@ -85,9 +86,8 @@ def kernel(
     writer = Writer(_copy(function), module, resizes)
     name = module.claim(f"{function.name}_kernel")
     writer.function(name)
-    text = _optimised(writer)
     module.functions += [helper for _, helper in writer.code.helpers.values()]
-    module.functions.append(text)
+    module.functions += _optimised(writer)
     given = [_handed(module, *pair) for pair in zip(arguments, writer.body.params, strict=True)]
     results = module.claim("results")
     lines = [f"{packed(targets)[1:-1]} = {results}"]
@@ -103,12 +103,12 @@ def kernel(
     ], list(dict.fromkeys(notes))
 
 
-def _optimised(writer: Writer) -> str:
+def _optimised(writer: Writer) -> list[str]:
     tree = Kernel(writer.code)
     fuse(tree, tree.body)
     polish(tree)
     place_arrays(tree, _lasting_tapes(writer))
-    return ast.unparse(ast.fix_missing_locations(tree.function))
+    return [*split(tree), ast.unparse(ast.fix_missing_locations(tree.function))]
 
 
 def _lasting_tapes(writer: Writer) -> set[str]:

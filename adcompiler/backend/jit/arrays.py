@@ -152,7 +152,9 @@ def reduced(
     is_sum = how == "sum" and not counts
     working = np.promote_types(dtype, float) if is_sum and inner else dtype
     is_narrow = how == "sum" and (counts or dtype == FLOAT32) and inner
-    is_narrow = is_narrow and TINY < (code.size([shape[inner[-1]]]) or 0) <= words.SHORT_ROW // 4
+    is_narrow = (
+        is_narrow and TINY * counts < (code.size([shape[inner[-1]]]) or 0) <= words.SHORT_ROW // 4
+    )
 
     def taking(total: str, term: str, reorders: bool) -> str:
         if callable(how := words.plus if reorders else step):

@@ -73,6 +73,10 @@ def names(*nodes: ast.AST) -> list[ast.Name]:
     return [found for node in nodes for found in ast.walk(node) if isinstance(found, ast.Name)]
 
 
+def stored(nodes: Iterable[ast.AST]) -> set[str]:
+    return {name.id for name in names(*nodes) if isinstance(name.ctx, ast.Store)}
+
+
 def rename(nodes: Iterable[ast.AST], mapping: dict[str, str]) -> None:
     for name in names(*nodes):
         name.id = mapping.get(name.id, name.id)
@@ -119,11 +123,21 @@ class Kernel:
         assert isinstance(function, ast.FunctionDef)
         self.code, self.function, self.body = code, function, function.body
         self.merge_names()
+        self.handed_to = self.flows(self.body)
         self.overlaps = self._overlaps()
 
     def is_allocation(self, statement: ast.stmt) -> bool:
         buffer = self.code.arrays.get(assigned(statement) or "")
         return bool(buffer and buffer.is_new)
+
+    def holders(self, allocation: ast.stmt) -> set[str]:
+        """All that its array may be handed to."""
+        return reachable(self.handed_to, [assigned(allocation) or ""])
+
+    def respell(self, allocation: ast.stmt, maker: object, *first: str) -> None:
+        assert isinstance(allocation, ast.Assign) and isinstance(call := allocation.value, ast.Call)
+        call.func = ast.Name(self.code.module.reference(maker), ast.Load())
+        call.args[:0] = [ast.Name(name, ast.Load()) for name in first]
 
     def _held(self, node: ast.expr) -> list[str]:
         """The arrays and containers of which the value of an expression may keep hold."""
@@ -179,7 +193,7 @@ class Kernel:
             block[:] = [s for s in block if not is_idle(s)]
 
     def _overlaps(self) -> dict[str, set[str]]:
-        flows, arrays = self.flows(self.body), self.code.arrays
+        flows, arrays = self.handed_to, self.code.arrays
         found, born = {name: {name} for name in arrays}, dict.fromkeys(arrays, 0)
         for name in sorted(names(*self.body), key=lambda name: -name.lineno):
             if isinstance(name.ctx, ast.Store):

@@ -66,7 +66,8 @@ def helper_for(function: Any, waived: dict[str, Any]) -> Any:
 
     if hasattr(function, "gives"):
         return interpreted(function)
-    name, function = function.__name__, waived.get(function.__name__, function)
+    name, is_part = function.__name__, hasattr(function, "is_part")
+    function = waived.get(name, function)
     if numba.config.DISABLE_JIT:
         return linked(function, waived)
     if (native := NATIVE.get(function.__name__)) is None:
@@ -76,10 +77,17 @@ def helper_for(function: Any, waived: dict[str, Any]) -> Any:
         HELPERS[identity] = (
             numba.extending.intrinsic(native)
             if native
-            else jitted(renamed(function, name, identity), forceinline=True)
+            else jitted(renamed(function, name, identity), forceinline=not is_part, **spare_steps())
         )
         HELPERS[identity].identity = identity
     return HELPERS[identity]
+
+
+def spare_steps() -> dict[str, bool]:
+    """What Numba can leave out for a function that only kernels call, while it has the options."""
+    known = getattr(sys.modules.get("numba.core.cpu"), "CPUTargetOptions", None)
+    names = "no_cpython_wrapper", "no_cfunc_wrapper", "no_rewrites"
+    return {name: True for name in names if hasattr(known, name)}
 
 
 def jitted(function: Any, **options: bool) -> Any:

@@ -15,9 +15,9 @@ from adcompiler.backend.jit.effects import (
     names,
     rename,
     statements,
+    stored,
 )
 from adcompiler.backend.jit.intrinsics import STACK_BYTES
-from adcompiler.ir.analysis import reachable
 
 MOST_ON_STACK = 128  # arrays
 
@@ -30,29 +30,20 @@ def place_arrays(kernel: Kernel, lasting_tapes: set[str]) -> None:
 class _Placer:
     def __init__(self, kernel: Kernel, tapes: set[str]) -> None:
         self.kernel, self.code, self.tapes = kernel, kernel.code, tapes
-        self.flows = kernel.flows(kernel.body)
         self.lasting: set[str] = set()  # arrays that may outlive their pass
 
     def run(self) -> None:
         self.visit(body := self.kernel.body)
         brief = [s for s in statements(body) if self.kernel.is_allocation(s) and self.is_brief(s)]
         for allocation in [s for s in brief if self.is_small(s)][:MOST_ON_STACK]:
-            self.respell(allocation, words.scratch)
-
-    def holders(self, allocation: ast.stmt) -> set[str]:
-        return reachable(self.flows, [assigned(allocation) or ""])
+            self.kernel.respell(allocation, words.scratch)
 
     def is_brief(self, allocation: ast.stmt) -> bool:
-        is_held = not self.holders(allocation).isdisjoint({"return", *self.code.containers})
+        is_held = not self.kernel.holders(allocation).isdisjoint({"return", *self.code.containers})
         return not is_held and assigned(allocation) not in self.lasting
 
     def is_small(self, allocation: ast.stmt) -> bool:
         return 8 * (self.code.size(map(ast.unparse, lengths_in(allocation))) or 0) <= STACK_BYTES
-
-    def respell(self, allocation: ast.stmt, maker: object, *first: str) -> None:
-        assert isinstance(allocation, ast.Assign) and isinstance(call := allocation.value, ast.Call)
-        call.func = ast.Name(self.code.module.reference(maker), ast.Load())
-        call.args[:0] = [ast.Name(name, ast.Load()) for name in first]
 
     def visit(self, block: list[ast.stmt]) -> None:
         for statement in list(block):
@@ -63,10 +54,10 @@ class _Placer:
                 block[at:at] = self.hoisted(statement, block[:at])
         taped = self.taped(block)
         for allocation in filter(self.kernel.is_allocation, block if taped else ()):
-            holders = self.holders(allocation)
+            holders = self.kernel.holders(allocation)
             is_ours = "return" not in holders and holders & self.code.containers <= self.tapes
             if is_ours and not holders.isdisjoint(taped):
-                self.respell(allocation, words.kept, self.code.pool or "")
+                self.kernel.respell(allocation, words.kept, self.code.pool or "")
                 self.code.arrays[assigned(allocation) or ""].is_new = False
 
     def taped(self, block: list[ast.stmt]) -> set[str]:
@@ -76,12 +67,12 @@ class _Placer:
 
     def hoisted(self, loop: ast.For | ast.While, before: list[ast.stmt]) -> list[ast.stmt]:
         """Take out the allocations that one array can serve in every pass."""
-        changing = _stored([loop])
-        carried = changing & _stored(before)
+        changing = stored([loop])
+        carried = changing & stored(before)
         found = []
         for block in _same_pass(loop.body):
             for allocation in [s for s in block if self.kernel.is_allocation(s)]:
-                if not self.holders(allocation).isdisjoint(carried):
+                if not self.kernel.holders(allocation).isdisjoint(carried):
                     self.lasting.add(assigned(allocation) or "")
                 is_fixed = all(n.id not in changing for n in names(*lengths_in(allocation)))
                 if is_fixed and self.is_brief(allocation):
@@ -95,7 +86,7 @@ class _Placer:
         mentions = [{name.id for name in names(statement)} for statement in body if large]
         spans = {}
         for allocation in large:
-            holders = self.holders(allocation)
+            holders = self.kernel.holders(allocation)
             uses = [at for at, found in enumerate(mentions) if not found.isdisjoint(holders)]
             spans[allocation] = min(uses, default=0), max(uses, default=0)
         busy_until: dict[ast.stmt, int] = {}
@@ -107,17 +98,13 @@ class _Placer:
             if host:
                 old, new = assigned(allocation) or "", assigned(host) or ""
                 rename(body, {old: new})
-                self.flows[new] += self.flows[old]
+                self.kernel.handed_to[new] += self.kernel.handed_to[old]
                 allocations.remove(allocation)
         return allocations
 
 
 def _recipe(allocation: ast.stmt) -> str:
     return ast.unparse(allocation).partition("=")[2]
-
-
-def _stored(block: list[ast.stmt]) -> set[str]:
-    return {name.id for name in names(*block) if isinstance(name.ctx, ast.Store)}
 
 
 def _same_pass(block: list[ast.stmt]) -> list[list[ast.stmt]]:

@@ -33,9 +33,9 @@ from adcompiler.backend.fusible import (
 )
 from adcompiler.backend.jit import maths, words
 from adcompiler.backend.jit.code import Code, Declined, Value
-from adcompiler.backend.spelling import literal
+from adcompiler.backend.spelling import can_be_careful, literal
 from adcompiler.ir import primitives as p
-from adcompiler.ir.nodes import Op, Var
+from adcompiler.ir.nodes import Op, Operand, Var, definition, type_of
 from adcompiler.ir.types import Form
 
 BOOL, INT64, FLOAT32, FLOAT64 = map(np.dtype, (bool, np.int64, np.float32, np.float64))
@@ -127,6 +127,25 @@ def assignment(code: Code, op: Op, values: list[Value], name: str, texts: list[s
     return _Element(code, op, values, name, texts).lines()
 
 
+def _winners(op: Op) -> list[int]:
+    """The operands whose zeros have to win over an infinity that a mask may have hidden.
+
+    Such masks are common, as on the diagonal of a table of distances. Other cases are left to NumPy.
+    """
+
+    def has_poles(x: Operand) -> bool:
+        maker = definition(x)
+        if maker and maker.fn in POWER:
+            return not (type(n := maker.args[1]) in (int, float) and n >= 1)  # type: ignore[operator]
+        return bool(maker and maker.fn in DIVIDE and type_of(maker.args[1]).rank)
+
+    if not can_be_careful(op):
+        return []
+    if op.fn is operator.truediv:
+        return [0] if type_of(op.args[1]).rank else []
+    return [1 - at for at, x in enumerate(op.args) if op.fn is operator.mul and has_poles(x)]
+
+
 class _Element:
     def __init__(
         self, code: Code, op: Op, values: list[Value], name: str, texts: list[str]
@@ -187,6 +206,9 @@ class _Element:
         """Lines, and then an expression."""
         code, fn, parts = self.code, self.fn, self.operands(dtype)
         text = self.spelt(_OF_FLOATS.get(fn) or of_scipy(fn), parts)
+        if self.result.rank and (zeros := [parts[at] for at in _winners(self.op)]):
+            test = " | ".join(f"({x} == 0)" for x in zeros) if zeros[1:] else f"{zeros[0]} == 0"
+            return [code.call(words.where, test, constant(code, 0, dtype), text)]
         if fn in POWER:
             return self.power(parts[0], dtype) or [text]
         if not self.result.rank or not (fn in _VECTORISED or ".exp(" in text):

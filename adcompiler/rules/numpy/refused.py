@@ -1,8 +1,10 @@
 """What is refused an active value, and why. With other values these run as they are."""
 
+from typing import Any
+
 import numpy as np
 
-from adcompiler.table import ATTRIBUTES, METHODS, refuse
+from adcompiler.table import ATTRIBUTES, METHODS, refuse, restate
 
 
 def refuse_members(*names: str, reason: str) -> None:
@@ -15,6 +17,13 @@ def refuse_members(*names: str, reason: str) -> None:
 
 _AS_BYTES = "a value that passes through its bytes cannot be followed"
 refuse(np.frombuffer, np.from_dlpack, np.ndarray, np.memmap, reason=_AS_BYTES)
+
+
+@restate(np.ndarray)
+def without_a_buffer(shape: Any, dtype: Any = float, *more: Any, **options: Any) -> Any:
+    return NotImplemented if more or options else np.empty(shape, dtype)
+
+
 refuse_members(
     "tobytes", "tostring", "byteswap", "getfield", "setfield", "dump", "dumps",
     "hex", "data", "ctypes", "__array_interface__", "__array_struct__", "__buffer__", "__dlpack__",
