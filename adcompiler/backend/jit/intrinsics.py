@@ -4,6 +4,7 @@ Each gives a signature, and a function that writes the instructions. Numba's own
 an allocation and a count of references each, and LLVM could not tell that they never overlap.
 """
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ STACK_BYTES = 1024  # for each line that makes a scratch array
 POOL_BYTES = 65536  # that a pool takes at a time. An array over a sixteenth gets a block to itself
 PAGE_BYTES = 4000  # of a tape
 ALIGNMENT = 64
-BLOCK_ROWS, BLOCK_VECTORS = 4, 3  # of a product of matrices. AVX2 has sixteen registers
+BLOCK_ROWS, BLOCK_DEPTH = 4, 64  # of a product: what the registers hold, and the nearest cache
 
 
 def raise_unless(context: Any, builder: Any, test: Any, error: type[Exception]) -> None:
@@ -256,30 +257,37 @@ def native_multiply(typing: Any, a: Any, b: Any, out: Any) -> Any:
             one = builder.insert_element(vector(ir.Undefined), x, word(0))
             return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), lanes)(None))
 
-        def steps(stop: Any, step: int) -> Any:
-            return cgutils.for_range_slice(builder, word(0), stop, word(step))
+        def steps(start: Any, stop: Any, step: int) -> Any:
+            return cgutils.for_range_slice(builder, start, stop, word(step))
 
-        # A block that would stick out is moved back, and computes some elements a second time.
-        with (
-            steps(height, BLOCK_ROWS) as (top, _),
-            steps(width, BLOCK_VECTORS * lanes) as (left, _),
-        ):
+        def add_block(top: Any, left: Any, vectors: int, first: Any) -> None:
+            """What would stick out is moved back, and so computed twice within the block."""
             rows = [within(top, at, height, 1) for at in range(BLOCK_ROWS)]
-            columns = [within(left, at * lanes, width, lanes) for at in range(BLOCK_VECTORS)]
-            totals = {
-                (i, j): cgutils.alloca_once_value(builder, vector(None))
-                for i in rows
-                for j in columns
-            }
-            with cgutils.for_range(builder, depth) as loop:
-                xs = {i: repeated(builder.load(address(0, i, loop.index))) for i in rows}
-                ys = {j: builder.load(address(1, loop.index, j), align=1) for j in columns}
+            columns = [within(left, at * lanes, width, lanes) for at in range(vectors)]
+            totals, is_first = {}, builder.icmp_signed("==", first, word(0))
+            for place in itertools.product(rows, columns):
+                so_far = builder.select(
+                    is_first, vector(None), builder.load(address(2, *place), align=1)
+                )
+                totals[place] = cgutils.alloca_once_value(builder, so_far)
+            with steps(first, within(first, BLOCK_DEPTH, depth, 0), 1) as (k, _):
+                xs = {i: repeated(builder.load(address(0, i, k))) for i in rows}
+                ys = {j: builder.load(address(1, k, j), align=1) for j in columns}
                 for (i, j), total in totals.items():
-                    builder.store(
-                        instruction(builder, "fmuladd", [xs[i], ys[j], builder.load(total)]), total
-                    )
-            for (i, j), total in totals.items():
-                builder.store(builder.load(total), address(2, i, j), align=1)
+                    terms = [xs[i], ys[j], builder.load(total)]
+                    builder.store(instruction(builder, "fmuladd", terms), total)
+            for place, total in totals.items():
+                builder.store(builder.load(total), address(2, *place), align=1)
+
+        # Blocks are three vectors wide, and the last ones two, so that none is left on its own.
+        count = builder.sdiv(builder.add(width, word(lanes - 1)), word(lanes))
+        in_pairs = builder.mul(builder.srem(builder.mul(count, word(2)), word(3)), word(2))
+        middle = builder.mul(builder.sub(count, within(in_pairs, 0, count, 0)), word(lanes))
+        with steps(word(0), depth, BLOCK_DEPTH) as (first, _):
+            with steps(word(0), height, BLOCK_ROWS) as (top, _):
+                for start, stop, vectors in ((word(0), middle, 3), (middle, width, 2)):
+                    with steps(start, stop, vectors * lanes) as (left, _):
+                        add_block(top, left, vectors, first)
 
     return types.none(a, b, out), write
 
@@ -379,6 +387,7 @@ def native_push(typing: Any, tape: Any, entry: Any) -> Any:
 
 
 def native_pop(typing: Any, tape: Any) -> Any:
+    from numba import types
     from numba.core import cgutils
 
     def write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -391,9 +400,15 @@ def native_pop(typing: Any, tape: Any) -> Any:
             builder.store(word(page_entries(context, tape)), filled)
         for counter in (filled, count):
             builder.store(builder.sub(builder.load(counter), word(1)), counter)
-        return context.unpack_value(
-            builder, tape.dtype, entry_at(context, builder, tape, page, builder.load(filled))
-        )
+        slot = entry_at(context, builder, tape, page, builder.load(filled))
+        values = cgutils.unpack_tuple(builder, context.unpack_value(builder, tape.dtype, slot))
+        for at, kind in enumerate(tape.dtype):
+            if isinstance(kind, types.Array):  # which nothing writes to any more
+                array = context.make_array(kind)(context, builder, values[at])
+                data = distinct(builder, builder.bitcast(array.data, cgutils.voidptr_t))
+                array.data = builder.bitcast(data, array.data.type)
+                values[at] = array._getvalue()
+        return context.make_tuple(builder, tape.dtype, values)
 
     return tape.dtype(tape), write
 

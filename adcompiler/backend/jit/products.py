@@ -16,7 +16,7 @@ from adcompiler.ir.nodes import Operand
 from adcompiler.ir.shapes import explicit_subscripts
 
 WORTH_BLOCKS = 512  # multiplications in a product of two matrices
-SMALL_FACTOR = 16384  # bytes of a second factor, up to which BLAS spends too long on arranging
+THIN = 4096  # elements of the second factor or the result, up to which BLAS mostly arranges
 WORTH_NUMPY = 100_000  # multiplications for which NumPy's choice of an order is worth a call
 USUAL_LENGTH = 32
 
@@ -107,7 +107,7 @@ def _multiplied(call: Call, a: Value, b: Value) -> Value:
     code, batch, sides = call.code, a.shape[:-2], (*a.shape[-2:], b.shape[-1])
     lanes, first = words.VECTOR_BYTES // call.dtype.itemsize, ("0",) * len(batch)
     is_thin = (
-        _size(code, sides[1:]) * call.dtype.itemsize <= SMALL_FACTOR and call.dtype.kind == "f"
+        min(_size(code, sides[1:]), _size(code, sides[::2])) <= THIN and call.dtype.kind == "f"
     )
     in_blocks = is_thin and (code.example(sides[2]) or 0) >= lanes
     if not (in_blocks or importlib.util.find_spec("scipy")):
