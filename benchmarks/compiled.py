@@ -25,7 +25,7 @@ from workloads import Args
 
 import adcompiler as ad
 
-KERNELS = ("first_twenty",)
+KERNELS = "first_twenty", "next_ten"
 COLUMNS = ("no jit/plain", "jit/plain", "no jit/jit", "JAX/jit")
 
 

@@ -21,3 +21,16 @@ def without_a_stray_cupy(monkeypatch):
     """xarray and Dask import CuPy if it is installed, which would change what later tests see."""
     if not os.environ.get("ADCOMPILER_GPU"):
         monkeypatch.delitem(sys.modules, "cupy", raising=False)
+
+
+@pytest.fixture
+def kernel_cache(tmp_path, monkeypatch):
+    """An empty cache of kernels."""
+    monkeypatch.setenv("ADCOMPILER_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def uncompiled(monkeypatch):
+    """Kernels run as plain Python."""
+    monkeypatch.setattr("numba.config.DISABLE_JIT", 1)

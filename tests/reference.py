@@ -6,6 +6,7 @@ from unittest import mock
 import numpy as np
 
 import adcompiler as ad
+from adcompiler import support
 from adcompiler.ir import lengths
 from adcompiler.modes import entries, gradient
 from adcompiler.optimise import blocking, packing
@@ -34,6 +35,7 @@ def as_if_large():
         mock.patch.object(lengths, "LARGE", 1),
         mock.patch.multiple(blocking, HUGE=1, BLOCK=2, SPARED=-100),
         mock.patch.object(packing, "FEWEST", 1),
+        mock.patch.object(support, "FEW_PRODUCTS", 1),
         mock.patch.object(gradient, "_compiled", {}),
     ):
         yield
@@ -67,6 +69,16 @@ def moved(tree, direction, step):
         return np.array(x + step * d) if isinstance(x, np.ndarray) else x + step * d
 
     return ad.tree_map(move, tree, direction)
+
+
+def scored(model):
+    """A number that depends on each of a model's results in a way of its own, gaps apart."""
+
+    def loss(x):
+        values = np.ravel(np.asarray(model(x), float))
+        return np.nansum(np.sin(values) * np.arange(1, len(values) + 1))
+
+    return loss
 
 
 def slope(f, args, direction, step=1e-4):

@@ -189,12 +189,13 @@ def _past_spread(b: Target, fn: Any, args: tuple[Operand, ...]) -> Operand:
             fits = type_of(inner[0]).is_scalar or (type_of(inner[0]).rank or 99) <= (
                 type_of(arg).rank or 0
             )
-            if fits and (
-                whole == type_of(arg).dims or any(type_of(x).dims == whole for x in others)
-            ):
+            widest = next((x for x in (arg, *others) if type_of(x).dims == whole), None)
+            if fits and widest is not None:
                 result = b.apply(fn, *args[:at], inner[0], *args[at + 1 :])
-                covered = type_of(result).dims == whole
-                return result if covered else b.apply(support.spread, result, inner[1])
+                if type_of(result).dims == whole:
+                    return result
+                shape = inner[1] if widest is arg else b.apply(np.shape, widest)
+                return b.apply(support.spread, result, shape)
     return KEEP
 
 

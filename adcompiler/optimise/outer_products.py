@@ -39,8 +39,8 @@ def batch_outer_products(block: Block, in_kernel: bool = False) -> None:
     for statement in block.statements:
         for inner in () if in_kernel else blocks_of(statement):
             batch_outer_products(inner)
-        is_loop = isinstance(statement, Loop)
-        before, after = _defer(statement, block, LEAST * in_kernel) if is_loop else ([], [])
+        least = LEAST * in_kernel
+        before, after = _defer(statement, block, least) if isinstance(statement, Loop) else ([], [])
         statements += [*before, statement, *after]
     block.statements = statements
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from adcompiler.ir import analysis
 from adcompiler.ir.nodes import Block, Op, Var, variables
 from adcompiler.ir.types import Form, Type
 from adcompiler.optimise.blocking import work_in_blocks
@@ -12,6 +13,7 @@ from adcompiler.optimise.factoring import factor_constants
 from adcompiler.optimise.idioms import use_fast_idioms
 from adcompiler.optimise.outer_products import batch_outer_products, merge_outer_products
 from adcompiler.optimise.recomputing import recompute_cheap_arrays
+from adcompiler.optimise.single_passes import flatten_single_passes
 from adcompiler.optimise.sinking import add_in_arms
 from adcompiler.optimise.stencils import merge_windows
 from adcompiler.optimise.unboxing import unbox
@@ -47,6 +49,8 @@ def for_cotangents(doubles: bool, careful: bool) -> tuple[Pass, ...]:
 
 def for_a_kernel(body: Block) -> None:
     """For a function that Numba is to compile, which may hold both passes."""
+    flatten_single_passes(body)
+    analysis.prune(body.statements, body.yields)
     contract_broadcasts(body)
     recompute_cheap_arrays(body)
     batch_outer_products(body, in_kernel=True)

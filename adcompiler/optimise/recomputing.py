@@ -132,7 +132,7 @@ def _cheapest_cut(saved: list[Var], body: Block) -> list[Var]:
 
 def _paths(room: dict[Any, dict[Any, float]]) -> dict[Any, Any]:
     """For each node that more can flow to, the one before it on a shortest way there."""
-    before, pending = {"start": None}, deque(["start"])
+    before, pending = {"start": ""}, deque(["start"])
     while pending:
         for node, left in room[last := pending.popleft()].items():
             if left > 1e-9 and node not in before:

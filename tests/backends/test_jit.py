@@ -5,11 +5,9 @@ fusion and their aliasing. What is peculiar to Numba is checked on a few compile
 """
 
 import itertools
-import linecache
 import math
 import os
 import pydoc
-import random
 import subprocess
 import sys
 from unittest import mock
@@ -17,65 +15,16 @@ from unittest import mock
 import numba
 import numpy as np
 import pytest
+from exported import Exported, load
 from reference import assert_close, inner, random_like, slope
 
 import adcompiler as ad
 from adcompiler.api import jacobians
 from adcompiler.backend import fusible
-from adcompiler.trees.structure import leaves
 
 RNG = np.random.default_rng(0)
 V, W, M = RNG.normal(size=6), RNG.normal(size=6), RNG.normal(size=(6, 6))
-FUZZED = int(os.environ.get("ADCOMPILER_KERNELS", "25"))
-
-
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("ADCOMPILER_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache"
-
-
-@pytest.fixture
-def uncompiled():
-    with mock.patch.object(numba.config, "DISABLE_JIT", 1):
-        yield
-
-
-def load(text, name):
-    linecache.cache[name] = (len(text), None, text.splitlines(keepends=True), name)
-    exec(compile(text, name, "exec"), namespace := {"__name__": __name__, "np": np})
-    return namespace
-
-
-class Exported:
-    """The module that `source` shows, with a count of the calls that NumPy had to take."""
-
-    def __init__(self, f, *args, argnums=0, has_aux=False):
-        self.f, self.options = f, {"argnums": argnums, "has_aux": has_aux}
-        self.text = ad.source(f, *args, jit=True, **self.options)
-        names = load(self.text, f"<exported {id(self)}>")
-        self.entry = names[f"{f.__name__}_value_and_grad"]
-        self.kernel = names["compiled"](names[f"{f.__name__}_kernel"])
-        forward = f"{f.__name__}_forward"
-        self.numpy = names[forward] = mock.Mock(wraps=names[forward])
-
-    def agrees(self, *args, rtol=1e-10):
-        got, want = self.entry(*args), ad.value_and_grad(self.f, **self.options)(*args)
-        for a, b in zip(leaves(got), leaves(want), strict=True):
-            assert (np.shape(a), np.result_type(a)) == (np.shape(b), np.result_type(b))
-            np.testing.assert_allclose(a, b, rtol=rtol, atol=rtol)
-        return got
-
-    def answers(self, *args, rtol=1e-10):
-        self.numpy.reset_mock()
-        result = self.agrees(*args, rtol=rtol)
-        assert not self.numpy.called, self.kernel.failures
-        return result
-
-    def hands_over(self, *args):
-        self.numpy.reset_mock()
-        self.agrees(*args)
-        assert self.numpy.called
+pytestmark = pytest.mark.usefixtures("kernel_cache")
 
 
 def stencil(v, w, m):
@@ -191,53 +140,6 @@ def test_numba_compiles_them(f):
     check_sample(f)
 
 
-def aliasing_program(seed):
-    """Views, writes, swaps, branches and loops over a few arrays, in any order."""
-    pick = random.Random(seed).choice
-
-    def vector():
-        return pick(["a", "b", "c", "a[::-1]", "b[:]", "m[k]", "m[:, k]", "m.T[1]", "m[-1, ::-1]"])
-
-    def part():
-        return vector() + pick(["[1:]", "[:-1]", "[:0:-1]", "[[0, 2, 2, 5, 1]]"])
-
-    def scalar():
-        return pick(["s", f"{vector()}[k]", f"{vector()}[-2]", f"np.mean({vector()})"])
-
-    def formula(leaf):
-        return pick([leaf(), f"np.sin({leaf()} + {scalar()})", f"np.cos({leaf()}) * {leaf()}"])
-
-    def lines(count, depth):
-        for _ in range(count):
-            kind = pick(range(9 if depth < 2 else 7))
-            if kind >= 7:
-                yield f"if {scalar()} > 0.1:" if kind == 7 else "for k in range(n):"
-                yield from ("    " + line for line in lines(3, depth + 1))
-                continue
-            sign = pick(["=", "+=", "-="])
-            yield [
-                f"{pick('abc')} = np.sin({formula(vector)})",
-                f"{vector()}[:] {sign} {formula(vector)}",
-                f"{part()} {sign} {formula(part)}",
-                f"{vector()}[k] {sign} {formula(scalar)}",
-                f"s = np.sin({formula(scalar)})",
-                pick(["a, b = b.copy(), a.copy()", "c += a", "m += m.T", "m *= np.cos(b)"]),
-                pick([f"c = np.tanh(m @ {vector()})", f"m = np.sin(np.outer(a, {vector()}) + m)"]),
-            ][kind]
-
-    body = ["a, b, c, m, s, k = v * w, v + w, w.copy(), m.copy(), v[0], 0", *lines(7, 0)]
-    body.append("return s + np.sum(np.sin(a + 2 * b + 3 * c + m))")
-    return "\n    ".join(["def f(v, w, m, n):", *body]) + "\n"
-
-
-@pytest.mark.parametrize("seed", range(FUZZED))
-def test_fusion_respects_every_dependence(seed, uncompiled, monkeypatch):
-    f = load(text := aliasing_program(seed), f"<program {seed}>")["f"]
-    print(text)
-    value, _ = Exported(f, V, W, M, 2, argnums=(0, 1, 2)).answers(V, W, M, 2, rtol=1e-8)
-    assert_close(value, f(V, W, M, 2), "value", 1e-9)
-
-
 def test_slice_arithmetic_is_one_loop_without_temporaries():
     def f(x, y):
         r = np.sqrt(x * x + y * y + 1.0)
@@ -245,7 +147,7 @@ def test_slice_arithmetic_is_one_loop_without_temporaries():
 
     text = ad.source(f, V, W, argnums=(0, 1), jit=True)
     kernel = text.partition("def f_kernel")[2].partition("\n\n")[0]
-    assert (kernel.count("for "), kernel.count("np.empty")) == (1, 2)
+    assert (kernel.count("for "), kernel.count("fresh(")) == (1, 2)
 
 
 def test_other_lengths_layouts_and_broadcasts(uncompiled):
@@ -383,12 +285,14 @@ def test_a_variable_that_was_never_assigned_is_an_error(uncompiled):
 
 def test_zero_still_wins_over_infinity():
     def f(x):
-        return np.sum(np.where(x > 0, np.sqrt(x), 0.0))
+        return np.sum(np.where(x > 0, np.log(x) * np.sqrt(x), 0.0))
 
     exported = Exported(f, V)
     exported.answers(abs(V))
     exported.hands_over(np.array([0.0, 4.0]))
-    assert exported.entry(np.array([0.0, 4.0]))[1].tolist() == [0.0, 0.25]
+    assert exported.entry(np.array([0.0, 4.0]))[1].tolist() == pytest.approx(
+        [0.0, 0.5 + np.log(4) / 4]
+    )
 
 
 def test_a_kernel_that_numba_rejects_is_tried_once():
@@ -402,12 +306,8 @@ def test_a_kernel_that_numba_rejects_is_tried_once():
     assert tried.call_count == 1
 
 
-def with_complex(v, w, m):
-    return np.sum(np.abs(np.exp(1j * v) + w))
-
-
-def only_blas(v, w, m):
-    return np.sum(np.tanh((m * v) @ m))
+def in_half_precision(v, w, m):
+    return np.sum(np.sin(v) * np.ones(6, np.float16))
 
 
 def mostly_lapack(v, w, m):
@@ -423,8 +323,7 @@ def with_noise(v, w, m):
 @pytest.mark.parametrize(
     ("f", "part", "reason"),
     [
-        (with_complex, "the whole function", "complex128"),
-        (only_blas, "the whole function", "matrix products"),
+        (in_half_precision, "the whole function", "float16"),
         (mostly_lapack, "the whole function", "numpy.linalg.solve"),
         (with_noise, "the whole function", "side effects"),
         (borrows_from_numpy, "numpy.linalg.solve", "no translation"),
@@ -479,15 +378,15 @@ def test_the_cache_tells_kernels_and_types_apart():
 
 
 @pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-99], lambda b: b[:-999] + b[:999]])
-def test_a_corrupt_entry_is_rebuilt(cache, damage):
+def test_a_corrupt_entry_is_rebuilt(kernel_cache, damage):
     from_cache(cube)
-    (entry,) = cache.iterdir()
+    (entry,) = kernel_cache.iterdir()
     entry.write_bytes(damage(entry.read_bytes()))
     assert [from_cache(cube), from_cache(cube)] == [(12, False), (12, True)]
 
 
-def test_a_folder_that_cannot_be_made_is_done_without(cache):
-    cache.write_text("a file is in the way")
+def test_a_folder_that_cannot_be_made_is_done_without(kernel_cache):
+    kernel_cache.write_text("a file is in the way")
     assert [from_cache(cube), from_cache(cube)] == [(12, False), (12, False)]
 
 
@@ -526,13 +425,13 @@ def start(program, folder):
     return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
 
 
-def test_processes_share_the_cache(cache, tmp_path):
+def test_processes_share_the_cache(kernel_cache, tmp_path):
     (tmp_path / "model.py").write_text(MODEL)
     writers = [start(LIVE, tmp_path), start(LIVE, tmp_path)]
     outputs = [writer.communicate()[0] for writer in writers]
     assert "[1.0, 2.0, 3.0]\nTrue\n" in outputs
     assert all(output.startswith("[1.0, 2.0, 3.0]") for output in outputs)
-    assert len(list(cache.iterdir())) == 1
+    assert len(list(kernel_cache.iterdir())) == 1
     assert start(LIVE, tmp_path).communicate()[0] == "[1.0, 2.0, 3.0]\nFalse\n"
 
 

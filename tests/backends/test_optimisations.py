@@ -361,3 +361,43 @@ def test_a_cotangent_of_either_kind_meets_a_single_precision_array():
     x = np.array([1.0, 3.0], np.float32)
     by_x, by_w = ad.grad(f, (0, 1))(x, np.array([4.0, 6.0]))
     assert (by_x.tolist(), by_w.tolist()) == ([2.0, 3.0], [0.5, 1.5])
+
+
+def test_a_batch_of_products_is_never_laid_out_before_it_is_summed():
+    def f(stack, matrix):
+        return np.sum(np.sin(stack @ matrix)) + np.sum(np.sin(matrix @ np.swapaxes(stack, -1, -2)))
+
+    rng = np.random.default_rng(0)
+    args, gradient = (rng.normal(size=(20, 10, 1, 100)), np.eye(100)), ad.grad(f, (0, 1))
+    gradient(*args)
+    tracemalloc.start()
+    gradient(*args)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 15 * args[0].nbytes
+    check(f, args[0][:2, :2, :, :3], rng.normal(size=(3, 3)))
+
+
+def test_outer_products_into_one_matrix_are_one_product():
+    def f(a, x):
+        return np.sum(np.sin((1.5 * a) @ np.sin(x @ a) + a @ x)) + np.sum(a * a)
+
+    args = np.outer(X, W), X
+    with as_if_large():
+        text = ad.source(f, *args, stage="backward")
+        check(f, *args)
+    assert "sum_of_outers" in text
+    assert "np.outer" not in text
+
+
+@pytest.mark.parametrize(
+    "shapes", [((5, 3, 2), (3, 2, 4)), ((5, 1, 2), (3, 2, 4)), ((1, 3, 2), (3, 1, 1))]
+)
+def test_a_sum_of_broadcast_products_is_a_matrix_product(shapes):
+    def f(patches, filters):
+        return np.sum(np.sin(np.sum(patches[..., None] * filters[None], axis=(1, 2))))
+
+    args = [np.random.default_rng(0).normal(size=shape) for shape in shapes]
+    with as_if_large():
+        assert "sum_of_product" in ad.source(f, *args, argnums=(0, 1))
+        check(f, *args)

@@ -106,3 +106,8 @@ def new_object_wraps_a_buffer_that_a_constant_owns(x):
     borrowed = Holder(SHARED.data)
     borrowed.data[:] = x * x
     return np.sum(SHARED.data * x)
+
+
+@case(lambda rng: (rng.normal(size=(3, 4)),))
+def sum_along_the_axis_that_a_minimum_kept(a):
+    return np.sum(np.sin(np.min(a[..., None] * a[0], axis=2, keepdims=True).sum(2)))

@@ -7,7 +7,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from reference import check
+from reference import check, scored
 
 import adcompiler as ad
 
@@ -148,14 +148,6 @@ CASES = {
     "single precision": lambda x: series(x).astype("float32").astype(float) * 0 + series(x),
 }
 QUICK = ("alignment", "assigning", "group sums", "rolling")
-
-
-def scored(model):
-    def loss(x):
-        values = np.ravel(np.asarray(model(x), float))
-        return np.nansum(np.sin(values) * np.arange(1, len(values) + 1))
-
-    return loss
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -307,3 +299,13 @@ def test_stop_gradient_makes_a_table_constant():
     for constant in (ad.stop_gradient, ad.nondifferentiable(lambda s: s)):
         assert_allclose(ad.grad(lambda x, c=constant: (c(series(x)) * x).sum())(X), X * X)
         assert_allclose(ad.grad(lambda x, c=constant: c([frame(x)])[0].level @ x)(X), X * X)
+
+
+def test_a_huge_value_costs_other_windows_no_digits():
+    def f(x):
+        return (pd.Series(x).rolling(3).sum().iloc[-1] - 6.0) ** 2
+
+    x = np.array([1e17, 0.5, 0.25, 0.125, 1.0, 2.0, 4.5])
+    np.testing.assert_allclose(ad.grad(f)(x), [0, 0, 0, 0, 3, 3, 3])
+    slope = ad.jvp(lambda x: pd.Series(x).rolling(3).sum().iloc[-1], (np.ones(7),), (x,))[1]
+    assert slope == 7.5

@@ -5,7 +5,7 @@ import contextlib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from reference import check
+from reference import check, scored
 
 import adcompiler as ad
 
@@ -112,14 +112,6 @@ CASES = {
     ),
     "float": lambda x: np.array([Length(x[0]), Length(x[1])], float) * float(Length(x[2])),
 }
-
-
-def scored(model):
-    def loss(x):
-        values = np.ravel(np.asarray(model(x), float))
-        return np.sum(np.sin(values) * np.arange(1, len(values) + 1))
-
-    return loss
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -274,3 +274,14 @@ def test_a_trimmed_coefficient_is_not_given_a_zero_derivative(f):
 def test_what_is_not_handled_is_refused_by_name(f, word):
     with pytest.raises(ad.DifferentiationError, match=word):
         ad.grad(lambda a: np.sum(np.abs(f(a))))(A)
+
+
+@pytest.mark.parametrize("imaginary", [0, 1j])
+def test_large_factors_are_solved_by_halves(imaginary):
+    def f(a):
+        q, r = np.linalg.qr(a)
+        factor = np.linalg.cholesky(a @ np.conj(np.swapaxes(a, -1, -2)))
+        return np.sum(np.sin(np.real(factor + q + r))) / a.shape[-1]
+
+    real, other = np.random.default_rng(0).normal(size=(2, 2, 101, 101)) / 30
+    check(f, np.eye(101) + real + imaginary * other, order=1)

@@ -134,7 +134,6 @@ def _copy(function: Function) -> Function:
     for op in operations(body.statements):
         if op.fn is p.throw:
             op.args = op.args[:1]  # NumPy's run will make the message
-    analysis.prune(body.statements, body.yields)
     pipeline.for_a_kernel(body)
     return Function("", body)
 

@@ -79,7 +79,8 @@ def measure(call: Call, x: Operand) -> Any:
     code = call.code
     if type_of(x).item and call.fn is len:
         return Value(INT64, (), code.define(call.wish, f"len({call.of.held(x).name})"))
-    shape = () if type_of(x).is_scalar else code.lengths(call.of.value(x).shape)
+    read = call.of.held if type_of(x).unset and call.op.derived else call.of.value
+    shape = () if type_of(x).is_scalar else code.lengths(read(x).shape)
     if call.fn is np.shape:
         return shape
     return Value(INT64, (), code.count(shape[:1] if call.fn is len else shape))

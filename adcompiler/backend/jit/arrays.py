@@ -151,7 +151,7 @@ def reduced(
     # NumPy sums along a row in pairs, and double precision makes up for that.
     is_sum = how == "sum" and not counts
     working = np.promote_types(dtype, float) if is_sum and inner else dtype
-    is_narrow = how == "sum" and (counts or dtype == FLOAT32) and inner
+    is_narrow = how == "sum" and (counts or dtype == FLOAT32) and bool(inner)
     is_narrow = (
         is_narrow and TINY * counts < (code.size([shape[inner[-1]]]) or 0) <= words.SHORT_ROW // 4
     )
@@ -188,7 +188,7 @@ def reduced(
             return [taking(total, term, is_sum)]
 
         if not inner:
-            lines, total = [], terms.at(index(first))
+            lines, total = list[str](), terms.at(index(first))
         elif is_narrow and not inner[1:]:
             lines, total = narrowly(first, None)
         else:

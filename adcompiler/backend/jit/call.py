@@ -54,6 +54,6 @@ def listed(x: Operand) -> list[Operand]:
 
 def axes_of(axis: Operand, rank: int) -> list[int]:
     """None stands for them all."""
-    if not rank:
+    if not rank and axis not in ((), []):
         raise Declined("it names an axis of a scalar")
     return list(range(rank)) if axis is None else [constant(one) % rank for one in listed(axis)]

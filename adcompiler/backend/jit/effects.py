@@ -127,8 +127,10 @@ class Kernel:
         self.overlaps = self._overlaps()
 
     def is_allocation(self, statement: ast.stmt) -> bool:
-        buffer = self.code.arrays.get(assigned(statement) or "")
-        return bool(buffer and buffer.is_new)
+        match statement:
+            case ast.Assign([ast.Name(name)], ast.Call()) if name in self.code.arrays:
+                return self.code.arrays[name].is_new
+        return False
 
     def holders(self, allocation: ast.stmt) -> set[str]:
         """All that its array may be handed to."""

@@ -1,7 +1,7 @@
 """Compiling a kernel at its first call, and giving it up if it keeps failing.
 
 An exported module carries copies of these functions, so they rely only on their neighbours
-`cache` and `intrinsics`, and on `support`.
+`cache` and `native`, and on `support`.
 """
 
 import dis
@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.backend.jit.cache import attach, pickled
-from adcompiler.backend.jit.intrinsics import NATIVE
+from adcompiler.backend.jit.native import NATIVE
 from adcompiler.support import finite
 
 MOST_FAILURES = 8
@@ -70,17 +70,16 @@ def helper_for(function: Any, waived: dict[str, Any]) -> Any:
     function = waived.get(name, function)
     if numba.config.DISABLE_JIT:
         return linked(function, waived)
-    if (native := NATIVE.get(function.__name__)) is None:
-        function = linked(function, waived)
-    identity = name, repr(fingerprint(native or function))
-    if identity not in HELPERS:
-        HELPERS[identity] = (
+    if (key := (function, *waived)) not in HELPERS:
+        native, function = NATIVE.get(function.__name__), linked(function, waived)
+        identity = name, hashlib.sha256(repr(fingerprint(native or function)).encode()).hexdigest()
+        HELPERS[key] = HELPERS.get(identity) or (
             numba.extending.intrinsic(native)
             if native
             else jitted(renamed(function, name, identity), forceinline=not is_part, **spare_steps())
         )
-        HELPERS[identity].identity = identity
-    return HELPERS[identity]
+        HELPERS[key].identity, HELPERS[identity] = identity, HELPERS[key]
+    return HELPERS[key]
 
 
 def spare_steps() -> dict[str, bool]:

@@ -17,7 +17,7 @@ from adcompiler.backend.jit.effects import (
     statements,
     stored,
 )
-from adcompiler.backend.jit.intrinsics import STACK_BYTES
+from adcompiler.backend.jit.native.storage import STACK_BYTES
 
 MOST_ON_STACK = 128  # arrays
 

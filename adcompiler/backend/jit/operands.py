@@ -16,7 +16,8 @@ from adcompiler.ir.nodes import Operand, Var, type_of
 from adcompiler.ir.shapes import index_parts
 from adcompiler.ir.types import Form, Type
 
-# What a scalar holds before it is assigned, and the test that it holds something else.
+# What a scalar holds before it is assigned, and the test that it holds something else. An array
+# is empty until then.
 _UNSET = {"f": math.nan, "i": 1 - 2**63}
 _IS_SET = {"f": "{0} == {0}", "i": f"{{0}} != {_UNSET['i']}"}
 
@@ -65,7 +66,9 @@ class Operands:
             raise Declined("an operand is neither a number nor an array")
         if isinstance(x, Var):
             found: Value = self.known[x]
-            if x.type.unset:
+            if x.type.unset and found.shape:
+                self.code.check(f"{found.shape[0]} > 0")
+            elif x.type.unset:
                 self.code.check(_IS_SET[x.type.dtype.kind].format(found.source))
             return found
         dtype = type_of(x).dtype
@@ -102,10 +105,14 @@ class Operands:
         """A name for a value that is to be passed on as this type."""
         if kind.item and type_of(x).item and _layout(type_of(x).item) == _layout(kind.item):
             return str(self.held(x).name)
+        if kind.unset and kind.rank and x is None:
+            return self.code.whole(
+                arrays.allocated(self.code, ("0",) * kind.rank, kind.dtype, "unset")
+            )
         if kind.unset and x is None:
             return literal(_UNSET[kind.dtype.kind], self.code.module)
         if kind.unset and type_of(x).unset and type_of(x).dtype == kind.dtype:
-            return str(self.held(x).source)
+            return self.code.whole(self.held(x))
         value = self.value(x)
         if len(value.shape) != kind.rank or kind.item:
             raise Declined("a variable holds values of different kinds")

@@ -35,7 +35,7 @@ def polish(kernel: Kernel) -> None:
 
 
 def _spare_wrapping(kernel: Kernel) -> None:
-    """A view's index is never negative. Unless LLVM can see that, it will not vectorise the loop."""
+    """A view's index is never negative, and LLVM vectorises a loop only if it can see that."""
     code = kernel.code
     for access in kernel.effects(*kernel.body).accesses:
         if access.index and isinstance(last := access.index[-1], ast.BinOp):

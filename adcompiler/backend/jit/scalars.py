@@ -73,7 +73,8 @@ _OF_COMPLEX = {
     **dict.fromkeys((operator.neg, np.negative), "-{0}"),
     **dict.fromkeys((operator.pos, np.positive, p.renew), "{0}"),
     np.conjugate: "{0}.conjugate()",
-    **{getattr(m, f): f"{{np}}.{f}({{0}})" for f in ["exp", "log", "sqrt", "sin", "cos"] for m in (np, cmath)},
+    **{getattr(module, f): f"{{np}}.{f}({{0}})"
+       for f in ("exp", "log", "sqrt", "sin", "cos") for module in (np, cmath)},
 }  # fmt: skip
 
 
@@ -130,13 +131,13 @@ def assignment(code: Code, op: Op, values: list[Value], name: str, texts: list[s
 def _winners(op: Op) -> list[int]:
     """The operands whose zeros have to win over an infinity that a mask may have hidden.
 
-    Such masks are common, as on the diagonal of a table of distances. Other cases are left to NumPy.
+    Such masks are common, as on the diagonal of a table of distances. NumPy takes other cases.
     """
 
     def has_poles(x: Operand) -> bool:
         maker = definition(x)
         if maker and maker.fn in POWER:
-            return not (type(n := maker.args[1]) in (int, float) and n >= 1)  # type: ignore[operator]
+            return not (isinstance(n := maker.args[1], int | float) and n >= 1)
         return bool(maker and maker.fn in DIVIDE and type_of(maker.args[1]).rank)
 
     if not can_be_careful(op):

@@ -1,6 +1,6 @@
 """The small functions that kernels are written with, as plain Python runs them.
 
-`intrinsics.py` has what Numba makes of each. Exported modules carry a copy of both.
+`native/` has what Numba makes of each. Exported modules carry a copy of both.
 """
 
 from typing import Any

@@ -70,6 +70,8 @@ class Writer:
         for var in (*body.params, *definitions(body.statements)):
             self.location = var.op.location if var.op else None
             _admit(var, is_input=var in body.params)
+            if var.type.unset and var.type.is_array and not self.resizes:
+                raise Resized  # from the empty array that stands for it at first
         params = [code.name(var.name or var.hint or "t") for var in body.params]
         for var, param in zip(body.params, params, strict=True):
             self.known[var] = self.existing(var, param)
@@ -99,7 +101,7 @@ class Writer:
         for axis, (n, dim) in enumerate(zip(shape or [None] * kind.rank, kind.dims, strict=True)):
             if n is None:
                 n = code.measure(name, axis, value_of(dim) if var in self.body.params else None)
-            lengths.append(self.recognised(n, dim))
+            lengths.append(n if kind.unset else self.recognised(n, dim))
         return code.array(name, kind.dtype, tuple(lengths), self.memory[var])
 
     def recognised(self, n: str, dim: Dim) -> str:
@@ -205,7 +207,7 @@ class Writer:
 
     def push(self, tape: Tape, values: tuple[Operand, ...]) -> None:
         """Lengths that are the same for the whole call are remembered here, and not saved."""
-        code, fields, kinds = self.code, [], []
+        code, fields, kinds = self.code, [], list[str]()
         for var in values:
             found = self.known[var] if isinstance(var, Var) else self.of.value(var)
             if isinstance(found, Tape):
@@ -316,6 +318,7 @@ class Writer:
             others = [at for at in range(len(names)) if at not in housed]
             self.pass_round(body, names, housed, others)
         for at in housed:
+            code.depths[names[at]] = len(code.scopes) - 1
             home = code.allocate(names[at], shapes[at], body.params[at].type.dtype)
             arrays.write(code, home, self.of.value(loop.inits[at]))
         self.assign(self.passed(*_picked(others, names, body.params, loop.inits)))
@@ -389,7 +392,8 @@ def _span(code: Code, bounds: list[str], reverse: bool) -> str:
 
 def _admit(var: Var, is_input: bool) -> None:
     kind = var.type.item or var.type
-    if var.type.unset and not (var.type.is_scalar and kind.dtype in (FLOAT64, INT64)):
+    has_a_blank = var.type.is_scalar and kind.dtype in (FLOAT64, INT64)
+    if var.type.unset and not (has_a_blank or (var.type.is_array and kind.rank and not is_input)):
         raise Declined(f"{var.name or 'a variable'} is not assigned on every path")
     if kind.rank is None:
         raise Declined("the rank of an array is known only at run time")

@@ -28,8 +28,14 @@ def _bounds(window: Any) -> tuple[Any, Any]:
 
 
 def _sums(values: Any, starts: Any, ends: Any) -> Any:
-    totals = np.append(0.0, np.cumsum(np.where(np.isfinite(values), values, 0.0)))
-    return totals[ends] - totals[starts]
+    """From runs whose lengths are powers of two. Differences of a running sum would lose digits."""
+    runs, lengths = np.where(np.isfinite(values), values, 0.0), ends - starts
+    totals, size = np.zeros(len(starts)), 1
+    while size <= np.max(lengths, initial=0):
+        takes = lengths // size % 2
+        totals = totals + np.where(takes > 0, runs[starts * takes], 0.0)
+        runs, starts, size = runs[:-size] + runs[size:], starts + size * takes, 2 * size
+    return totals
 
 
 def _means(values: Any, starts: Any, ends: Any) -> Any:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.signal
 
-from adcompiler.rules.numpy.einsum import fitted
 from adcompiler.rules.numpy.signals import centred
 from adcompiler.rules.shared.matrices import as_tuple, conjugated, resized
+from adcompiler.support import fitted
 from adcompiler.table import device_form, general, linear, restate
 
 
