@@ -153,6 +153,7 @@ class ArrayProgram:
             f"{x}[{skip}np.arange({n}) * 2 % {n} - 1]",
             f"{x}.reshape(-1)[::-1].reshape({', '.join(shape)})",
             f"np.stack([{x}, {self.leaf(shape)}], {at}).mean({at})",
+            f"np.stack([{self.leaf(shape)}, {x}])[k].ravel().reshape({', '.join(shape)})",
             f"np.moveaxis({self.value(shape[1:] + shape[0], depth)}, -1, 0)",
             f"{x} * np.linspace(0.5, 1, {shape[-1]})",
             *[f"np.tril({x}, k)", f"np.triu({x})"] * (len(shape) > 1),

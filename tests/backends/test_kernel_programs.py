@@ -52,4 +52,4 @@ def test_fusion_respects_every_dependence(kind, seed, uncompiled, monkeypatch):
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("kind", KINDS)
 def test_numba_compiles_them_alike(kind, seed):
-    check(kind, seed, 2)
+    check(kind, seed, 1 + seed % 2)

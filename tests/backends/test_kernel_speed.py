@@ -149,6 +149,19 @@ def with_an_array_that_a_loop_assigns(v):
     return np.sum(last * v)
 
 
+def with_an_array_that_shrinks_by_the_index(v):
+    x = np.outer(np.concatenate([v, v, v]), np.concatenate([v, v]))
+    for layer in range(len(v) // 2):
+        x = np.sin(x[2**layer :] @ (x[:12] if layer < 2 else np.eye(12)) + x[: -(2**layer)])
+    return np.sum(x)
+
+
+def with_an_item_that_is_reshaped_and_saved(v):
+    for _ in range(len(v)):
+        v = v * np.sin(np.sin(v[:, None, None] * np.outer(v[:2], v[3:]))[1].reshape(6))
+    return np.sum(v)
+
+
 def with_a_list_of_arrays(v):
     states = [v]
     for _ in range(len(v)):
@@ -169,6 +182,8 @@ def with_an_array_from_its_constructor(v):
         with_a_total_that_starts_as_a_number,
         with_a_histogram,
         with_small_matrices,
+        with_an_array_that_shrinks_by_the_index,
+        with_an_item_that_is_reshaped_and_saved,
         with_an_array_that_a_loop_assigns,
         with_an_array_from_its_constructor,
     ],

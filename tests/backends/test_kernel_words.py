@@ -76,7 +76,7 @@ def test_blocks_cover_a_product_of_any_shape_and_nothing_else(dtype):
     multiply = launch.helper_for(words.multiply, {})
     product = numba.njit(lambda a, b, out: multiply(a, b, out))
     lanes = words.VECTOR_BYTES // np.dtype(dtype).itemsize
-    for m, k, n in itertools.product([0, 1, 4, 7], [1, 64, 131], range(lanes, 8 * lanes)):
+    for m, k, n in itertools.product([0, 1, 4, 7], [1, 64, 131], range(8 * lanes)):
         a, b = (RNG.integers(-9, 9, shape).astype(dtype) for shape in ((m, k), (k, n)))
         for left in (a, np.asfortranarray(a)):
             out = np.full((m + 2, n), np.nan, dtype)

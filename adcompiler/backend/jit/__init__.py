@@ -19,7 +19,6 @@ from adcompiler.backend.module import Module
 from adcompiler.errors import Location
 from adcompiler.ir import analysis
 from adcompiler.ir import primitives as p
-from adcompiler.ir.lengths import size_of
 from adcompiler.ir.nodes import (
     Function,
     Loop,
@@ -168,24 +167,19 @@ def _require_gain(writer: Writer) -> None:
         if loops and (write := next((op for op in calls if op.fn in p.UPDATES), None)):
             writer.location = write.location
             raise Declined(f"a write in a loop cannot be compiled, as {writer.in_numpy[write]}")
-        calls = [op for op in calls if not _is_worth_a_call(op)]
-        if len(calls) * OPERATIONS_PER_CALL > sum(map(_gain, ops)):
+        calls = [op for op in calls if not _is_worth_a_call(writer, op)]
+        if len(calls) * OPERATIONS_PER_CALL > sum(_gain(writer, op) for op in ops):
             writer.location = calls[0].location
             raise Declined(f"much of its work is in calls such as {table.name_of(calls[0].fn)}")
 
 
-def _gain(op: Op) -> float:
+def _gain(writer: Writer, op: Op) -> float:
     """What compiling it saves, where that for an operation on a small array is 1."""
-    return 1 + sum(
-        (size_of(x.type.dims) or 0) * x.type.dtype.itemsize / 8000
-        for x in op.results
-        if x.type.is_array
-    )
+    return 1 + sum(writer.size_of(x) * x.type.dtype.itemsize for x in op.results) / 8000
 
 
-def _is_worth_a_call(op: Op) -> bool:
-    values = (*variables(op.args), *op.results)
-    return any((size_of(var.type.dims) or 0) >= WORTH_A_CALL for var in values)
+def _is_worth_a_call(writer: Writer, op: Op) -> bool:
+    return any(writer.size_of(x) >= WORTH_A_CALL for x in (*variables(op.args), *op.results))
 
 
 def _note(part: str, reason: str, location: Location | None) -> str:

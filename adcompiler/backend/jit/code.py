@@ -229,6 +229,8 @@ class Code:
     def seem_to_differ(self, a: str, b: str) -> bool:
         """Judged by the call being compiled, or by a made-up `a` if that call does not show it."""
         a, b = self.lengths((a, b))
+        if a != b and b in self.formulas and self.depth(b) == len(self.scopes) - 1:
+            return self.size([b]) is None or self.size([a]) != self.size([b])  # `b` is of this pass
         for guess in ({}, {a: 1000}) if a != b else ():
             values = guess | {n: size for n, size in self.examples.items() if size is not None}
             for name, text in self.formulas.items():
@@ -304,18 +306,23 @@ class Code:
         return self.compute(wish, value.dtype, value.shape, [value], lambda y, x: [f"{y} = {x[0]}"])
 
     def contiguous(self, value: Value) -> str | None:
-        """An expression for an array that is all of a buffer, or all of one of its items."""
+        """An expression for an array that is a buffer, one of its items, or a run of their rows."""
         source, rank = value.source, len(value.shape)
-        if not isinstance(source, Buffer) or rank > len(source.shape):
+        if not isinstance(source, Buffer) or not 0 < rank <= len(source.shape):
             return None
-        probe = tuple(f"<{axis}>" for axis in range(rank))
-        place, first = value.place(probe), len(source.shape) - rank
-        if place[first:] != probe or self.lengths(source.shape[first:]) != self.lengths(
-            value.shape
-        ):
+        probe, first = tuple(f"<{axis}>" for axis in range(rank)), len(source.shape) - rank
+        *item, row = value.place(probe)[: first + 1]
+        (count, *rest), (rows, *whole) = (
+            self.lengths(value.shape),
+            self.lengths(source.shape[first:]),
+        )
+        if value.place(probe)[first + 1 :] != probe[1:] or rest != whole or "<" in "".join(item):
             return None
-        item = ", ".join(place[:first])
-        return None if "<" in item else f"{source.name}[{item}]" if item else source.name
+        if (row, count) != (probe[0], rows):
+            if rank == 1 or not (start := re.fullmatch(r"(?:(\w+) \+ )?<0>", row)):
+                return None
+            item.append(f"{start[1]}:{start[1]} + {count}" if start[1] else f":{count}")
+        return f"{source.name}[{', '.join(item)}]" if item else source.name
 
     def whole(self, value: Value) -> str:
         """The name of a scalar or a C-contiguous array with this value."""

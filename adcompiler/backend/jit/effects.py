@@ -147,7 +147,10 @@ class Kernel:
             case ast.Name(name) if name in self.code.arrays or name in self.code.containers:
                 return [name]
             case ast.Subscript(ast.Name(name)) if name in self.code.arrays:
-                return []
+                is_view = len(Access(name, Use.LOAD, node).index) < len(
+                    self.code.arrays[name].shape
+                )
+                return [name] * is_view
             case ast.Attribute(_, "shape") | ast.Call(ast.Name("len")):
                 return []
             case ast.Call(ast.Name(name)) if any(name == f for f, _ in self.code.helpers.values()):

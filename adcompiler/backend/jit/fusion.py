@@ -235,6 +235,7 @@ def _shrink(kernel: Kernel, block: list[ast.stmt], items: list[_Item]) -> None:
                 pairs = zip(access.index, lengths, strict=True)
                 access.set_index([part for part, n in pairs if not _is_one(n)])
             lengths[:] = [n for n in lengths if not _is_one(n)]
+            kernel.code.arrays[name].shape = tuple(map(ast.unparse, lengths))
 
 
 _ZERO = ast.Constant(0)

@@ -112,8 +112,7 @@ def _multiplied(call: Call, a: Value, b: Value) -> Value:
     in_blocks = is_thin and (code.example(sides[2]) or 0) >= lanes
     if not (in_blocks or importlib.util.find_spec("scipy")):
         raise Declined("Numba needs SciPy to multiply matrices")
-    for n, least in zip(code.lengths(sides), (0, 1, lanes * in_blocks), strict=True):
-        code.assume(f"{n} >= {least}") if least else None
+    code.assume(f"{code.length(sides[1])} > 0")
     a = a if _matrix(code, a, first) else code.copy(a)
     layout = _matrix(code, b, first)
     b = b if layout and not (in_blocks and layout.endswith(".T")) else code.copy(b)

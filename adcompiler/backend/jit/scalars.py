@@ -140,7 +140,7 @@ def _winners(op: Op) -> list[int]:
             return not (isinstance(n := maker.args[1], int | float) and n >= 1)
         return bool(maker and maker.fn in DIVIDE and type_of(maker.args[1]).rank)
 
-    if not can_be_careful(op):
+    if not can_be_careful(op) or not isinstance(op.args[0], Var):
         return []
     if op.fn is operator.truediv:
         return [0] if type_of(op.args[1]).rank else []
@@ -272,7 +272,7 @@ class _Element:
             return [within_range(code, texts[0]), f"{name} = {code.type_name(INT64)}({rounded})"]
         parts = self.operands(INT64)
         line = f"{name} = {self.spelt(OF_INTS.get(fn), parts)}"
-        if not self.result.rank and fn not in POWER:
+        if not self.result.rank and (fn not in POWER or (code.size(parts[1:]) or 64) < 64):
             code.estimate(name, line.partition("= ")[2])
         if all(part.isdigit() or part in code.natural for part in parts):
             if fn in (*MULTIPLY, *MODULO, *FLOOR_DIVIDE, operator.add):

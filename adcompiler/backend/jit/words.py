@@ -77,7 +77,7 @@ def reshaped(array: Any, shape: tuple[int, ...]) -> Any:
 
 
 def multiply(a: Any, b: Any, out: Any) -> None:
-    """In blocks that the registers hold. `b` lies by rows, which are at least a vector wide."""
+    """In blocks that the registers hold. `b` lies by rows."""
     np.dot(a, b, out)
 
 

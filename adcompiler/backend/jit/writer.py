@@ -198,6 +198,9 @@ class Writer:
         code.add(f"{packed(names)} = {helper}({', '.join(arguments)})")
         for var, name in zip(op.results, names, strict=True):
             self.known[var] = self.existing(var, name)
+            like = (shape for x in inputs if len(shape := self.shape_of(x)) == var.type.rank)
+            for n, other in zip(self.shape_of(var), next(like, ()), strict=False):
+                code.estimate(n, other)
 
     def argument(self, var: Var) -> str:
         found = self.known[var]
@@ -259,6 +262,10 @@ class Writer:
         if isinstance(value, Value) and isinstance(value.source, Buffer):
             return value.source.root if self.code.contiguous(value) == value.source.name else None
         return None
+
+    def size_of(self, var: Var) -> int:
+        """Its typical number of elements, or 0 if that is not known."""
+        return self.code.size(self.shape_of(var)) or 0
 
     def shape_of(self, x: Operand) -> tuple[str, ...]:
         return getattr(self.known[x], "shape", ()) if isinstance(x, Var) else ()

@@ -24,9 +24,11 @@ def native_multiply(typing: Any, a: Any, b: Any, out: Any) -> Any:
         height, width = cgutils.unpack_tuple(builder, arrays[2].shape)
         depth = builder.extract_value(arrays[1].shape, 0)
 
+        def element(at: int, *index: Any) -> Any:
+            return cgutils.get_item_pointer(context, builder, kinds[at], arrays[at], index)
+
         def address(at: int, *index: Any) -> Any:
-            found = cgutils.get_item_pointer(context, builder, kinds[at], arrays[at], index)
-            return builder.bitcast(found, vector.as_pointer()) if at else found
+            return builder.bitcast(element(at, *index), vector.as_pointer())
 
         def within(start: Any, offset: int, stop: Any, room: int) -> Any:
             wanted, last = builder.add(start, word(offset)), builder.sub(stop, word(room))
@@ -50,7 +52,7 @@ def native_multiply(typing: Any, a: Any, b: Any, out: Any) -> Any:
                 )
                 totals[place] = cgutils.alloca_once_value(builder, so_far)
             with steps(first, within(first, BLOCK_DEPTH, depth, 0), 1) as (k, _):
-                xs = {i: repeated(builder.load(address(0, i, k))) for i in rows}
+                xs = {i: repeated(builder.load(element(0, i, k))) for i in rows}
                 ys = {j: builder.load(address(1, k, j), align=1) for j in columns}
                 for (i, j), total in totals.items():
                     terms = [xs[i], ys[j], builder.load(total)]
@@ -62,12 +64,22 @@ def native_multiply(typing: Any, a: Any, b: Any, out: Any) -> Any:
         count = builder.sdiv(builder.add(width, word(lanes - 1)), word(lanes))
         in_pairs = builder.mul(builder.srem(builder.mul(count, word(2)), word(3)), word(2))
         middle = builder.mul(builder.sub(count, within(in_pairs, 0, count, 0)), word(lanes))
-        with (
-            steps(word(0), depth, BLOCK_DEPTH) as (first, _),
-            steps(word(0), height, BLOCK_ROWS) as (top, _),
-        ):
-            for start, stop, vectors in ((word(0), middle, 3), (middle, width, 2)):
-                with steps(start, stop, vectors * lanes) as (left, _):
-                    add_block(top, left, vectors, first)
+        with builder.if_else(builder.icmp_signed("<", width, word(lanes))) as (narrow, wide):
+            with narrow, steps(word(0), height, 1) as (i, _), steps(word(0), width, 1) as (j, _):
+                total = cgutils.alloca_once_value(builder, vector.element(0))
+                with steps(word(0), depth, 1) as (k, _):
+                    x, y = builder.load(element(0, i, k)), builder.load(element(1, k, j))
+                    builder.store(
+                        instruction(builder, "fmuladd", [x, y, builder.load(total)]), total
+                    )
+                builder.store(builder.load(total), element(2, i, j))
+            with (
+                wide,
+                steps(word(0), depth, BLOCK_DEPTH) as (first, _),
+                steps(word(0), height, BLOCK_ROWS) as (top, _),
+            ):
+                for start, stop, vectors in ((word(0), middle, 3), (middle, width, 2)):
+                    with steps(start, stop, vectors * lanes) as (left, _):
+                        add_block(top, left, vectors, first)
 
     return types.none(a, b, out), write
