@@ -58,7 +58,7 @@ class _Placer:
             is_ours = "return" not in holders and holders & self.code.containers <= self.tapes
             if is_ours and not holders.isdisjoint(taped):
                 self.kernel.respell(allocation, words.kept, self.code.pool or "")
-                self.code.arrays[assigned(allocation) or ""].is_new = False
+                self.code.arrays[assigned(allocation) or ""].is_new = False  # it is placed
 
     def taped(self, block: list[ast.stmt]) -> set[str]:
         """What goes onto a tape whenever the block runs."""

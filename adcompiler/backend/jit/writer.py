@@ -6,7 +6,16 @@ from typing import Any
 
 from adcompiler import table
 from adcompiler.backend.buffers import plan_buffers
-from adcompiler.backend.jit import arithmetic, arrays, layouts, products, scalars, words
+from adcompiler.backend.jit import (  # noqa: F401  (some are there to fill the table)
+    arithmetic,
+    arrays,
+    layouts,
+    products,
+    reductions,
+    scalars,
+    subscripts,
+    words,
+)
 from adcompiler.backend.jit.call import TRANSLATIONS, Call
 from adcompiler.backend.jit.code import (
     Buffer,
@@ -44,7 +53,6 @@ from adcompiler.ir.nodes import (
 from adcompiler.ir.types import Dim, Form
 
 SMALL = 1024  # elements, up to which copying an array costs less than allocating one
-assert layouts and products  # which fill the table
 
 
 class Resized(Exception):
