@@ -122,13 +122,16 @@ def sum_of_product(a: Any, b: Any, axes: Any) -> Any:
     size, inner = math.prod(shape), math.prod([shape[at] for at in axes])
     if size < FEW_PRODUCTS or a.size * b.size != size * inner:
         return (a * b).sum(axes)
-    if any(a.shape[at] != b.shape[at] for at in axes):
+    # The result lies in memory as NumPy's would, since that decides whether a reshape is a view.
+    steps = [[step for step, n in zip(x.strides, x.shape, strict=True) if n > 1] for x in (a, b)]
+    by_rows = all(found == sorted(found, reverse=True) and found[-1:] > [0] for found in steps)
+    if not by_rows or any(a.shape[at] != b.shape[at] for at in axes):
         return (a * b).sum(axes)
     left = a.transpose(*columns, *rows, *axes).reshape(-1, inner)
     product = left @ b.transpose(*rows, *axes, *columns).reshape(inner, -1)
     kept = rows + columns
     product = product.reshape([shape[at] for at in kept])
-    return product.transpose([kept.index(at) for at in sorted(kept)])
+    return np.asarray(product.transpose([kept.index(at) for at in sorted(kept)]), order="C")
 
 
 def unbroadcast_product(a: Any, b: Any, whole: Any, shape: Any) -> Any:

@@ -26,6 +26,7 @@ def _compile(whole: Whole, args: Any, kwargs: Any, more: None, jit: bool) -> Cal
     with kinks.followed(False):
         whole.lower(args, kwargs, ())
     whole.require_plain()
+    jit = whole.takes_kernels(jit)
     program = Program(Function(f"{whole.name}_batch", whole.body), jit, is_batched=True)
     build = whole.builder(whole.spelled_result())
     # An infinity is left to the loop, which warns or raises as the function would.

@@ -173,6 +173,7 @@ class _Writer:
         if jit and on_device:
             self.notes = [cuda.NOTE]
         elif jit:
+            whole.inputs.rely_on_sizes()
             assigned = [value, *(names[var] for var in extras), *gradients.values()]
             both = Function(self.name, passes.fused().body)
             lines, self.notes = numba_backend.kernel(self.module, both, arguments, assigned, lines)

@@ -15,6 +15,7 @@ from adcompiler.backend import jit as numba_backend
 from adcompiler.backend.emit import Style, emit
 from adcompiler.backend.module import Module
 from adcompiler.backend.spelling import tuple_of
+from adcompiler.driver.layouts import as_numpy_lays_out
 from adcompiler.driver.lock import COMPILING
 from adcompiler.errors import RULE_ADVICE, DifferentiationError, Unsupported, contained
 from adcompiler.frontend.inner_region import Region
@@ -168,7 +169,11 @@ class Primal:
             self.names = self.names or emitted.names
             self.module.functions.append(emitted.text)
             loaded: Callable[..., Any] = self.module.load()[name]
-            return self._behind_kernel(function, name) if kernel else loaded
+            if not kernel:
+                return loaded
+            compiled = self._behind_kernel(function, name)
+            is_seen = function is self.function
+            return as_numpy_lays_out(compiled, loaded, function.body) if is_seen else compiled
 
     def _behind_kernel(self, function: Function, fallback: str) -> Callable[..., Any]:
         module, body = self.module, function.body

@@ -69,7 +69,9 @@ class Whole:
                 value.name = value.name or "result"
 
     def takes_kernels(self, jit: bool) -> bool:
-        return jit or self.inputs.wants_kernels
+        if takes := jit or self.inputs.wants_kernels:
+            self.inputs.rely_on_sizes()
+        return takes
 
     def require_plain(self) -> None:
         """That it can run again unnoticed, and that its types say all about its results."""

@@ -34,7 +34,7 @@ from adcompiler.frontend.values import (
 from adcompiler.frontend.variety import Leeway
 from adcompiler.ir import lengths
 from adcompiler.ir.inference import SAMPLE_OBJECTS
-from adcompiler.ir.lengths import Facts
+from adcompiler.ir.lengths import SHORT, Facts, Length
 from adcompiler.ir.nodes import Block, Constant, Operand, Var
 from adcompiler.ir.types import TEXT, Form, Type, list_of, type_of_value
 from adcompiler.python import definitions
@@ -67,7 +67,7 @@ class Inputs:
         self.shared = shared
         self.speculates = False  # an exception from the region means that Python has to take over
         self.is_strict = False  # and so does a floating-point error
-        self.wants_kernels = False  # it holds a function that the user has given to Numba
+        self.wants_kernels = False  # it holds a function for which the user has asked for Numba
         self.for_device = False  # whether the arguments stand for arrays on the device
         self.lines: list[str] = []  # the guard's body; a line that starts with "?" must be true
         self.constants: dict[str, Any] = {}
@@ -416,7 +416,9 @@ class Inputs:
             kind = list_of(placed) if kind.item else placed
         if devices.is_plain_array(live):
             texts = [f"{v}.shape[{axis}]" if axis else f"len({v})" for axis in range(live.ndim)]
-            kind = replace(kind, dims=tuple(map(self.facts.length, texts, live.shape)))
+            kind = replace(
+                kind, dims=tuple(map(self.facts.length, texts, live.shape, live.strides))
+            )
         elif type(live) is int:
             kind = replace(kind, length=self.facts.length(v, live))
         var = Var(kind, self.block)
@@ -501,6 +503,14 @@ class Inputs:
         alias = f"\0{len(self.modules)}\0"  # the back end picks the real name
         self.modules[alias] = namespace
         return alias
+
+    def rely_on_sizes(self) -> None:
+        """A kernel is written for the axes that are broadcast now, and for those that are short."""
+        for var, path in self.paths.items():
+            dims = var.type.dims if var.type.is_array and isinstance(var.type.dims, tuple) else ()
+            for n in (n for n in dims if isinstance(n, Length) and 0 < n.value <= SHORT):
+                test = "== 1" if n.value == 1 else f"<= {2 * SHORT}"
+                self.require(f"{n.text.format_map({path.local: path.local})} {test}")
 
     def checks(self) -> Checks:
         """All that was relied on. No further lengths can be equated after this."""

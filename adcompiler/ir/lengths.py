@@ -11,14 +11,16 @@ from collections.abc import Callable
 from typing import Any
 
 LONGEST_TEXT = 120
+SHORT = 32  # the length up to which a kernel's choices would be poor for long axes
 LARGE = 10_000  # elements, from which on passes over memory cost more than calls
 
 
 class Length:
     """An int that the guard can compute. `text` has a `{field}` for each input that it reads."""
 
-    def __init__(self, text: str, value: int, facts: Facts) -> None:
+    def __init__(self, text: str, value: int, facts: Facts, stride: int) -> None:
         self.text, self.value, self.facts = text, value, facts
+        self.stride = stride  # on this call, if it is that of an input's axis
         self.same_as: Length | int | None = None
 
     @property
@@ -41,8 +43,8 @@ class Facts:
         self.is_open = True  # until the guard is written
         self._lengths: dict[str, Length] = {}
 
-    def length(self, text: str, value: int) -> Length:
-        return self._lengths.setdefault(text, Length(text, value, self))
+    def length(self, text: str, value: int, stride: int = 0) -> Length:
+        return self._lengths.setdefault(text, Length(text, value, self, stride))
 
 
 def value_of(dim: Any) -> int | None:

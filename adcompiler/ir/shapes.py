@@ -21,17 +21,17 @@ _DISTINCT_PLACES = (
     np.tril_indices, np.triu_indices, np.tril_indices_from, np.triu_indices_from, np.diag_indices,
     np.diag_indices_from, np.nonzero, np.flatnonzero, np.argsort,
 )  # fmt: skip
+LETTERS = string.ascii_uppercase + string.ascii_lowercase  # as `einsum` numbers them
 
 
 def explicit_subscripts(subscripts: str, ranks: tuple[int, ...]) -> tuple[list[str], str]:
     """One letter for every axis of each operand and of the result of an `einsum`."""
-    letters = string.ascii_uppercase + string.ascii_lowercase
     inputs, arrow, output = subscripts.replace(" ", "").partition("->")
     if not arrow:
-        output = "..." + "".join(letter for letter in letters if inputs.count(letter) == 1)
+        output = "..." + "".join(letter for letter in LETTERS if inputs.count(letter) == 1)
     terms = inputs.split(",")
     widths = [rank - len(term.replace("...", "")) for term, rank in zip(terms, ranks, strict=True)]
-    spare = "".join(letter for letter in letters if letter not in subscripts)[: max(widths)]
+    spare = "".join(letter for letter in LETTERS if letter not in subscripts)[: max(widths)]
     terms = [t.replace("...", spare[len(spare) - n :]) for t, n in zip(terms, widths, strict=True)]
     return terms, output.replace("...", spare)
 

@@ -33,7 +33,9 @@ def contract_broadcasts(body: Block) -> None:
         is_spare = all(uses[x] == 1 + len(measures[x]) * (x is product) for x in chain)
         if not (factors and is_spare and all(x.block is op.results[0].block for x in chain)):
             continue
-        if op.on_device or not (axes := _summed_axes(op)) or not _crosses(product, factors, axes):
+        if op.on_device or product.type.rank != op.subject.type.rank:
+            continue
+        if not (axes := _summed_axes(op)) or not _crosses(product, factors, axes):
             continue
         if op.fn is np.sum:
             op.fn, op.args, op.kwargs = support.sum_of_product, (*factors, axes), {}

@@ -3,7 +3,7 @@
 import operator
 from collections import Counter
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -33,19 +33,25 @@ LEAST = (
 )
 
 
+def with_outers(total: Any, pairs: Any) -> Any:
+    """As one operation, since a kernel takes the lengths of the vectors from the total."""
+    return total + support.sum_of_outers(pairs)
+
+
 def batch_outer_products(block: Block, in_kernel: bool = False) -> None:
     """Rewrite the loops in a block, in place. In a kernel only the outermost gain."""
     statements: list[Statement] = []
     for statement in block.statements:
         for inner in () if in_kernel else blocks_of(statement):
             batch_outer_products(inner)
-        least = LEAST * in_kernel
-        before, after = _defer(statement, block, least) if isinstance(statement, Loop) else ([], [])
+        before, after = (
+            _defer(statement, block, in_kernel) if isinstance(statement, Loop) else ([], [])
+        )
         statements += [*before, statement, *after]
     block.statements = statements
 
 
-def _defer(loop: Loop, block: Block, least: int) -> tuple[list[Op], list[Op]]:
+def _defer(loop: Loop, block: Block, in_kernel: bool) -> tuple[list[Op], list[Op]]:
     body = loop.body
     uses = Counter([*reads(body.statements), *variables(body.yields)])
     before, after = [], []
@@ -57,10 +63,12 @@ def _defer(loop: Loop, block: Block, least: int) -> tuple[list[Op], list[Op]]:
         vectors = factors and all(type_of(factor).rank == 1 for factor in factors)
         if not vectors or first is not total or term.block is not body or updated.block is not body:
             continue
-        if (
-            any(uses[var] != 1 for var in (total, term, updated))
-            or (size_of(total.type.dims) or 0) < least
-        ):
+        if any(uses[var] != 1 for var in (total, term, updated)):
+            continue
+        is_matrix = (
+            total.type.is_inexact and total.type.rank == 2 and total.type.dtype == term.type.dtype
+        )
+        if in_kernel and not (is_matrix and (size_of(total.type.dims) or 0) >= LEAST):
             continue
         pairs = Var(OPAQUE, block, f"{total.name or total.hint or 'outer'}_factors")
         before.append(Op(p.new_tape, (), {}, [pairs], None))
@@ -77,7 +85,9 @@ def _defer(loop: Loop, block: Block, least: int) -> tuple[list[Op], list[Op]]:
         loop.results[at] = unchanged
         product.op = Op(support.sum_of_outers, (pairs,), {}, [product], None)
         result.op = Op(operator.iadd, (unchanged, product), {}, [result], None)
-        after += [product.op, result.op]
+        if in_kernel:
+            result.op = Op(with_outers, (unchanged, pairs), {}, [result], None)
+        after += [result.op] if in_kernel else [product.op, result.op]
     return before, after
 
 

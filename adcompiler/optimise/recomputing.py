@@ -60,7 +60,7 @@ def _thin(push: Op, pop: Op, saved: list[Var], body: Block) -> None:
     if {*chosen} == {*saved}:
         return
     block, mapping = pop.results[0].block, dict[Var, Var]()
-    known = dict(zip(saved, pop.results, strict=True))
+    known = list(zip(saved, pop.results, strict=True))
     push.args = push.subject, *chosen
     pop.results = [copy_var(var, block, mapping) for var in chosen]
     for result in pop.results:
@@ -75,7 +75,7 @@ def _thin(push: Op, pop: Op, saved: list[Var], body: Block) -> None:
 
     for var in saved:
         provide(var)
-    renamed = {old: mapping.get(var, var) for var, old in known.items()}
+    renamed = {old: mapping.get(var, var) for var, old in known}
     at = block.statements.index(pop) + 1
     substitute(block.statements[at:], renamed)
     block.yields = replaced(block.yields, renamed)

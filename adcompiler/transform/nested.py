@@ -130,6 +130,7 @@ def gradient(ctx: Lowering, derivative: Value, /, *args: Value, **kwargs: Value)
     argnums, has_aux, with_value = (
         ctx.fixed(ctx.attribute(derivative, name)) for name in ("argnums", "has_aux", "with_value")
     )
+    ctx.inputs.wants_kernels |= bool(ctx.fixed(ctx.attribute(derivative, "jit")))
     arguments, leaves, shapes = differentiated(ctx, argnums, args)
     start = len(ctx.builder.block.statements)
     with kinks.followed():

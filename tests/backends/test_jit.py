@@ -174,6 +174,51 @@ def test_float32_is_not_promoted():
     assert total == 1.0
 
 
+def test_zeros_keep_the_signs_that_choose_a_branch():
+    def f(x):
+        roots = np.sqrt(x * (1 + 0j)), np.sqrt(-1 * (x + 0j)), np.sqrt(np.conj(x + 0j) / x[0])
+        return np.sum(roots[0].imag + 2 * roots[1].imag + 4 * roots[2].imag)
+
+    exported = Exported(f, V)
+    for x in (V, -V):
+        assert exported.answers(x)[0] == pytest.approx(f(x))
+
+
+def test_a_long_sum_of_singles_down_the_columns_keeps_its_digits():
+    def f(w, x):
+        return np.sum(x @ w)
+
+    w, x = np.ones(3, np.float32), np.full((1_000_000, 3), 0.1, np.float32)
+    np.testing.assert_allclose(Exported(f, w, x).kernel(w, x)[1], 1e5, rtol=1e-6)
+
+
+def flattens_as_it_lies(x, n):
+    y = x.T * 2
+    for _ in range(n):
+        y = np.sin(y)
+    return np.sum(np.ravel(y, order="K") * np.arange(y.size))
+
+
+def writes_to_what_may_be_a_copy(x, n):
+    y = x.T * 2
+    for _ in range(n):
+        y = np.sin(y)
+    y.ravel()[1] = 0.0
+    return np.sum(y * y)
+
+
+@pytest.mark.filterwarnings("ignore:in spite of jit")
+@pytest.mark.parametrize("f", [flattens_as_it_lies, writes_to_what_may_be_a_copy])
+def test_the_order_in_memory_is_numpys(f):
+    for order in "CFCF":
+        x = np.array(M[:2], order=order)
+        value, gradient = ad.value_and_grad(f, jit=True)(x, 3000)
+        assert value == pytest.approx(f(x, 3000), rel=1e-10)
+        step = np.array(1e-6 * M[2:4], order=order)
+        change = (f(x + step, 3000) - f(x - step, 3000)) / 2
+        assert np.sum(gradient * step) == pytest.approx(change, rel=1e-4)
+
+
 def test_python_ints_never_wrap():
     def f(x, n):
         factorial = 1

@@ -9,7 +9,7 @@ from exported import Exported
 from reference import assert_close, inner, random_like, slope
 
 import adcompiler as ad
-from adcompiler.backend.jit import splitting
+from adcompiler.backend.jit import launch, splitting
 
 RNG = np.random.default_rng(0)
 V, M, POINTS = RNG.normal(size=6), RNG.normal(size=(6, 6)), RNG.normal(size=(40, 3))
@@ -162,6 +162,38 @@ def with_an_item_that_is_reshaped_and_saved(v):
     return np.sum(v)
 
 
+def with_a_sliding_window(v):
+    w, signal, total = np.outer(np.tile(v, 3), np.tile(v, 3)), np.tile(v, 5), 0.0
+    for t in range(len(v)):
+        total += np.sum(np.tanh(w @ signal[t : t + 18]))
+    for t in range(len(v) - 6):  # which has no pass
+        total += np.sum(np.tanh(w @ signal[t : t + 18]))
+    return total
+
+
+def with_an_array_that_one_arm_assigns(v):
+    if v[0] > 0:
+        y = v * v
+    return np.sum(y)
+
+
+def with_a_row_whose_shape_is_measured(v):
+    row = np.zeros((1, 6))
+    for i in range(len(v) - 1):
+        last = np.sin(v * v[i])
+        row += last
+    return np.sum(row * last)
+
+
+def with_one_array_saved_twice(v):
+    for _ in range(len(v)):
+        a = b = v + 1
+        for _ in range(1):
+            a, b = b, a
+        v = np.sin(a * b * (a + 2) * (b - 2))
+    return np.sum(v)
+
+
 def with_a_list_of_arrays(v):
     states = [v]
     for _ in range(len(v)):
@@ -182,6 +214,10 @@ def with_an_array_from_its_constructor(v):
         with_a_total_that_starts_as_a_number,
         with_a_histogram,
         with_small_matrices,
+        with_a_sliding_window,
+        with_an_array_that_one_arm_assigns,
+        with_a_row_whose_shape_is_measured,
+        with_one_array_saved_twice,
         with_an_array_that_shrinks_by_the_index,
         with_an_item_that_is_reshaped_and_saved,
         with_an_array_that_a_loop_assigns,
@@ -211,6 +247,25 @@ def test_a_masked_singularity_stays_in_the_kernel():
 
     with np.errstate(divide="ignore"):
         checked(f, POINTS[:7])
+
+
+def test_nothing_is_read_from_the_pool_once_it_is_released():
+    def f(x, steps):
+        for _ in range(steps):
+            x = x / (1.0 + x * x)
+        return x[1], (np.sum(x), x[0])
+
+    x = RNG.normal(size=100_000)
+    exported = Exported(f, x, 3, has_aux=True)
+    assert exported.answers(x, 3)[0][1][1] == f(x, 3)[1][1]
+    assert "[" not in exported.text.partition("release(pool)\n")[2].partition("\n")[0]
+
+
+def test_a_complex_number_of_two_parts_keeps_both(uncompiled):
+    def f(x, a, b):
+        return np.sum(np.abs(x * np.complex128(a, b)) * np.sin(x) ** 2 + np.cos(x) * x)
+
+    assert ad.value_and_grad(f, jit=True)(V, 3.0, 4.0)[0] == pytest.approx(f(V, 3.0, 4.0))
 
 
 def test_a_short_length_may_change():
@@ -258,3 +313,64 @@ def test_a_long_kernel_is_compiled_in_parts(monkeypatch):
     monkeypatch.setattr(splitting, "LONG", 0)
     monkeypatch.setattr(splitting, "PART", 3)
     assert checked(orbit, POINTS, 5).text.count(".is_part = True") > 2
+
+
+@pytest.fixture
+def launched(uncompiled, monkeypatch):
+    """The kernels that are made from now on."""
+    kernels, guarded = [], launch.guarded
+    monkeypatch.setattr(launch, "guarded", lambda f: kernels.append(guarded(f)) or kernels[-1])
+    return kernels
+
+
+def test_each_way_to_broadcast_keeps_a_kernel(launched):
+    gradient = ad.grad(lambda w, x: np.sum(np.sin(w * x)), jit=True)
+    for w in (M, M[:1], M, M[:1], M[:, :1], M):
+        slopes = M * np.cos(w * M)
+        axes = tuple(axis for axis in (0, 1) if w.shape[axis] == 1)
+        np.testing.assert_allclose(gradient(w, M), slopes.sum(axes, keepdims=True))
+    assert [kernel.failures for kernel in launched] == [[], [], []]
+
+
+def test_a_kernel_for_a_small_trial_is_not_used_for_large_arrays(launched):
+    gradient = ad.grad(lambda a: np.sum(a @ a), jit=True)
+    for n, count in ((6, 1), (9, 1), (70, 2), (90, 2)):
+        np.testing.assert_allclose(gradient(np.ones((n, n))), 2 * n)
+        assert len(launched) == count
+
+
+def test_an_inner_gradient_may_ask_for_the_kernel(launched):
+    slopes = ad.vmap(ad.grad(lambda x: np.sum(np.sin(x)), jit=True))(M)
+    np.testing.assert_allclose(slopes, np.cos(M))
+    assert len(launched) == 1
+
+
+def test_a_kernel_that_is_dropped_says_so(launched):
+    def f(x):
+        total = 0.0
+        for k in range(len(x)):
+            total += x[k] * 2**-k
+        return total
+
+    with pytest.warns(RuntimeWarning, match="runs f in NumPy from now on") as caught:
+        for _ in range(launch.MOST_FAILURES + 2):
+            np.testing.assert_allclose(ad.grad(f, jit=True)(V), 0.5 ** np.arange(6))
+    assert len(caught) == 1
+
+
+def test_a_matrix_that_lies_by_columns_is_not_copied():
+    def f(w, x):
+        return np.sum((x @ w) ** 2) + np.sum(x[:, 1] * x[::-1, 0])
+
+    x = np.asfortranarray(RNG.normal(size=(2000, 6)))
+    exported = checked(f, V, x, floats=2)
+    assert "np.ascontiguousarray(x.T)" in exported.text
+    exported.answers(V, np.ascontiguousarray(x))
+
+
+def test_narrow_ints_are_compared_in_the_kernel(uncompiled):
+    def f(x, image):
+        return np.sum(x * (image > 128) + x * x * (image != 300) * (image >= -1))
+
+    image = np.array([0, 44, 128, 129, 200, 255], np.uint8)
+    assert "def numpy_" not in checked(f, V, image).text

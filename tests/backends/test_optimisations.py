@@ -401,3 +401,15 @@ def test_a_sum_of_broadcast_products_is_a_matrix_product(shapes):
     with as_if_large():
         assert "sum_of_product" in ad.source(f, *args, argnums=(0, 1))
         check(f, *args)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_contraction_lies_in_memory_as_the_sum_would(order):
+    def f(x, a, b):
+        y = np.sum(a[None, :, :] * b[:, None, :], axis=2)
+        y.ravel()[::21] = 0.0
+        return np.sum(y * x)
+
+    rng = np.random.default_rng(0)
+    x, a, b = (np.array(rng.normal(size=n), order=order) for n in ((25, 20), (20, 30), (25, 30)))
+    assert ad.value_and_grad(f)(x, a, b)[0] == pytest.approx(f(x, a, b))

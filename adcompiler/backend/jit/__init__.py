@@ -14,7 +14,7 @@ from adcompiler.backend.jit.fusion import fuse
 from adcompiler.backend.jit.memory import place_arrays
 from adcompiler.backend.jit.polish import polish
 from adcompiler.backend.jit.splitting import split
-from adcompiler.backend.jit.writer import Resized, Writer
+from adcompiler.backend.jit.writer import Resized, Writer, is_by_columns
 from adcompiler.backend.module import Module
 from adcompiler.errors import Location
 from adcompiler.ir import analysis
@@ -59,7 +59,9 @@ def _trial(function: Function) -> bool | str:
     if not importlib.util.find_spec("numba"):  # which is not asked for where CuPy is in use
         return _note("the whole function", "Numba is not installed", None)
     if analysis.has_side_effects(function.body.statements):
-        return _note("the whole function", "it has side effects", None)
+        effects = (op for op in operations(function.body.statements) if op.fn is not p.throw)
+        place = next(op.location for op in effects if op.effect)
+        return _note("the whole function", "it has side effects", place)
     for resizes in (False, True):
         trial = Writer(_copy(function), Module(""), resizes)  # it leaves no trace in the module
         try:
@@ -124,7 +126,8 @@ def bare(entry: Any) -> Any:
     """The compiled kernel that a function has called, with no test of arguments or results."""
     named = (entry.__globals__.get(name) for name in entry.__code__.co_names)
     found = next((f.compiled for f in named if hasattr(f, "compiled")), None)
-    return found.dispatcher if found and not found.failures else None
+    takes_transposes = "T" in entry.__code__.co_names
+    return found.dispatcher if found and not (found.failures or takes_transposes) else None
 
 
 def _copy(function: Function) -> Function:
@@ -140,7 +143,7 @@ def _copy(function: Function) -> Function:
 def _handed(module: Module, text: str, param: Var) -> str:
     """An argument as the kernel needs it. An exported module may be given an int for a float."""
     if param.type.is_array:
-        return f"{module.reference(np.ascontiguousarray)}({text})"
+        return f"{module.reference(np.ascontiguousarray)}({text}{'.T' * is_by_columns(param)})"
     return f"{module.reference(float)}({text})" if param.type == FLOAT else text
 
 
@@ -169,8 +172,10 @@ def _require_gain(writer: Writer) -> None:
             raise Declined(f"a write in a loop cannot be compiled, as {writer.in_numpy[write]}")
         calls = [op for op in calls if not _is_worth_a_call(writer, op)]
         if len(calls) * OPERATIONS_PER_CALL > sum(_gain(writer, op) for op in ops):
-            writer.location = calls[0].location
-            raise Declined(f"much of its work is in calls such as {table.name_of(calls[0].fn)}")
+            writer.location, name = calls[0].location, table.name_of(calls[0].fn)
+            raise Declined(
+                f"much of its work is in calls such as {name}: {writer.in_numpy[calls[0]]}"
+            )
 
 
 def _gain(writer: Writer, op: Op) -> float:

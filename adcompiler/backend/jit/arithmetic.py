@@ -56,11 +56,15 @@ def part(call: Call, x: Operand) -> Value:
 
 
 @translates(support.copied, np.ndarray.copy, np.copy, p.cast)
-@translates(np.float32, np.float64, np.complex64, np.complex128, np.int64)
 def copy(call: Call, x: Operand, dtype: Any = None) -> Any:
     if type_of(x).item and call.type.item:
         return call.of.items(call.wish, f"{call.of.held(x).name}.copy()")
     return call.code.copy(scalars_of(call, call.of.value(x)), call.wish)
+
+
+@translates(np.float32, np.float64, np.complex64, np.complex128, np.int64)
+def convert(call: Call, x: Operand) -> Any:
+    return copy(call, x)
 
 
 def scalars_of(call: Call, value: Value) -> Value:

@@ -141,6 +141,11 @@ def reduced(
     split = max((at + 1 for at, axis in enumerate(order) if axis not in axes), default=0)
     outer, inner = order[:split], order[split:]
     is_revisited = not axes.isdisjoint(outer)
+    if is_revisited and how == "sum" and dtype.char in "fF":  # so that a long sum keeps its digits
+        wide = np.promote_types(dtype, float)
+        return conformed(
+            code, reduced(code, how, viewed_as(code, value, dtype), axes, wide, wish, order), dtype
+        )
     kept = [axis for axis in range(len(shape)) if axis not in axes]
     if kept:
         lengths = tuple(shape[axis] for axis in kept)
@@ -157,9 +162,9 @@ def reduced(
     )
 
     def taking(total: str, term: str, reorders: bool) -> str:
-        if callable(how := words.plus if reorders else step):
-            return f"{total} = {code.call(how, total, term)}"
-        return f"{total} {how}= {term}" if "[" in total else f"{total} = {total} {how} {term}"
+        if reorders or callable(step):
+            return f"{total} = {code.call(words.plus if reorders else step, total, term)}"
+        return f"{total} {step}= {term}" if "[" in total else f"{total} = {total} {step} {term}"
 
     def index(loops: Index) -> Index:
         known = dict(zip(order, loops, strict=False))

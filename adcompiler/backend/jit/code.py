@@ -24,6 +24,7 @@ Shape = tuple[str, ...]  # each length is a name or digits
 INDENT = "    "
 LENGTH_BITS = 40
 TINY = 4  # elements, up to which a loop is unrolled
+USUAL_LENGTH = 32  # which stands for one that is not known
 _serials = itertools.count()
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 
+from adcompiler.backend.jit import words
 from adcompiler.backend.jit.code import Code
 from adcompiler.ir.analysis import reachable
 
@@ -126,6 +127,15 @@ class Kernel:
         self.handed_to = self.flows(self.body)
         self.overlaps = self._overlaps()
 
+    def calls(self, node: ast.AST, *functions: object) -> bool:
+        """Whether it is a call of one of these, or a statement that only makes one."""
+        match node:
+            case ast.Assign(_, call) | ast.Expr(call):
+                return self.calls(call, *functions)
+            case ast.Call(ast.Name(name)):
+                return any(self.code.module.namespace.get(name) is f for f in functions)
+        return False
+
     def is_allocation(self, statement: ast.stmt) -> bool:
         match statement:
             case ast.Assign([ast.Name(name)], ast.Call()) if name in self.code.arrays:
@@ -235,7 +245,7 @@ class Kernel:
                 self._access(Access(name, Use.STORE if is_store else use, node), found)
                 self._collect(index, found, Use.LOAD)
             case ast.Attribute(ast.Name(name), "shape"):
-                found.reads.add(name)
+                found.reads |= {name, f"{name}.shape"}
             case ast.AugAssign(ast.Name(name), _, value) if name == self.code.wide:
                 self._collect(value, found, Use.LOAD)  # in any order
                 found.reads.add(name)
@@ -243,6 +253,9 @@ class Kernel:
                 adds = isinstance(sign, ast.Add | ast.Sub)
                 self._collect(target, found, Use.ADD if adds else Use.STORE)
                 self._collect(value, found, Use.LOAD)
+            case ast.Call(_, [pool]) if self.calls(node, words.release):
+                self._collect(pool, found, Use.LOAD)
+                found.writes.update(f"{name}[]" for name in arrays)
             case ast.Call(function, [a, b, out]) if ast.unparse(function) in self.code.multiplying:
                 for operand, how in ((a, Use.LOAD), (b, Use.LOAD), (out, Use.STORE)):
                     self._collect(operand, found, how)

@@ -11,8 +11,8 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from adcompiler.backend.jit import maths
-from adcompiler.backend.jit.code import TINY
+from adcompiler.backend.jit import maths, words
+from adcompiler.backend.jit.code import TINY, USUAL_LENGTH
 from adcompiler.backend.jit.effects import (
     Effects,
     Kernel,
@@ -29,9 +29,8 @@ from adcompiler.backend.jit.effects import (
 
 REACH = 150  # statements, across which loops are brought together
 LONG_ROW = 256  # elements, beside which one call of `exp` for the row does not show
-USUAL_ROW = 32  # which stands for a length that varies
 MOST_STREAMS = 10  # arrays, up to which unrelated loops merge, since fewer compile sooner
-_DEAR = frozenset(vars(maths)) - {"where", "fma"} | {"sqrt"}
+_DEAR = [f for f in vars(maths).values() if getattr(f, "__module__", "") == maths.__name__]
 
 
 @dataclass(eq=False)
@@ -66,21 +65,18 @@ def _item(kernel: Kernel, statement: ast.stmt) -> _Item:
     item, index = _Item(statement, kernel.effects(statement)), index_of(statement)
     if index not in kernel.code.extents:
         leaves = any(isinstance(s, ast.Break | ast.Raise) for s in statements([statement]))
-        item.is_guard = _is_check(statement) or (isinstance(statement, ast.If) and leaves)
+        is_check = kernel.calls(statement, words.require, words.require_index)
+        item.is_guard = is_check or (isinstance(statement, ast.If) and leaves)
         return item
     assert isinstance(statement, ast.For)
-    called = (n.func for n in ast.walk(statement) if isinstance(n, ast.Call))
-    item.is_dear = any((getattr(f, "id", None) or getattr(f, "attr", "")) in _DEAR for f in called)
+    item.is_dear = any(
+        kernel.calls(node, *_DEAR) or getattr(node, "attr", "") == "sqrt"
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Call | ast.Attribute)
+    )
     item.is_serial = any(_is_serial(kernel, inner) for inner in statement.body)
     item.index, item.row = index, _row(kernel, statement.body)
     return item
-
-
-def _is_check(statement: ast.stmt) -> bool:
-    match statement:
-        case ast.Expr(ast.Call(ast.Name(name))):
-            return name.startswith("require")
-    return False
 
 
 def _is_serial(kernel: Kernel, statement: ast.stmt) -> bool:
@@ -92,7 +88,7 @@ def _is_serial(kernel: Kernel, statement: ast.stmt) -> bool:
 
 def _row(kernel: Kernel, block: list[ast.stmt]) -> int:
     def passes(loop: ast.For) -> int:
-        count = kernel.code.extents[index_of(loop) or ""].size or USUAL_ROW
+        count = kernel.code.extents[index_of(loop) or ""].size or USUAL_LENGTH
         inner = _row(kernel, loop.body)
         return count * max(inner, 1) if count > TINY or inner else 0
 
@@ -212,6 +208,8 @@ def _shrink(kernel: Kernel, block: list[ast.stmt], items: list[_Item]) -> None:
         name, lengths = assigned(allocation) or "", lengths_in(allocation)
         accesses = [x for user in users[name] for x in user.effects.accesses if x.array == name]
         if not accesses or any(len(access.index) != len(lengths) for access in accesses):
+            continue
+        if any(f"{name}.shape" in user.effects.reads for user in users[name]):
             continue
         user, *others = users[name]
         if all(map(_is_one, lengths)):

@@ -239,8 +239,7 @@ def stacked(code: Code, items: str, dtype: Any, rank: int, wish: str) -> Value:
 
     def take(row: Index) -> list[str]:
         name = code.name("item")
-        tests = [code.requiring(f"{name}.shape[{axis}] == {n}") for axis, n in enumerate(shape)]
-        return [f"{name} = {items}[{row[0]}]", *tests, *item_copied(code, name, result, row)]
+        return [f"{name} = {items}[{row[0]}]", *item_copied(code, name, result, row)]
 
     code.add(*code.nest((count,), take))
     return result
@@ -248,4 +247,5 @@ def stacked(code: Code, items: str, dtype: Any, rank: int, wish: str) -> Value:
 
 def item_copied(code: Code, name: str, stack: Value, row: Index) -> list[str]:
     item = code.array(name, stack.dtype, stack.shape[1:], object())
-    return code.nest(item.shape, lambda at: [f"{stack.at(row + at)} = {item.at(at)}"])
+    tests = [code.requiring(f"{name}.shape[{axis}] == {n}") for axis, n in enumerate(item.shape)]
+    return tests + code.nest(item.shape, lambda at: [f"{stack.at(row + at)} = {item.at(at)}"])

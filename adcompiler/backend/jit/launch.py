@@ -109,6 +109,13 @@ def guarded(function: Any) -> Callable[..., Any]:
     dispatcher = dispatcher_of(function, waived)
     has_answered = False
 
+    def fail(record: str, reason: str) -> None:
+        failures.append(record)
+        if len(failures) == MOST_FAILURES:
+            name = function.__name__.removesuffix("_kernel")
+            message = f"jit=True runs {name} in NumPy from now on, since too often {reason}"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+
     def kernel(*args: Any) -> Any:
         nonlocal dispatcher, has_answered
         if len(failures) >= MOST_FAILURES:
@@ -126,17 +133,18 @@ def guarded(function: Any) -> Callable[..., Any]:
             if not (is_compiled or is_refused) and "no_rewrites" in dispatcher.targetoptions:
                 dispatcher = without_internals(dispatcher.py_func, error)
                 return kernel(*args)
-            if is_final := is_refused or not is_compiled:
+            if is_refused or not is_compiled:
+                failures.extend([repr(error)] * MOST_FAILURES)
                 message = f"jit=True runs NumPy, since Numba cannot compile the kernel: {error}"
                 warnings.warn(message, RuntimeWarning, stacklevel=2)
-            # Numba leaks what a kernel holds when it raises, so that must not go on for ever.
-            failures.extend([repr(error)] * (MOST_FAILURES if is_final else 1))
+            else:  # a kernel leaks what it holds when it raises, so that must not go on for ever
+                fail(repr(error), "an index, a shape or an int is not as the kernel assumes")
             return None
         if finite(*results):
             has_answered = True
             return results
         if not has_answered:
-            failures.append("not finite")  # it may never be, as with data that holds NaNs
+            fail("not finite", "the kernel's results are not finite")  # as with NaNs in the data
         return None
 
     vars(kernel).update(dispatcher=dispatcher, failures=failures)

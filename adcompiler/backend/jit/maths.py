@@ -162,3 +162,9 @@ def hypot(a: Any, b: Any) -> Any:
 def complex_exp(z: Any) -> Any:
     size = exp(z.real)
     return complex(size * cos(z.imag), where(z.imag == 0.0, z.imag, size * sin(z.imag)))
+
+
+def complex_over(z: Any, divisor: Any) -> Any:
+    """By a real number, with NumPy's signs for zeros: they choose the side of a branch cut."""
+    zero = math.copysign(0.0, divisor)
+    return complex((z.real + z.imag * zero) / divisor, (z.imag - z.real * zero) / divisor)

@@ -9,16 +9,25 @@ from typing import Any
 import numpy as np
 
 from adcompiler import support
-from adcompiler.backend.jit import arrays, indexing, layouts, words
+from adcompiler.backend.jit import arrays, indexing, layouts, scalars, words
 from adcompiler.backend.jit.call import Call, axes_of, constant, translates
-from adcompiler.backend.jit.code import TINY, Code, Declined, Index, Shape, Value, packed
+from adcompiler.backend.jit.code import (
+    TINY,
+    USUAL_LENGTH,
+    Code,
+    Declined,
+    Index,
+    Shape,
+    Value,
+    packed,
+)
 from adcompiler.ir.nodes import Operand
 from adcompiler.ir.shapes import explicit_subscripts
+from adcompiler.optimise.outer_products import with_outers
 
 WORTH_BLOCKS = 512  # multiplications in a product of two matrices
 THIN = 4096  # elements of the second factor or the result, up to which BLAS mostly arranges
 WORTH_NUMPY = 100_000  # multiplications for which NumPy's choice of an order is worth a call
-USUAL_LENGTH = 32
 
 
 def _size(code: Code, shape: Iterable[str]) -> int:
@@ -50,7 +59,7 @@ def _summed(call: Call, factors: list[Value], axes: set[int], whole: Shape | Non
     if len(factors) == 2 and all(
         n == "1" or at in owned[0] | owned[1] for at, n in enumerate(shape)
     ):
-        if axes.isdisjoint(owned[0] ^ owned[1]):
+        if axes.isdisjoint(owned[0] ^ owned[1]) and (call.dtype.kind == "f" or _has_blas()):
             shared = owned[0] & owned[1]
             groups = [
                 sorted(x)
@@ -63,6 +72,11 @@ def _summed(call: Call, factors: list[Value], axes: set[int], whole: Shape | Non
     order = max(factors, key=lambda value: _size(code, value.shape)).order
     order.sort(key=lambda at: _size(code, [shape[at]]) <= TINY and (1 + (at in axes)))
     return arrays.reduced(code, "sum", products, axes, call.dtype, call.wish, order)
+
+
+def _has_blas() -> bool:
+    """Numba reaches it through SciPy."""
+    return bool(importlib.util.find_spec("scipy"))
 
 
 def _is_for_blocks(rows: int, columns: int, inner: int) -> bool:
@@ -109,9 +123,7 @@ def _multiplied(call: Call, a: Value, b: Value) -> Value:
     is_thin = (
         min(_size(code, sides[1:]), _size(code, sides[::2])) <= THIN and call.dtype.kind == "f"
     )
-    in_blocks = is_thin and (code.example(sides[2]) or 0) >= lanes
-    if not (in_blocks or importlib.util.find_spec("scipy")):
-        raise Declined("Numba needs SciPy to multiply matrices")
+    in_blocks = (is_thin and (code.example(sides[2]) or 0) >= lanes) or not _has_blas()
     code.assume(f"{code.length(sides[1])} > 0")
     a = a if _matrix(code, a, first) else code.copy(a)
     layout = _matrix(code, b, first)
@@ -147,17 +159,14 @@ def matmul(call: Call, x: Operand, y: Operand) -> Value:
     return contracted(call, [a, b], [left, right], output)
 
 
-@translates(support.sum_of_outers)
-def sum_of_outers(call: Call, pairs: Operand) -> Value:
-    code, tape = call.code, call.of.held(pairs)
-    lengths = [field.lasting[0] or "" for field in tape.fields]
-    if not all(lengths):
-        raise Declined("the lengths of its vectors vary")
+@translates(with_outers)
+def add_outers(call: Call, total: Operand, pairs: Operand) -> Value:
+    code, start, tape = call.code, call.of.value(total), call.of.held(pairs)
     count = code.define("count", code.call(words.height, tape.name))
-    code.check(f"{count} > 0")
-    dtypes = [field.kind.dtype for field in tape.fields]
+    rows = code.define("rows", f"{count} + 1")  # the last is of zeros, so that there is always one
     stacks = [
-        arrays.allocated(code, (count, n), t, "rows") for n, t in zip(lengths, dtypes, strict=True)
+        arrays.allocated(code, (rows, n), field.kind.dtype, "factors")
+        for n, field in zip(code.lengths(start.shape), tape.fields, strict=True)
     ]
 
     def take(row: Index) -> list[str]:
@@ -168,7 +177,12 @@ def sum_of_outers(call: Call, pairs: Operand) -> Value:
         return lines
 
     code.add(*code.nest((count,), take))
-    return contracted(call, stacks, ["ki", "kj"], "ij")
+    for stack in stacks:
+        zero = Value(stack.dtype, (), scalars.constant(code, 0, stack.dtype))
+        arrays.write(code, indexing.window(stack, 0, count, "1"), zero)
+    return arrays.combined(
+        code, "+", call.dtype, start, contracted(call, stacks, ["ki", "kj"], "ij")
+    )
 
 
 def _aligned(call: Call, *factors: Operand) -> list[Value]:

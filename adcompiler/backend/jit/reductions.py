@@ -40,7 +40,7 @@ def _root(call: Call, squares: Value, axes: set[int], keepdims: Any) -> Value:
 
 
 @translates(np.var, np.std)
-def spread_of(call: Call, a: Operand, axis: Any = None, ddof: Any = 0, keepdims: Any = 0) -> Value:
+def variance(call: Call, a: Operand, axis: Any = None, ddof: Any = 0, keepdims: Any = 0) -> Value:
     code, value = call.code, call.of.value(a)
     if value.dtype.kind != "f" or call.op.args[2:]:
         raise Declined("it has options that are not translated")

@@ -176,6 +176,8 @@ class _Element:
             common = common_dtype(self.op)
             if common.kind == "f" and all(value.dtype.kind in "iu" for value in values):
                 raise Declined("no type holds both of the ints that it compares")
+            if common.kind in "iu" and all(np.can_cast(value.dtype, INT64) for value in values):
+                common = INT64  # which also holds any int of Python's that is in a kernel
             if common.kind == "c" and re.search("[<>]", TESTS[fn]):
                 raise Declined("it orders complex numbers")
             return [f"{name} = {self.spelt(TESTS[fn], self.operands(common))}"]
@@ -252,13 +254,10 @@ class _Element:
             return [code.call(maths.hypot, *parts)]
         if dtype.kind != "c":
             raise Declined(f"Numba is given no formula for this {table.name_of(fn)}")
-        reals = [at for at, value in enumerate(self.values) if value.dtype.kind != "c"]
-        if (fn in MULTIPLY and reals) or (fn in DIVIDE and reals == [1]):
-            (at,), real = reals, np.finfo(dtype).dtype
-            scale = converted(code, self.texts[at], self.values[at].dtype, real)
-            z, sign = self.operands(dtype)[1 - at], "*" if fn in MULTIPLY else "/"
-            return [f"complex({z}.real {sign} {scale}, {z}.imag {sign} {scale})"]
         parts = self.operands(dtype)
+        if fn in DIVIDE and self.values[1].dtype.kind != "c":
+            r, z = converted(code, self.texts[1], self.values[1].dtype, FLOAT64), parts[0]
+            return [code.call(maths.complex_over, z, r)]
         if fn is np.exp and self.result.rank:
             z = converted(code, parts[0], dtype, np.dtype(complex))
             return [*self.watching(f"{z}.imag"), code.call(maths.complex_exp, z)]

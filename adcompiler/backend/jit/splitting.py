@@ -32,21 +32,15 @@ class _Splitter:
             assigned(s): ast.unparse(s.value.args[1])
             for s in kernel.body
             if isinstance(s, ast.Assign) and isinstance(s.value, ast.Call)
-            if self.calls(s, words.usually)
+            if self.kernel.calls(s, words.usually)
         }
-
-    def calls(self, statement: ast.stmt, *functions: object) -> bool:
-        match statement:
-            case ast.Assign(_, ast.Call(ast.Name(name))):
-                return any(self.code.module.namespace.get(name) is f for f in functions)
-        return False
 
     def stays(self, statement: ast.stmt) -> bool:
         """Whether it leaves its block, or makes what lives on the stack."""
         match statement:
             case ast.Return() | ast.If(_, [ast.Break()]):
                 return True
-        return self.calls(statement, words.new_pool, words.new_tape, words.usually)
+        return self.kernel.calls(statement, words.new_pool, words.new_tape, words.usually)
 
     def visit(self, block: list[ast.stmt], defined: set[str]) -> None:
         defined, done, run = set(defined), [], list[ast.stmt]()
@@ -78,7 +72,9 @@ class _Splitter:
         inputs = [name for name in own if name in defined]
         outputs = [n for n in own if n in changed and (n in defined or own[n] < self.mentions[n])]
         for statement in statements(run):
-            if self.calls(statement, words.scratch) and self.kernel.holders(statement) & {*outputs}:
+            if self.kernel.calls(statement, words.scratch) and self.kernel.holders(statement) & {
+                *outputs
+            }:
                 self.kernel.respell(statement, words.fresh)
         name = code.module.claim(f"{self.kernel.function.name}_part_{len(self.parts) + 1}")
         lines = [

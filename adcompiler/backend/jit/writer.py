@@ -34,7 +34,7 @@ from adcompiler.backend.spelling import Speller, parsed
 from adcompiler.errors import Location
 from adcompiler.ir import analysis
 from adcompiler.ir import primitives as p
-from adcompiler.ir.lengths import Length, value_of
+from adcompiler.ir.lengths import Length, is_large, value_of
 from adcompiler.ir.nodes import (
     Block,
     Function,
@@ -53,6 +53,13 @@ from adcompiler.ir.nodes import (
 from adcompiler.ir.types import Dim, Form
 
 SMALL = 1024  # elements, up to which copying an array costs less than allocating one
+
+
+def is_by_columns(param: Var) -> bool:
+    """Whether a large input lies so on this call. The kernel then takes its transpose, uncopied."""
+    dims = param.type.dims if param.type.is_array else ()
+    strides = [getattr(n, "stride", 0) for n in dims] if is_large(dims) else []
+    return len(strides) > 1 and strides == sorted(set(strides)) and strides[0] > 0
 
 
 class Resized(Exception):
@@ -82,7 +89,7 @@ class Writer:
                 raise Resized  # from the empty array that stands for it at first
         params = [code.name(var.name or var.hint or "t") for var in body.params]
         for var, param in zip(body.params, params, strict=True):
-            self.known[var] = self.existing(var, param)
+            self.known[var] = self.existing(var, param, turned=is_by_columns(var))
             if var.type.is_int:
                 code.add(scalars.within_range(code, f"{code.type_name(FLOAT64)}({param})"))
                 code.bits[param] = scalars.EXACT_BITS
@@ -97,7 +104,7 @@ class Writer:
         code.add(f"return {packed(results)}")
         code.scopes[0].head = f"def {name}({', '.join(params)}):"
 
-    def existing(self, var: Var, name: str, shape: Any = None) -> Any:
+    def existing(self, var: Var, name: str, shape: Any = None, turned: bool = False) -> Any:
         """What stands for a variable that `name` holds. Lengths that are None are measured."""
         code, kind = self.code, var.type
         if kind.item:
@@ -106,11 +113,13 @@ class Writer:
         if not kind.rank:
             return Value(kind.dtype, (), name)
         lengths = []
-        for axis, (n, dim) in enumerate(zip(shape or [None] * kind.rank, kind.dims, strict=True)):
+        dims = list(kind.dims)[:: -1 if turned else 1]
+        for axis, (n, dim) in enumerate(zip(shape or [None] * kind.rank, dims, strict=True)):
             if n is None:
                 n = code.measure(name, axis, value_of(dim) if var in self.body.params else None)
             lengths.append(n if kind.unset else self.recognised(n, dim))
-        return code.array(name, kind.dtype, tuple(lengths), self.memory[var])
+        value = code.array(name, kind.dtype, tuple(lengths), self.memory[var])
+        return arrays.transposed(value, [*range(kind.rank)][::-1]) if turned else value
 
     def recognised(self, n: str, dim: Dim) -> str:
         """Take over what the types know of a length, so that more loops can be fused."""
@@ -195,6 +204,8 @@ class Writer:
         code, inputs = self.code, list(dict.fromkeys(variables(operands_of(op))))
         if not op.results or not all(var.type.is_numeric for var in op.results):
             raise Declined(f"{table.name_of(op.fn)} cannot be compiled, as {reason}")
+        if _sees_layout(op):
+            raise Declined(f"{table.name_of(op.fn)} depends on how an array lies in memory")
         self.in_numpy[op] = reason
         arguments = [self.argument(var) for var in inputs]
         helper = code.helper(
@@ -295,7 +306,11 @@ class Writer:
                 if not any(isinstance(s, Op) and s.fn is p.throw for s in arm.statements):
                     self.assign(self.passed(names, results, arm.yields))
                     buffers.append([self.buffer(x) for x in arm.yields])
-                    shapes.append([self.lasting(self.shape_of(x), depth) for x in arm.yields])
+                    ends = zip(results, map(self.shape_of, arm.yields), strict=True)
+                    lengths = [
+                        self.lasting(n, depth) or [None] * (x.type.rank or 0) for x, n in ends
+                    ]
+                    shapes.append(lengths)
             arms.append(scope)
         code.scopes[-1].parts += arms if arms[1].parts else arms[:1]
         for at, (var, name) in enumerate(zip(results, names, strict=True)):
@@ -403,6 +418,15 @@ def _span(code: Code, bounds: list[str], reverse: bool) -> str:
         return f"range({stop} - 1, {int(start) - 1 if start.isdigit() else f'{start} - 1'}, -1)"
     last = code.define("last", f"{start} + (len(range({start}, {stop}, {step})) - 1) * {step}")
     return f"range({last}, {start} - {step}, -{step})"
+
+
+def _sees_layout(op: Op) -> bool:
+    """A kernel's arrays all lie by rows, and what it hands to NumPy may be a copy."""
+    options = (x for x in (*op.args, *op.kwargs.values()) if isinstance(x, str))
+    follows = op.fn in (np.ravel, np.reshape, np.ndarray.flatten) and any(
+        x in "KAka" for x in options
+    )
+    return follows or op.fn in (np.isfortran, np.shares_memory, np.may_share_memory)
 
 
 def _admit(var: Var, is_input: bool) -> None:

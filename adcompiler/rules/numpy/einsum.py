@@ -1,19 +1,17 @@
 """Einstein summation. The transpose of one `einsum` is another."""
 
 import inspect
-import string
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from adcompiler.ir import primitives as p
-from adcompiler.ir.shapes import explicit_subscripts
+from adcompiler.ir.shapes import LETTERS, explicit_subscripts
 from adcompiler.support import fitted
 from adcompiler.table import linear, portable, restate, type_query
 
 OPERANDS = tuple(f"operand{at + 1}" for at in range(64))  # as many as NumPy takes
-LETTERS = string.ascii_uppercase + string.ascii_lowercase  # as the sublist form numbers them
 
 
 def transposed(subscripts: str, ranks: tuple[int, ...], at: int) -> Any:

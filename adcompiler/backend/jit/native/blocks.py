@@ -45,18 +45,18 @@ def native_multiply(typing: Any, a: Any, b: Any, out: Any) -> Any:
             """What would stick out is moved back, and so computed twice within the block."""
             rows = [within(top, at, height, 1) for at in range(BLOCK_ROWS)]
             columns = [within(left, at * lanes, width, lanes) for at in range(vectors)]
-            totals, is_first = {}, builder.icmp_signed("==", first, word(0))
-            for place in itertools.product(rows, columns):
-                so_far = builder.select(
-                    is_first, vector(None), builder.load(address(2, *place), align=1)
-                )
-                totals[place] = cgutils.alloca_once_value(builder, so_far)
+            places = list(itertools.product(rows, columns))
+            totals = {place: cgutils.alloca_once_value(builder, vector(None)) for place in places}
             with steps(first, within(first, BLOCK_DEPTH, depth, 0), 1) as (k, _):
                 xs = {i: repeated(builder.load(element(0, i, k))) for i in rows}
                 ys = {j: builder.load(address(1, k, j), align=1) for j in columns}
                 for (i, j), total in totals.items():
                     terms = [xs[i], ys[j], builder.load(total)]
                     builder.store(instruction(builder, "fmuladd", terms), total)
+            with builder.if_then(builder.icmp_signed(">", first, word(0))):
+                for place, total in totals.items():
+                    so_far = builder.load(address(2, *place), align=1)
+                    builder.store(builder.fadd(so_far, builder.load(total)), total)
             for place, total in totals.items():
                 builder.store(builder.load(total), address(2, *place), align=1)
 

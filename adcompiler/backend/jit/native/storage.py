@@ -134,7 +134,10 @@ def native_scratch(typing: Any, shape: Any, dtype: Any) -> Any:
 
 
 def native_kept(typing: Any, pool: Any, shape: Any, dtype: Any) -> Any:
-    return array_maker(shape, dtype.instance_type, from_pool, pool, after=[dtype])
+    def taken(context: Any, builder: Any, size: Any, args: Any) -> Any:
+        return unaliased(builder, from_pool(context, builder, size, args)[0]), None
+
+    return array_maker(shape, dtype.instance_type, taken, pool, after=[dtype])
 
 
 def native_reshaped(typing: Any, array: Any, shape: Any) -> Any:
