@@ -4,6 +4,8 @@ import ast
 import inspect
 from typing import Any
 
+import numpy as np
+
 from adcompiler import table
 from adcompiler.backend.buffers import plan_buffers
 from adcompiler.backend.jit import (  # noqa: F401  (some are there to fill the table)
