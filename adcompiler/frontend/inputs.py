@@ -506,11 +506,12 @@ class Inputs:
 
     def rely_on_sizes(self) -> None:
         """A kernel is written for the axes that are broadcast now, and for those that are short."""
-        for var, path in self.paths.items():
+        locals_ = {path.local: path.local for path in self.paths.values()}
+        for var in self.paths:
             dims = var.type.dims if var.type.is_array and isinstance(var.type.dims, tuple) else ()
             for n in (n for n in dims if isinstance(n, Length) and 0 < n.value <= SHORT):
                 test = "== 1" if n.value == 1 else f"<= {2 * SHORT}"
-                self.require(f"{n.text.format_map({path.local: path.local})} {test}")
+                self.require(f"{n.text.format_map(locals_)} {test}")
 
     def checks(self) -> Checks:
         """All that was relied on. No further lengths can be equated after this."""

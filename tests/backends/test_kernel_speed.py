@@ -345,6 +345,12 @@ def test_an_inner_gradient_may_ask_for_the_kernel(launched):
     assert len(launched) == 1
 
 
+def test_a_tangent_of_short_arrays_gets_a_kernel(launched):
+    _, change = ad.jvp(lambda x: np.sin(x) * x, (V,), (M[0],), jit=True)
+    np.testing.assert_allclose(change, M[0] * (np.sin(V) + V * np.cos(V)))
+    assert len(launched) == 1
+
+
 def test_a_kernel_that_is_dropped_says_so(launched):
     def f(x):
         total = 0.0
