@@ -32,7 +32,7 @@ with installed():
             if not one.via and devices.lack(one.target) and isinstance(one.args[0], np.ndarray):
                 LACKING.setdefault(name, one)
 # CuPy has these names, but they cannot be given a float array, or give nothing of it back.
-USELESS = ("numpy.subtract.at", "numpy.ndarray.__array__", "numpy.broadcast")
+USELESS = ("numpy.subtract.at", "numpy.ndarray", "numpy.ndarray.__array__", "numpy.broadcast")
 # How much more a rule may wait than the function and one check. docs/gpu.md gives the reasons.
 WAITING = {
     "scipy.linalg.expm": 2,
