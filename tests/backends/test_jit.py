@@ -355,6 +355,11 @@ def in_half_precision(v, w, m):
     return np.sum(np.sin(v) * np.ones(6, np.float16))
 
 
+def only_blas(v, w, m):
+    large = np.tile(m * v[0], (100, 100))
+    return np.trace(large @ large)
+
+
 def mostly_lapack(v, w, m):
     for _ in range(len(v)):
         v = np.linalg.solve(m, v)
@@ -369,6 +374,7 @@ def with_noise(v, w, m):
     ("f", "part", "reason"),
     [
         (in_half_precision, "the whole function", "float16"),
+        (only_blas, "the whole function", "matrix products"),
         (mostly_lapack, "the whole function", "numpy.linalg.solve"),
         (with_noise, "the whole function", "side effects"),
         (borrows_from_numpy, "numpy.linalg.solve", "no translation"),

@@ -13,6 +13,7 @@ from adcompiler.backend.jit.effects import Kernel
 from adcompiler.backend.jit.fusion import fuse
 from adcompiler.backend.jit.memory import place_arrays
 from adcompiler.backend.jit.polish import polish
+from adcompiler.backend.jit.scalars import has_formula
 from adcompiler.backend.jit.splitting import split
 from adcompiler.backend.jit.writer import Resized, Writer, is_by_columns
 from adcompiler.backend.module import Module
@@ -36,6 +37,7 @@ from adcompiler.ir.types import FLOAT, Form
 from adcompiler.optimise import pipeline
 
 MOST_OPERATIONS = 3000
+PRODUCTS_PER_ELEMENT = 200  # multiplications in BLAS, beside which other work does not show
 WORTH_A_CALL = 4096  # elements, beside which the cost of a call to NumPy is small
 # A call from a kernel back to NumPy costs about as much as compiling this many operations saves.
 OPERATIONS_PER_CALL = 8
@@ -176,6 +178,11 @@ def _require_gain(writer: Writer) -> None:
             raise Declined(
                 f"much of its work is in calls such as {name}: {writer.in_numpy[calls[0]]}"
             )
+    others = (x for op in operations(statements) if has_formula(op.fn) for x in op.results)
+    if not loops and writer.code.left_to_blas > PRODUCTS_PER_ELEMENT * sum(
+        map(writer.size_of, others)
+    ):
+        raise Declined("it has no loop, and its matrix products are already compiled")
 
 
 def _gain(writer: Writer, op: Op) -> float:

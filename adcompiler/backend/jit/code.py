@@ -119,6 +119,7 @@ class Code:
         self.containers: set[str] = set()  # tapes and lists
         self.authors: set[str] = set()  # the names that keep a line of their own
         self.multiplying: set[str] = set()  # the functions that write to their third argument
+        self.left_to_blas = 0  # multiplications, with each line counted once
         self.pool: str | None = None
         self.wide: str | None = None  # the flag for an angle that is too wide
         self._serials: dict[str, Iterator[int]] = {}

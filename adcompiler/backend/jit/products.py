@@ -131,6 +131,7 @@ def _multiplied(call: Call, a: Value, b: Value) -> Value:
     result = arrays.allocated(code, (*batch, sides[0], sides[2]), call.dtype, call.wish)
     function = code.module.reference(words.multiply) if in_blocks else f"{code.np}.dot"
     code.multiplying.add(function)
+    code.left_to_blas += 0 if in_blocks else _size(code, batch + sides)
 
     def product(index: Index) -> list[str]:
         return [f"{function}({', '.join(str(_matrix(code, x, index)) for x in (a, b, result))})"]
