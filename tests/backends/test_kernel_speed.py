@@ -333,9 +333,9 @@ def test_each_way_to_broadcast_keeps_a_kernel(launched):
 
 
 def test_a_kernel_for_a_small_trial_is_not_used_for_large_arrays(launched):
-    gradient = ad.grad(lambda a: np.sum(a @ a), jit=True)
+    gradient = ad.grad(lambda a: np.sum((a @ a) ** 2), jit=True)
     for n, count in ((6, 1), (9, 1), (70, 2), (90, 2)):
-        np.testing.assert_allclose(gradient(np.ones((n, n))), 2 * n)
+        np.testing.assert_allclose(gradient(np.ones((n, n))), 4 * n**2)
         assert len(launched) == count
 
 
