@@ -506,19 +506,22 @@ class Inputs:
 
     def rely_on_sizes(self) -> None:
         """A kernel is written for the axes that are broadcast now, and for those that are short."""
-        locals_ = {path.local: path.local for path in self.paths.values()}
+        tests = []
         for var in self.paths:
             dims = var.type.dims if var.type.is_array and isinstance(var.type.dims, tuple) else ()
             for n in (n for n in dims if isinstance(n, Length) and 0 < n.value <= SHORT):
-                test = "== 1" if n.value == 1 else f"<= {2 * SHORT}"
-                self.require(f"{n.text.format_map(locals_)} {test}")
+                tests.append(f"{n.text} == 1" if n.value == 1 else f"{n.text} <= {2 * SHORT}")
+        self._require_of_lengths(tests)
+
+    def _require_of_lengths(self, tests: list[str]) -> None:
+        locals_ = {path.local: path.local for path in self.paths.values()}
+        for test in tests:
+            self.require(test.format_map(locals_))
 
     def checks(self) -> Checks:
         """All that was relied on. No further lengths can be equated after this."""
         self.facts.is_open = False
-        locals_ = {path.local: path.local for path in self.paths.values()}
-        for equality in self.facts.equalities:
-            self.require(equality.format_map(locals_))
+        self._require_of_lengths(self.facts.equalities)
         return Checks(list(dict.fromkeys(self.lines)), self.constants)
 
     def guard(

@@ -66,6 +66,8 @@ def _trial(function: Function) -> bool | str:
         return _note("the whole function", "it has side effects", place)
     for resizes in (False, True):
         trial = Writer(_copy(function), Module(""), resizes)  # it leaves no trace in the module
+        if sum(1 for _ in operations(trial.body.statements)) > MOST_OPERATIONS:
+            return _note("the whole function", "it is too long to compile quickly", None)
         try:
             trial.function("trial")
             _require_gain(trial)
@@ -160,10 +162,8 @@ def _restored(module: Module, name: str, value: Operand) -> str | None:
 
 
 def _require_gain(writer: Writer) -> None:
-    """Decline a kernel that would be no faster than NumPy, or too slow to compile."""
+    """Decline a kernel that would be no faster than NumPy."""
     statements = writer.body.statements
-    if sum(1 for _ in operations(statements)) > MOST_OPERATIONS:
-        raise Declined("it is too long to compile quickly")
     loops: list[Statement] = [s for s in walk(statements) if isinstance(s, Loop)]
     for part in [[loop] for loop in loops] or [statements]:
         ops = list(operations(part))
@@ -179,9 +179,8 @@ def _require_gain(writer: Writer) -> None:
                 f"much of its work is in calls such as {name}: {writer.in_numpy[calls[0]]}"
             )
     others = (x for op in operations(statements) if has_formula(op.fn) for x in op.results)
-    if not loops and writer.code.left_to_blas > PRODUCTS_PER_ELEMENT * sum(
-        map(writer.size_of, others)
-    ):
+    elements = sum(map(writer.size_of, others))
+    if not loops and writer.code.left_to_blas > PRODUCTS_PER_ELEMENT * elements:
         raise Declined("it has no loop, and its matrix products are already compiled")
 
 
